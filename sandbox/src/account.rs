@@ -1,0 +1,138 @@
+//! Who a drainer is to the API server, and what the audit log says that it did.
+
+use std::fs;
+use std::net::SocketAddr;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use serde_json::{Value, json};
+
+use crate::{Cluster, text, wait};
+
+pub const NAMESPACE: &str = "ebbtide";
+pub const AUDITED_GROUP: &str = "system:serviceaccounts:ebbtide";
+const RBAC: &str = "/apis/rbac.authorization.k8s.io/v1";
+
+/// A service account with a ClusterRole of its own, which at first allows everything.
+pub struct Account {
+    cluster: Arc<Cluster>,
+    name: String,
+    token: String,
+}
+
+impl Account {
+    pub fn create(cluster: &Arc<Cluster>, name: &str) -> Self {
+        let (api, metadata) = (cluster.api(), json!({"name": name}));
+        let accounts = format!("/api/v1/namespaces/{NAMESPACE}/serviceaccounts");
+        api.post(&accounts, &json!({"metadata": metadata})).ok();
+        api.post(&format!("{RBAC}/clusterroles"), &json!({"metadata": metadata})).ok();
+        let binding = json!({
+            "metadata": metadata,
+            "roleRef": {"kind": "ClusterRole", "name": name},
+            "subjects": [{"kind": "ServiceAccount", "namespace": NAMESPACE, "name": name}],
+        });
+        api.post(&format!("{RBAC}/clusterrolebindings"), &binding).ok();
+        let lifetime = json!({"spec": {"expirationSeconds": 30 * 24 * 3600}});
+        let issued = api.post(&format!("{accounts}/{name}/token"), &lifetime).ok();
+        let token = issued["status"]["token"].as_str().expect("a token").to_owned();
+        let account = Self { cluster: cluster.clone(), name: name.to_owned(), token };
+        account.allow_everything();
+        account
+    }
+
+    pub fn user(&self) -> String {
+        format!("system:serviceaccount:{NAMESPACE}:{}", self.name)
+    }
+
+    pub fn token(&self) -> &str {
+        &self.token
+    }
+
+    pub fn kubeconfig(&self) -> PathBuf {
+        self.kubeconfig_through(self.cluster.address())
+    }
+
+    /// A kubeconfig that reaches the API server through `address`.
+    pub fn kubeconfig_through(&self, address: SocketAddr) -> PathBuf {
+        let name = format!("{}-{}", self.name, address.port());
+        self.cluster.site().write_kubeconfig(&name, address, &self.token).expect("a kubeconfig")
+    }
+
+    pub fn allow_everything(&self) {
+        self.allow_writes_to(&["*"]);
+    }
+
+    /// Leaves the account free to read everything, and to change only `resources`. Returns once that is in force.
+    pub fn allow_writes_to(&self, resources: &[&str]) {
+        // The authorizer caches roles. A rule found only in this version shows when the cache has it.
+        let version = format!("/{}", Timestamp::now().as_nanosecond());
+        let rules = json!([
+            {"apiGroups": ["*"], "resources": ["*"], "verbs": ["get", "list", "watch"]},
+            {"apiGroups": ["*"], "resources": resources, "verbs": ["*"]},
+            {"nonResourceURLs": [version], "verbs": ["get"]},
+        ]);
+        let api = self.cluster.api();
+        api.patch(&format!("{RBAC}/clusterroles/{}", self.name), &json!({"rules": rules})).ok();
+        let review = json!({"spec": {"user": self.user(), "nonResourceAttributes": {"path": version, "verb": "get"}}});
+        wait::until("the role is in force", || {
+            api.post("/apis/authorization.k8s.io/v1/subjectaccessreviews", &review).ok()["status"]["allowed"] == true
+        });
+    }
+
+    /// Every request of this account that the API server has finished, in that order.
+    pub fn requests(&self) -> Vec<Request> {
+        let log = fs::read(self.cluster.site().audit_log()).unwrap_or_default();
+        let user = format!("\"username\":\"{}\"", self.user());
+        let log = String::from_utf8_lossy(&log);
+        // The last line may be half written.
+        let entries =
+            log.lines().filter(|line| line.contains(&user)).filter_map(|line| serde_json::from_str(line).ok());
+        entries.map(|entry| Request::from_audit(&entry)).collect()
+    }
+
+    /// The requests that asked for a change, granted or not.
+    pub fn writes(&self) -> Vec<Request> {
+        self.requests().into_iter().filter(|request| !matches!(&*request.verb, "get" | "list" | "watch")).collect()
+    }
+
+    pub fn evictions(&self) -> Vec<Request> {
+        self.requests().into_iter().filter(Request::is_eviction).collect()
+    }
+}
+
+/// One entry of the audit log.
+#[derive(Clone, Debug)]
+pub struct Request {
+    pub verb: String,
+    /// As RBAC spells it: `nodes`, `pods/eviction`.
+    pub resource: String,
+    pub name: String,
+    pub body: Value,
+    pub status: u64,
+    pub received: Timestamp,
+}
+
+impl Request {
+    fn from_audit(entry: &Value) -> Self {
+        let object = &entry["objectRef"];
+        let resource: Vec<_> = ["resource", "subresource"].iter().filter_map(|part| object[part].as_str()).collect();
+        Self {
+            verb: text(&entry["verb"]),
+            resource: resource.join("/"),
+            name: text(&object["name"]),
+            body: entry["requestObject"].clone(),
+            status: entry["responseStatus"]["code"].as_u64().unwrap_or_default(),
+            received: text(&entry["requestReceivedTimestamp"]).parse().expect("an audit entry has a time"),
+        }
+    }
+
+    pub fn is_eviction(&self) -> bool {
+        self.resource == "pods/eviction"
+    }
+
+    /// The UID that an eviction has as its precondition.
+    pub fn pod_uid(&self) -> Option<&str> {
+        self.body["deleteOptions"]["preconditions"]["uid"].as_str()
+    }
+}

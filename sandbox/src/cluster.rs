@@ -1,0 +1,61 @@
+use std::net::SocketAddr;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use anyhow::Result;
+use nix::sys::signal::Signal;
+use serde_json::json;
+
+use crate::control_plane::{ControlPlane, Site};
+use crate::kubelets::Kubelets;
+use crate::{Client, account};
+
+/// A real control plane whose nodes are run by stand-in kubelets.
+pub struct Cluster {
+    pub(crate) kubelets: Kubelets,
+    control_plane: ControlPlane,
+}
+
+impl Cluster {
+    pub fn start() -> Result<Arc<Self>> {
+        let control_plane = ControlPlane::start()?;
+        let api = &control_plane.admin;
+        api.post("/api/v1/namespaces", &json!({"metadata": {"name": account::NAMESPACE}})).ok();
+        control_plane.wait_for_controllers()?;
+        Ok(Arc::new(Self { kubelets: Kubelets::start(api.clone()), control_plane }))
+    }
+
+    /// The Kubernetes API, as its administrator. These requests are not in the audit log.
+    pub fn api(&self) -> &Client {
+        &self.control_plane.admin
+    }
+
+    pub fn address(&self) -> SocketAddr {
+        self.site().address()
+    }
+
+    pub fn admin_kubeconfig(&self) -> PathBuf {
+        self.site().admin_kubeconfig()
+    }
+
+    pub fn kill_api_server(&self) {
+        self.control_plane.kill_api_server();
+    }
+
+    pub fn restart_api_server(&self) -> Result<()> {
+        self.control_plane.restart_api_server()
+    }
+
+    /// Stops the controller manager in its tracks, so that no status catches up with its object.
+    pub fn freeze_controllers(&self) {
+        self.control_plane.signal_controllers(Signal::SIGSTOP);
+    }
+
+    pub fn thaw_controllers(&self) {
+        self.control_plane.signal_controllers(Signal::SIGCONT);
+    }
+
+    pub(crate) fn site(&self) -> &Site {
+        &self.control_plane.site
+    }
+}

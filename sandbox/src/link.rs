@@ -1,0 +1,64 @@
+use std::net::SocketAddr;
+
+use anyhow::Result;
+use tokio::io::copy_bidirectional;
+use tokio::net::{TcpListener, TcpStream};
+use tokio::sync::watch;
+
+use crate::Port;
+use crate::background::{Task, block_on};
+
+#[derive(Clone, Copy, PartialEq)]
+enum State {
+    Whole,
+    Cut,
+}
+
+/// A TCP relay that can be cut, so that one client loses a server which other tests go on using.
+pub struct Link {
+    port: Port,
+    state: watch::Sender<State>,
+    _accepting: Task,
+}
+
+impl Link {
+    pub fn to(server: SocketAddr) -> Result<Self> {
+        let port = Port::claim()?;
+        let listener = block_on(TcpListener::bind(port.address()))?;
+        let (state, watched) = watch::channel(State::Whole);
+        let accepting = Task::spawn(async move {
+            while let Ok((client, _)) = listener.accept().await {
+                let mut state = watched.clone();
+                tokio::spawn(async move {
+                    tokio::select! {
+                        biased;
+                        _ = state.wait_for(|state| *state == State::Cut) => {}
+                        _ = relay(client, server) => {}
+                    }
+                });
+            }
+        });
+        Ok(Self { port, state, _accepting: accepting })
+    }
+
+    pub fn address(&self) -> SocketAddr {
+        self.port.address()
+    }
+
+    /// Closes every connection, and each new one at once.
+    pub fn cut(&self) {
+        self.state.send_replace(State::Cut);
+    }
+
+    pub fn mend(&self) {
+        self.state.send_replace(State::Whole);
+    }
+}
+
+async fn relay(mut client: TcpStream, server: SocketAddr) -> Result<()> {
+    let mut server = TcpStream::connect(server).await?;
+    client.set_nodelay(true)?;
+    server.set_nodelay(true)?;
+    copy_bidirectional(&mut client, &mut server).await?;
+    Ok(())
+}

@@ -1,0 +1,43 @@
+use std::fmt;
+use std::net::{Ipv4Addr, SocketAddr, TcpListener, UdpSocket};
+use std::ops::Range;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use anyhow::{Context, Result};
+
+/// Below the ports that the kernel gives to outgoing connections, which could take ours during a restart.
+const PORTS: Range<u16> = 20_000..32_000;
+
+/// A loopback TCP port that no other sandbox takes, even while nothing listens on it.
+pub struct Port {
+    address: SocketAddr,
+    /// The UDP port of the same number is the lock.
+    _claim: UdpSocket,
+}
+
+impl Port {
+    pub fn claim() -> Result<Self> {
+        // Never starts over at the lowest: a client of a port's last owner may still be calling it.
+        static TRIED: AtomicUsize = AtomicUsize::new(0);
+        let next = || PORTS.start + (TRIED.fetch_add(1, Ordering::Relaxed) % PORTS.len()) as u16;
+        std::iter::repeat_with(next)
+            .take(PORTS.len())
+            .find_map(|number| {
+                let address = SocketAddr::from((Ipv4Addr::LOCALHOST, number));
+                let claim = UdpSocket::bind(address).ok()?;
+                TcpListener::bind(address).ok()?;
+                Some(Self { address, _claim: claim })
+            })
+            .context("no loopback port is free")
+    }
+
+    pub fn address(&self) -> SocketAddr {
+        self.address
+    }
+}
+
+impl fmt::Display for Port {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.address.fmt(f)
+    }
+}

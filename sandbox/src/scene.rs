@@ -1,0 +1,222 @@
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+
+use serde_json::{Value, json};
+
+use crate::app::merge;
+use crate::kubelets::{NEVER_READY, Report};
+use crate::{App, Client, Cluster, Hold, Node, PodLife, wait};
+
+pub(crate) const SCENE_LABEL: &str = "sandbox/scene";
+
+/// A namespace and a pool of nodes that only its pods use, so that many tests can share a cluster.
+pub struct Scene {
+    cluster: Arc<Cluster>,
+    name: String,
+    apps: Mutex<BTreeMap<String, Running>>,
+}
+
+#[derive(Clone, Copy)]
+struct Running {
+    replicas: usize,
+    since: Instant,
+}
+
+/// Building the scene. Each step returns once the cluster has caught up with it.
+impl Scene {
+    pub fn new(cluster: &Arc<Cluster>, name: &str) -> Self {
+        let scene = Self { cluster: cluster.clone(), name: name.to_owned(), apps: Mutex::default() };
+        scene.api().post("/api/v1/namespaces", &json!({"metadata": {"name": name}})).ok();
+        wait::until("the namespace can have pods", || {
+            scene.api().get(&scene.path("serviceaccounts/default")).succeeds()
+        });
+        scene
+    }
+
+    /// The name of the namespace, and the start of each node's name.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    pub fn cluster(&self) -> &Arc<Cluster> {
+        &self.cluster
+    }
+
+    pub fn api(&self) -> &Client {
+        self.cluster.api()
+    }
+
+    /// The API path of something in the namespace, such as `pods/db-0`.
+    pub fn path(&self, tail: &str) -> String {
+        format!("/api/v1/namespaces/{}/{tail}", self.name)
+    }
+
+    /// The label selector for the scene's nodes.
+    pub fn selector(&self) -> String {
+        format!("{SCENE_LABEL}={}", self.name)
+    }
+
+    pub fn add_node(&self, suffix: &str) -> Node {
+        self.add_node_with(suffix, json!({}))
+    }
+
+    /// Merges `fields` into the Node object.
+    pub fn add_node_with(&self, suffix: &str, fields: Value) -> Node {
+        Node::register(self.api(), &self.name, format!("{}-{suffix}", self.name), fields)
+    }
+
+    /// Runs `apps` on the nodes that the scene has now.
+    #[track_caller]
+    pub fn run(&self, apps: impl IntoIterator<Item = App>) {
+        let apps: Vec<_> = apps.into_iter().collect();
+        for app in &apps {
+            let (collection, object) = app.manifest(&self.name);
+            self.api().post(&collection, &object).ok();
+        }
+        let nodes = self.api().get("/api/v1/nodes").query("labelSelector", &self.selector()).ok();
+        for app in &apps {
+            let replicas = app.replicas(nodes["items"].as_array().map_or(0, Vec::len));
+            // A drain that is under way may stop a pod before it has started.
+            let has_started = |pod: &&PodLife| pod.phase() == "Running" || pod.stopping.is_some();
+            wait::until(&format!("{} runs", app.name), || {
+                self.pods(&app.name).iter().filter(has_started).count() >= replicas
+            });
+            let is_unready = |pod: &PodLife| pod.object["metadata"]["annotations"][NEVER_READY].is_string();
+            let replicas = if self.pods(&app.name).iter().any(is_unready) { 0 } else { replicas };
+            self.apps.lock().unwrap().insert(app.name.clone(), Running { replicas, since: Instant::now() });
+        }
+    }
+
+    /// Adds a PodDisruptionBudget over `app`. `fields` are merged into its spec; a `selector` there replaces the app's.
+    #[track_caller]
+    pub fn add_budget(&self, name: &str, app: &str, mut fields: Value) {
+        if fields.get("selector").is_none() {
+            merge(&mut fields, json!({"selector": {"matchLabels": {"app": app}}}));
+        }
+        self.api().post(&self.budgets(), &json!({"metadata": {"name": name}, "spec": fields})).ok();
+        wait::until(&format!("the budget {name} has a status"), || {
+            let status = self.api().get(&self.budget_path(name)).ok()["status"].take();
+            status["conditions"][0]["reason"] == "SyncFailed"
+                || status["observedGeneration"] == 1
+                    && (fields["selector"].is_null()
+                        || status["currentHealthy"].as_u64() >= Some(self.serving(app) as u64))
+        });
+    }
+
+    /// Unlike the other steps, this does not wait for the budget's status.
+    pub fn edit_budget(&self, name: &str, spec: Value) {
+        self.api().patch(&self.budget_path(name), &json!({"spec": spec})).ok();
+    }
+
+    pub fn remove_budget(&self, name: &str) {
+        self.api().delete(&self.budget_path(name)).ok();
+    }
+
+    fn budgets(&self) -> String {
+        format!("/apis/policy/v1/namespaces/{}/poddisruptionbudgets", self.name)
+    }
+
+    pub fn budget_path(&self, name: &str) -> String {
+        format!("{}/{name}", self.budgets())
+    }
+
+    /// Adds the claim `name`, bound to a new volume whose spec has `fields`. Returns the entry for a pod's `volumes`.
+    pub fn add_claim(&self, name: &str, fields: Value) -> Value {
+        let (volume, size) = (format!("{}-{name}", self.name), json!({"storage": "1Gi"}));
+        let mut spec = json!({"accessModes": ["ReadWriteOnce"], "storageClassName": ""});
+        let mut claim = json!({"metadata": {"name": name}, "spec": spec});
+        merge(&mut claim["spec"], json!({"volumeName": volume, "resources": {"requests": size}}));
+        merge(&mut spec, json!({"capacity": size, "claimRef": {"namespace": self.name, "name": name}}));
+        merge(&mut spec, fields);
+        self.api().post("/api/v1/persistentvolumes", &json!({"metadata": {"name": volume}, "spec": spec})).ok();
+        let claims = self.path("persistentvolumeclaims");
+        self.api().post(&claims, &claim).ok();
+        wait::until("the claim is bound", || {
+            self.api().get(&format!("{claims}/{name}")).ok()["status"]["phase"] == "Bound"
+        });
+        json!({"name": name, "persistentVolumeClaim": {"claimName": name}})
+    }
+
+    pub fn hold(&self, hold: Hold, app: &str) {
+        self.cluster.kubelets.hold((hold, self.name.clone(), app.to_owned()));
+    }
+
+    pub fn lift(&self, hold: Hold, app: &str) {
+        self.cluster.kubelets.lift(&(hold, self.name.clone(), app.to_owned()));
+    }
+
+    /// The containers of `app` exit with success, by themselves.
+    pub fn finish(&self, app: &str) {
+        for pod in self.pods(app).iter().filter(|pod| pod.stopping.is_none()) {
+            Report::Succeeded.call(self.api(), pod).ok();
+        }
+    }
+}
+
+/// What the kubelets saw. It trails the API server by the delay of one watch.
+impl Scene {
+    /// Every pod that the namespace ever had, oldest first.
+    pub fn all_pods(&self) -> Vec<PodLife> {
+        self.pods_where(|_| true)
+    }
+
+    /// Every pod that `app` ever had, oldest first.
+    pub fn pods(&self, app: &str) -> Vec<PodLife> {
+        self.pods_where(|pod| pod.app == app)
+    }
+
+    /// The pods of `app` whose deletion has begun or ended.
+    pub fn stopped(&self, app: &str) -> Vec<PodLife> {
+        self.pods_where(|pod| pod.app == app && pod.stopping.is_some())
+    }
+
+    fn pods_where(&self, fits: impl Fn(&PodLife) -> bool) -> Vec<PodLife> {
+        let record = self.cluster.kubelets.record();
+        let mut pods: Vec<_> = record.pods().filter(|pod| pod.namespace == self.name && fits(pod)).cloned().collect();
+        pods.sort_by_key(|pod| pod.created);
+        pods
+    }
+
+    /// Waits until the kubelets have seen every change to a pod so far.
+    pub fn catch_up(&self) {
+        // No node has this selector, so the marker stays unbound and is deleted outright.
+        let (pods, mut marker) = App::pod("marker").manifest("default");
+        marker["metadata"] = json!({"generateName": "marker-"});
+        let marker = self.api().post(&pods, &marker).ok()["metadata"].take();
+        let seen = || self.cluster.kubelets.record().pods().find(|pod| marker["uid"] == pod.uid).map(PodLife::path);
+        self.api().delete(&wait::until_some("the kubelets have caught up", seen)).ok();
+    }
+
+    /// The names of the apps that were run, each with the number of pods that it is meant to have serving.
+    pub fn apps(&self) -> Vec<(String, usize)> {
+        self.apps.lock().unwrap().iter().map(|(name, app)| (name.clone(), app.replicas)).collect()
+    }
+
+    #[track_caller]
+    pub fn wait_until_whole(&self) {
+        wait::until("every app is whole", || self.apps().iter().all(|(app, replicas)| self.serving(app) >= *replicas));
+    }
+
+    pub fn serving(&self, app: &str) -> usize {
+        self.cluster.kubelets.record().serving(&self.name, app).last().map_or(0, |&(_, count)| count)
+    }
+
+    /// The fewest pods that served at once, since the app came up.
+    pub fn fewest_serving(&self, app: &str) -> usize {
+        self.serving_counts(app).iter().map(|&(_, count)| count).min().unwrap_or_default()
+    }
+
+    /// For how long no pod served, since the app came up.
+    pub fn outage(&self, app: &str) -> Duration {
+        let counts = self.serving_counts(app);
+        let ends = counts.iter().skip(1).map(|&(time, _)| time).chain([Instant::now()]);
+        counts.iter().zip(ends).filter(|((_, count), _)| *count == 0).map(|(&(start, _), end)| end - start).sum()
+    }
+
+    fn serving_counts(&self, app: &str) -> Vec<(Instant, usize)> {
+        let since = self.apps.lock().unwrap()[app].since;
+        let mut counts = self.cluster.kubelets.record().serving(&self.name, app);
+        counts.split_off(counts.partition_point(|&(time, _)| time < since).saturating_sub(1))
+    }
+}

@@ -1,0 +1,141 @@
+use std::collections::BTreeMap;
+use std::ffi::{OsStr, OsString};
+use std::path::{Path, PathBuf};
+use std::process::{Command, ExitStatus};
+
+use anyhow::Result;
+use nix::sys::signal::Signal;
+use serde_json::Value;
+
+use crate::wait::PATIENCE;
+use crate::{Client, Drain, Folder, Port, Process, tools};
+
+/// An `ebbtide serve` process that keeps its port and its folder across restarts.
+///
+/// It sees only the settings given here, so it cannot reach the user's own cluster, database or state.
+pub struct Server {
+    process: Option<Process>,
+    program: PathBuf,
+    settings: BTreeMap<String, OsString>,
+    api: Client,
+    port: Port,
+    folder: Folder,
+}
+
+impl Server {
+    pub const TOKEN: &str = "sandbox-admin-token-for-loopback-only";
+
+    /// Not yet started. Unless `DATABASE_URL` is set, it will run its private Postgres.
+    pub fn new(program: impl Into<PathBuf>, kubeconfig: &Path) -> Result<Self> {
+        let (port, folder) = (Port::claim()?, Folder::new("server")?);
+        folder.let_others_pass()?;
+        let api = Client::new(format!("http://{port}"), &[])?.with_token(Some(Self::TOKEN));
+        let mut server = Self { process: None, program: program.into(), settings: BTreeMap::new(), api, port, folder };
+        server.set("PATH", tools::search_path());
+        server.set("HOME", server.folder.path().to_owned());
+        server.set("KUBECONFIG", kubeconfig);
+        server.set("EBBTIDE_STATE_DIR", server.folder.join("state"));
+        server.set("EBBTIDE_LISTEN", server.port.to_string());
+        server.set("EBBTIDE_ADMIN_TOKEN", Self::TOKEN);
+        Ok(server)
+    }
+
+    /// Sets an environment variable, from the next start on.
+    pub fn set(&mut self, name: &str, value: impl AsRef<OsStr>) {
+        self.settings.insert(name.to_owned(), value.as_ref().to_owned());
+    }
+
+    pub fn unset(&mut self, name: &str) {
+        self.settings.remove(name);
+    }
+
+    /// Starts the process, and does not wait for it.
+    pub fn launch(&mut self) -> Result<&mut Process> {
+        self.process = None;
+        let mut command = self.command(&["serve"]);
+        command.envs(&self.settings);
+        Ok(self.process.insert(Process::start("ebbtide", command, &self.folder, Signal::SIGTERM)?))
+    }
+
+    /// Starts the process, and waits until it is ready.
+    pub fn start(&mut self) -> Result<()> {
+        let api = self.api.clone();
+        self.launch()?.wait_until_ready(|| api.get("/readyz").succeeds())
+    }
+
+    #[track_caller]
+    fn process(&mut self) -> &mut Process {
+        self.process.as_mut().expect("the server was started")
+    }
+
+    #[track_caller]
+    fn end(&mut self, signal: Signal) -> ExitStatus {
+        self.process().signal(signal);
+        self.process().wait_for_exit(PATIENCE).unwrap()
+    }
+
+    /// `kill -9`.
+    pub fn kill(&mut self) {
+        self.end(Signal::SIGKILL);
+    }
+
+    #[track_caller]
+    pub fn terminate(&mut self) -> ExitStatus {
+        self.end(Signal::SIGTERM)
+    }
+
+    pub fn freeze(&mut self) {
+        self.process().signal(Signal::SIGSTOP);
+    }
+
+    pub fn thaw(&mut self) {
+        self.process().signal(Signal::SIGCONT);
+    }
+
+    /// All that it has printed, across restarts.
+    pub fn log(&self) -> String {
+        self.process.as_ref().map(Process::log).unwrap_or_default()
+    }
+
+    pub fn port(&self) -> &Port {
+        &self.port
+    }
+
+    /// The server's home. Its state is in `state` there.
+    pub fn folder(&self) -> &Folder {
+        &self.folder
+    }
+
+    /// The REST API, with the admin token.
+    pub fn api(&self) -> &Client {
+        &self.api
+    }
+
+    /// Asks for a drain, which must be accepted.
+    #[track_caller]
+    pub fn drain(&self, request: &Value) -> Drain {
+        Drain::new(&self.api, &self.api.post("/v1/drains", request).ok())
+    }
+
+    /// An `ebbtide` command that talks to this server.
+    pub fn cli(&self, arguments: &[&str]) -> Command {
+        let mut command = self.command(arguments);
+        command.env("HOME", self.folder.path()).env("EBBTIDE_STATE_DIR", self.folder.join("state"));
+        command.env("EBBTIDE_URL", self.api.url()).env("EBBTIDE_TOKEN", Self::TOKEN);
+        command
+    }
+
+    fn command(&self, arguments: &[&str]) -> Command {
+        let mut command = Command::new(&self.program);
+        command.args(arguments).env_clear().current_dir(self.folder.path());
+        command
+    }
+}
+
+impl Drop for Server {
+    fn drop(&mut self) {
+        if let Some(process) = self.process.as_ref().filter(|_| crate::wait::is_failing()) {
+            eprintln!("{}", process.last_words());
+        }
+    }
+}

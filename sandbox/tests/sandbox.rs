@@ -1,0 +1,136 @@
+//! The sandbox on its own: what the other tests take for granted.
+
+use std::io::{BufRead, BufReader};
+use std::path::Path;
+use std::process::{Command, Stdio};
+
+use ebbtide_sandbox::{
+    Account, App, Cluster, Folder, Hold, Link, Postgres, Process, Scene, Signal, Verdict, Webhook, shared, tools, wait,
+};
+use serde_json::{Value, json};
+
+fn eviction(pod: &str) -> Value {
+    json!({"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": pod}})
+}
+
+/// A zombie has ended too; not every container has an init that collects them.
+fn is_running(process: &str) -> bool {
+    let state = tools::run(Command::new("ps").args(["-o", "stat=", "-p", process]));
+    state.is_ok_and(|state| !state.starts_with('Z'))
+}
+
+/// Starts a shell with a child of its own, and returns that grandchild's id.
+fn start_family(folder: &Folder) -> (Process, String) {
+    let mut shell = Command::new("/bin/sh");
+    shell.args(["-c", "sleep 600 & echo $!; wait"]);
+    let process = Process::start("family", shell, folder, Signal::SIGTERM).unwrap();
+    let grandchild = wait::until_some("it has a child", || process.log().strip_suffix('\n').map(str::to_owned));
+    assert!(is_running(&grandchild));
+    (process, grandchild)
+}
+
+#[test]
+fn nothing_outlives_its_handle() {
+    let folder = Folder::new("test").unwrap();
+    let (path, (process, grandchild)) = (folder.path().to_owned(), start_family(&folder));
+    drop(process);
+    drop(folder);
+    assert!(!path.exists());
+    wait::until("the grandchild has ended", || !is_running(&grandchild));
+}
+
+#[test]
+fn nothing_outlives_a_program_that_is_killed() {
+    const AS_VICTIM: &str = "SANDBOX_TEST_VICTIM";
+    if std::env::var_os(AS_VICTIM).is_some() {
+        let folder = Folder::new("test").unwrap();
+        let (_process, grandchild) = start_family(&folder);
+        eprintln!("{grandchild} {}", folder.path().display());
+        wait::until("this program is killed", || false);
+    }
+    let mut this_test = Command::new(std::env::current_exe().unwrap());
+    this_test.args(["--nocapture", "nothing_outlives_a_program_that_is_killed"]).env(AS_VICTIM, "1");
+    let mut victim = this_test.stdout(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap();
+    let started = BufReader::new(victim.stderr.take().unwrap()).lines().next().unwrap().unwrap();
+    let (grandchild, folder) = started.split_once(' ').unwrap();
+    assert!(Path::new(folder).exists());
+
+    victim.kill().unwrap();
+    victim.wait().unwrap();
+
+    wait::until("all is cleaned up", || !is_running(grandchild) && !Path::new(folder).exists());
+}
+
+#[test]
+fn postgres_keeps_its_commits_across_a_crash() {
+    let mut postgres = Postgres::start().unwrap();
+    let database = postgres.create_database().unwrap();
+    database.query("CREATE TABLE kept AS SELECT 7 AS number").unwrap();
+    postgres.crash();
+    assert!(database.query("SELECT 1").is_err());
+    postgres.restart().unwrap();
+    assert_eq!(database.query("SELECT number FROM kept").unwrap(), "7");
+    assert!(postgres.create_database().unwrap().query("SELECT number FROM kept").is_err());
+}
+
+#[test]
+fn a_cut_link_passes_nothing_until_it_is_mended() {
+    let direct = shared::postgres().create_database().unwrap();
+    let link = Link::to(direct.address).unwrap();
+    let linked = direct.through(link.address());
+    link.cut();
+    assert!(linked.query("SELECT 1").is_err() && direct.query("SELECT 1").is_ok());
+    link.mend();
+    assert_eq!(linked.query("SELECT 1").unwrap(), "1");
+}
+
+#[test]
+fn an_eviction_is_audited_and_its_pod_is_stopped_and_replaced() {
+    let scene = Scene::new(&shared::cluster(), "eviction");
+    scene.add_node("a");
+    scene.run([App::stateful_set("db", 2)]);
+    scene.add_budget("db", "db", json!({"maxUnavailable": 1}));
+    scene.hold(Hold::Stop, "db");
+    let account = Account::create(scene.cluster(), "evictor");
+    let api = scene.api().with_token(Some(account.token()));
+    let evict = |pod| api.post(&scene.path(&format!("pods/{pod}/eviction")), &eviction(pod)).send().status;
+
+    assert_eq!([evict("db-0"), evict("db-1")], [201, 429]);
+    scene.catch_up();
+    assert_eq!((scene.serving("db"), scene.stopped("db")[0].gone), (1, None));
+    scene.lift(Hold::Stop, "db");
+    scene.wait_until_whole();
+
+    assert_eq!((scene.pods("db").len(), scene.fewest_serving("db")), (3, 1));
+    assert_eq!(scene.stopped("db")[0].phase(), "Succeeded");
+    let audited: Vec<_> = account.evictions().into_iter().map(|request| (request.name, request.status)).collect();
+    assert_eq!(audited, [("db-0".to_owned(), 201), ("db-1".to_owned(), 429)]);
+    account.allow_writes_to(&["nodes"]);
+    assert_eq!(evict("db-1"), 403);
+}
+
+#[test]
+fn a_webhook_refuses_evictions_with_any_status() {
+    let scene = Scene::new(&shared::cluster(), "webhook");
+    scene.add_node("a");
+    scene.run([App::pod("vm")]);
+    let evict = || scene.api().post(&scene.path("pods/vm/eviction"), &eviction("vm")).send();
+    let webhook = Webhook::install(&scene, Verdict::Refuse(429, "migrating"));
+    let refusal = evict();
+    assert!(refusal.status == 429 && refusal.body.to_string().contains("migrating"), "{refusal:?}");
+    webhook.answer(Verdict::Allow);
+    assert_eq!(evict().status, 201);
+}
+
+#[test]
+fn the_cluster_goes_on_after_its_api_server_restarts() {
+    let cluster = Cluster::start().unwrap();
+    let scene = Scene::new(&cluster, "restart");
+    let node = scene.add_node("a");
+    scene.run([App::pod("before").on(&node)]);
+    cluster.kill_api_server();
+    assert!(!cluster.api().get("/readyz").succeeds());
+    cluster.restart_api_server().unwrap();
+    scene.run([App::pod("after").on(&node)]);
+    assert_eq!(node.pods(), ["after", "before"]);
+}
