@@ -80,6 +80,25 @@ impl Account {
         });
     }
 
+    /// Has Priority and Fairness turn an eviction of this account away while another is in flight.
+    pub fn throttle_evictions(&self) {
+        let (api, group) = (self.cluster.api(), "/apis/flowcontrol.apiserver.k8s.io/v1");
+        let limits =
+            json!({"nominalConcurrencyShares": 0, "borrowingLimitPercent": 0, "limitResponse": {"type": "Reject"}});
+        let level = json!({"metadata": {"name": self.name}, "spec": {"type": "Limited", "limited": limits}});
+        api.post(&format!("{group}/prioritylevelconfigurations"), &level).ok();
+        let rule = json!({
+            "subjects": [{"kind": "User", "user": {"name": self.user()}}],
+            "resourceRules": [{"verbs": ["create"], "apiGroups": [""], "resources": ["pods/eviction"], "namespaces": ["*"]}],
+        });
+        let spec =
+            json!({"priorityLevelConfiguration": {"name": self.name}, "matchingPrecedence": 100, "rules": [rule]});
+        api.post(&format!("{group}/flowschemas"), &json!({"metadata": {"name": self.name}, "spec": spec})).ok();
+        wait::until("the limit is in force", || {
+            api.get(&format!("{group}/flowschemas/{}", self.name)).ok()["status"]["conditions"][0]["status"] == "False"
+        });
+    }
+
     /// Every request of this account that the API server has finished, in that order.
     pub fn requests(&self) -> Vec<Request> {
         let log = fs::read(self.cluster.site().audit_log()).unwrap_or_default();

@@ -50,7 +50,6 @@ impl Demo {
 
     fn report(&self, took: Duration) {
         let scene = &self.scene;
-        scene.catch_up();
         scene.wait_until_whole();
         println!("\nThe pool was empty after {:.1} s. What the kubelets saw:\n", took.as_secs_f64());
         println!("  {:<12}{:>9}{:>12}{:>16}{:>9}", "workload", "replicas", "pods moved", "fewest serving", "outage");

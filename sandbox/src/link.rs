@@ -1,12 +1,14 @@
 use std::net::SocketAddr;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use anyhow::Result;
 use tokio::io::copy_bidirectional;
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::watch;
 
-use crate::Port;
 use crate::background::{Task, block_on};
+use crate::{Port, wait};
 
 #[derive(Clone, Copy, PartialEq)]
 enum State {
@@ -18,6 +20,7 @@ enum State {
 pub struct Link {
     port: Port,
     state: watch::Sender<State>,
+    attempts: Arc<AtomicUsize>,
     _accepting: Task,
 }
 
@@ -26,8 +29,11 @@ impl Link {
         let port = Port::claim()?;
         let listener = block_on(TcpListener::bind(port.address()))?;
         let (state, watched) = watch::channel(State::Whole);
+        let attempts = Arc::<AtomicUsize>::default();
+        let counted = attempts.clone();
         let accepting = Task::spawn(async move {
             while let Ok((client, _)) = listener.accept().await {
+                counted.fetch_add(1, Ordering::Relaxed);
                 let mut state = watched.clone();
                 tokio::spawn(async move {
                     tokio::select! {
@@ -38,7 +44,7 @@ impl Link {
                 });
             }
         });
-        Ok(Self { port, state, _accepting: accepting })
+        Ok(Self { port, state, attempts, _accepting: accepting })
     }
 
     pub fn address(&self) -> SocketAddr {
@@ -48,6 +54,13 @@ impl Link {
     /// Closes every connection, and each new one at once.
     pub fn cut(&self) {
         self.state.send_replace(State::Cut);
+    }
+
+    /// Waits until the client has connected `count` more times.
+    #[track_caller]
+    pub fn wait_for_attempts(&self, count: usize) {
+        let wanted = self.attempts.load(Ordering::Relaxed) + count;
+        wait::until("the client tries again", || self.attempts.load(Ordering::Relaxed) >= wanted);
     }
 
     pub fn mend(&self) {

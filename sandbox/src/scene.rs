@@ -66,13 +66,19 @@ impl Scene {
         Node::register(self.api(), &self.name, format!("{}-{suffix}", self.name), fields)
     }
 
+    /// Unlike [`Self::run`], this does not wait for the pods.
+    #[track_caller]
+    pub fn create(&self, app: &App) {
+        let (collection, object) = app.manifest(&self.name);
+        self.api().post(&collection, &object).ok();
+    }
+
     /// Runs `apps` on the nodes that the scene has now.
     #[track_caller]
     pub fn run(&self, apps: impl IntoIterator<Item = App>) {
         let apps: Vec<_> = apps.into_iter().collect();
         for app in &apps {
-            let (collection, object) = app.manifest(&self.name);
-            self.api().post(&collection, &object).ok();
+            self.create(app);
         }
         let nodes = self.api().get("/api/v1/nodes").query("labelSelector", &self.selector()).ok();
         for app in &apps {
@@ -195,6 +201,7 @@ impl Scene {
 
     #[track_caller]
     pub fn wait_until_whole(&self) {
+        self.catch_up();
         wait::until("every app is whole", || self.apps().iter().all(|(app, replicas)| self.serving(app) >= *replicas));
     }
 

@@ -29,10 +29,11 @@ impl Server {
     pub fn new(program: impl Into<PathBuf>, kubeconfig: &Path) -> Result<Self> {
         let (port, folder) = (Port::claim()?, Folder::new("server")?);
         folder.let_others_pass()?;
+        let home = folder.path().to_owned();
         let api = Client::new(format!("http://{port}"), &[])?.with_token(Some(Self::TOKEN));
         let mut server = Self { process: None, program: program.into(), settings: BTreeMap::new(), api, port, folder };
         server.set("PATH", tools::search_path());
-        server.set("HOME", server.folder.path().to_owned());
+        server.set("HOME", home);
         server.set("KUBECONFIG", kubeconfig);
         server.set("EBBTIDE_STATE_DIR", server.folder.join("state"));
         server.set("EBBTIDE_LISTEN", server.port.to_string());
@@ -123,6 +124,11 @@ impl Server {
         command.env("HOME", self.folder.path()).env("EBBTIDE_STATE_DIR", self.folder.join("state"));
         command.env("EBBTIDE_URL", self.api.url()).env("EBBTIDE_TOKEN", Self::TOKEN);
         command
+    }
+
+    /// Starts a command from [`Self::cli`], with its output in its log.
+    pub fn run(&self, command: Command) -> Result<Process> {
+        Process::start("cli", command, &self.folder, Signal::SIGKILL)
     }
 
     fn command(&self, arguments: &[&str]) -> Command {

@@ -123,6 +123,27 @@ fn a_webhook_refuses_evictions_with_any_status() {
 }
 
 #[test]
+fn a_throttled_account_is_turned_away_in_plain_text() {
+    let scene = Scene::new(&shared::cluster(), "throttling");
+    let account = Account::create(scene.cluster(), "throttled");
+    account.throttle_evictions();
+    let api = scene.api().with_token(Some(account.token()));
+    let evict = || api.post(&scene.path("pods/any/eviction"), &eviction("any")).send();
+    let webhook = Webhook::install(&scene, Verdict::Stall);
+
+    let replies = std::thread::scope(|scope| {
+        let requests = [scope.spawn(evict), scope.spawn(evict)];
+        wait::until("one is answered", || requests.iter().any(|request| request.is_finished()));
+        webhook.answer(Verdict::Allow);
+        requests.map(|request| request.join().unwrap())
+    });
+
+    let refusal = replies.iter().find(|reply| reply.status == 429).expect("one is throttled");
+    assert!(refusal.body.is_string() && refusal.header("retry-after").is_some(), "{refusal:?}");
+    wait::until("the refusal is audited", || account.evictions().iter().any(|request| request.status == 429));
+}
+
+#[test]
 fn the_cluster_goes_on_after_its_api_server_restarts() {
     let cluster = Cluster::start().unwrap();
     let scene = Scene::new(&cluster, "restart");
