@@ -1,0 +1,18 @@
+//! Ebbtide from outside: its binary, called over REST, on a real control plane and a real Postgres.
+//!
+//! Each test has its own namespace, nodes, database and server. Verdicts come from the API server's audit log and from
+//! what the stand-in kubelets saw. `./dev test` installs the tools; after that, `cargo test --test e2e` will do.
+
+mod budgets;
+mod cli;
+mod evictions;
+mod history;
+mod many_nodes;
+mod marks;
+mod outages;
+mod phases;
+mod pod_rules;
+mod requests;
+mod restarts;
+mod settings;
+mod stage;

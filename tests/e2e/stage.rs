@@ -1,0 +1,225 @@
+//! What every test starts from.
+
+use std::ops::Deref;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use ebbtide_sandbox::{Account, App, Cluster, Database, Drain, Node, Reply, Scene, Server, shared, text, wait};
+use jiff::Timestamp;
+use serde_json::{Value, json};
+
+pub const OWNER: &str = "ebbtide/drain";
+pub const NO_BALANCER: &str = "node.kubernetes.io/exclude-from-external-load-balancers";
+pub const SAFE_TO_EVICT: &str = "cluster-autoscaler.kubernetes.io/safe-to-evict";
+pub const DELAY: &str = "delay-deletion.cluster-autoscaler.kubernetes.io/test";
+
+/// A node that holds all of a test's apps, a spare node for their replacements, and a server.
+pub struct Stage {
+    pub server: Server,
+    pub database: Database,
+    pub account: Account,
+    pub node: Node,
+    pub spare: Node,
+    scene: Scene,
+}
+
+impl Stage {
+    pub fn with(apps: impl IntoIterator<Item = App>) -> Self {
+        Self::unstarted(apps).started()
+    }
+
+    /// For a test that disturbs the whole cluster.
+    pub fn on_own_cluster(apps: impl IntoIterator<Item = App>) -> Self {
+        Self::build(&Cluster::start().unwrap(), apps).started()
+    }
+
+    /// For a test that changes the server's settings first.
+    pub fn unstarted(apps: impl IntoIterator<Item = App>) -> Self {
+        Self::build(&shared::cluster(), apps)
+    }
+
+    fn build(cluster: &Arc<Cluster>, apps: impl IntoIterator<Item = App>) -> Self {
+        let scene = Scene::new(cluster, &unique("scene"));
+        let node = scene.add_node("a");
+        scene.run(apps);
+        let spare = scene.add_node("spare");
+        let account = Account::create(cluster, scene.name());
+        let database = shared::postgres().create_database().unwrap();
+        let mut server = Server::new(env!("CARGO_BIN_EXE_ebbtide"), &account.kubeconfig()).unwrap();
+        server.set("DATABASE_URL", database.url());
+        Self { server, database, account, node, spare, scene }
+    }
+
+    fn started(mut self) -> Self {
+        self.start();
+        self
+    }
+
+    #[track_caller]
+    pub fn start(&mut self) {
+        self.server.start().unwrap();
+    }
+
+    /// Runs `apps` on the node, whatever the scheduler would choose.
+    #[track_caller]
+    pub fn place(&self, apps: impl IntoIterator<Item = App>) {
+        self.run(apps.into_iter().map(|app| app.on(&self.node)));
+    }
+
+    /// `options` as a request; for the node, unless they name nodes or a selector.
+    pub fn request(&self, mut options: Value) -> Value {
+        if options.get("nodes").or(options.get("selector")).is_none() {
+            options["nodes"] = json!([self.node.name()]);
+        }
+        options
+    }
+
+    #[track_caller]
+    pub fn ask(&self, options: Value) -> Reply {
+        self.server.api().post("/v1/drains", &self.request(options)).send()
+    }
+
+    #[track_caller]
+    pub fn drain(&self) -> Drain {
+        self.drain_with(json!({}))
+    }
+
+    #[track_caller]
+    pub fn drain_with(&self, options: Value) -> Drain {
+        self.server.drain(&self.request(options))
+    }
+
+    /// A drain that has cordoned the node, and evicts nothing until [`Self::end_delay`].
+    #[track_caller]
+    pub fn delayed_drain(&self) -> Drain {
+        self.node.annotate(DELAY, "");
+        let drain = self.drain();
+        drain.is_blocked_by("delay_annotation", &[]);
+        drain
+    }
+
+    pub fn end_delay(&self) {
+        self.node.remove_annotation(DELAY);
+    }
+
+    /// Drains another node to its end. Whatever the server meant to do about earlier changes, it has then done.
+    #[track_caller]
+    pub fn give_the_server_a_turn(&self) {
+        let name = unique("bystander");
+        // The taint keeps the replacements of the test's own pods away.
+        let node =
+            self.add_node_with(&name, json!({"spec": {"taints": [{"key": "bystander", "effect": "NoSchedule"}]}}));
+        self.run([movable(&name).on(&node)]);
+        self.drain_with(json!({"nodes": [node.name()]})).ends("done");
+    }
+
+    /// The status of each eviction request for pods whose name starts with `prefix`.
+    pub fn answers(&self, prefix: &str) -> Vec<u64> {
+        let evictions = self.account.evictions().into_iter();
+        evictions.filter(|request| request.name.starts_with(prefix)).map(|request| request.status).collect()
+    }
+
+    #[track_caller]
+    pub fn wait_for_answer(&self, prefix: &str, status: u64) {
+        wait::until(&format!("an eviction of {prefix} gets {status}"), || self.answers(prefix).contains(&status));
+    }
+
+    #[track_caller]
+    pub fn wait_for_stops(&self, app: &str, count: usize) {
+        wait::until(&format!("{count} of {app} are told to stop"), || self.stopped(app).len() >= count);
+    }
+
+    #[track_caller]
+    pub fn assert_untouched(&self, app: &str) {
+        self.catch_up();
+        assert_eq!(self.answers(app), [0; 0], "{app} was asked to leave");
+        assert!(self.stopped(app).is_empty(), "{app} was stopped");
+    }
+
+    #[track_caller]
+    pub fn assert_empty(&self) {
+        assert_eq!(self.node.pods(), [""; 0], "pods remain on the node");
+    }
+
+    /// Events are numbered without a gap, and each eviction names a UID whose event was recorded first.
+    #[track_caller]
+    pub fn assert_history_is_whole(&self, drain: &Drain) {
+        let events = drain.events();
+        assert_eq!(sequence(&events), (1..=events.len() as u64).collect::<Vec<_>>());
+        let (intents, evictions) = (drain.events_of("eviction_requested"), self.account.evictions());
+        assert!(!evictions.is_empty(), "the audit log has no eviction");
+        for eviction in evictions {
+            let uid = eviction.pod_uid().expect("an eviction has a UID as its precondition");
+            let intent = intents.iter().find(|event| event["pod"]["uid"] == uid).expect("an eviction has an event");
+            assert!(time(&intent["time"]) <= eviction.received, "{} was evicted before its event", eviction.name);
+        }
+    }
+}
+
+impl Deref for Stage {
+    type Target = Scene;
+
+    fn deref(&self) -> &Scene {
+        &self.scene
+    }
+}
+
+fn unique(prefix: &str) -> String {
+    static USED: AtomicUsize = AtomicUsize::new(0);
+    format!("{prefix}-{}", USED.fetch_add(1, Ordering::Relaxed))
+}
+
+/// The StatefulSet `db`. Its pods have known names, and are never replaced before they are evicted.
+pub fn db(replicas: usize) -> App {
+    App::stateful_set("db", replicas)
+}
+
+/// A pod that may be evicted, and that nothing recreates.
+pub fn movable(name: &str) -> App {
+    App::pod(name).annotation(SAFE_TO_EVICT, "true")
+}
+
+/// Waits until the node shows no trace of a drain. The cordon's taint is lifted by Kubernetes, a moment later.
+#[track_caller]
+pub fn wait_until_unmarked(node: &Node) {
+    wait::until(&format!("{} has no marks", node.name()), || {
+        !node.is_cordoned()
+            && node.taints().is_empty()
+            && node.label(NO_BALANCER).is_none()
+            && node.annotation(OWNER).is_none()
+    });
+}
+
+/// Checks that `reply` is an RFC 9457 problem with this status and code, and returns it.
+#[track_caller]
+pub fn problem(reply: Reply, status: u16, code: &str) -> Value {
+    assert_eq!((reply.status, reply.body["code"].as_str()), (status, Some(code)), "{}", reply.body);
+    assert_eq!(reply.header("content-type"), Some("application/problem+json"));
+    assert_eq!(reply.body["status"], status);
+    for field in ["type", "title", "detail"] {
+        assert!(!text(&reply.body[field]).is_empty(), "no {field} in {}", reply.body);
+    }
+    reply.body
+}
+
+#[track_caller]
+pub fn assert_mentions(said: &(impl ToString + ?Sized), words: &[&str]) {
+    let said = said.to_string();
+    for word in words {
+        assert!(said.contains(word), "`{word}` is not in: {said}");
+    }
+}
+
+/// The field `name` of each item.
+pub fn column<'a>(items: impl IntoIterator<Item = &'a Value>, name: &str) -> Vec<String> {
+    items.into_iter().map(|item| text(&item[name])).collect()
+}
+
+pub fn sequence(events: &[Value]) -> Vec<u64> {
+    events.iter().filter_map(|event| event["seq"].as_u64()).collect()
+}
+
+#[track_caller]
+pub fn time(value: &Value) -> Timestamp {
+    text(value).parse().expect("a time")
+}
