@@ -1,0 +1,84 @@
+-- The history. Everything else about a drain can be rebuilt from it.
+-- `json` rather than `jsonb`, so that an event keeps the very bytes that were written.
+CREATE TABLE events (
+    position  bigint PRIMARY KEY,
+    drain     uuid NOT NULL,
+    seq       bigint NOT NULL,
+    time      timestamptz NOT NULL,
+    type      text NOT NULL,
+    format    smallint NOT NULL,
+    actor     text NOT NULL,
+    requester text NOT NULL,
+    cluster   text NOT NULL,
+    node      text,
+    namespace text,
+    pod       text,
+    pod_uid   text,
+    data      json NOT NULL,
+    UNIQUE (drain, seq)
+);
+
+CREATE FUNCTION refuse_change() RETURNS trigger LANGUAGE plpgsql AS $$
+BEGIN
+    RAISE EXCEPTION 'events are append-only';
+END
+$$;
+
+CREATE TRIGGER append_only BEFORE UPDATE OR DELETE OR TRUNCATE ON events
+    FOR EACH STATEMENT EXECUTE FUNCTION refuse_change();
+
+-- A sequence's order is not commit order. This row stays locked until the commit, so its order is.
+CREATE TABLE last_position (
+    only_row boolean PRIMARY KEY DEFAULT true CHECK (only_row),
+    position bigint NOT NULL
+);
+INSERT INTO last_position (position) VALUES (0);
+
+-- A cluster's identity, and its lease.
+CREATE TABLE clusters (
+    name       text PRIMARY KEY,
+    uid        text,
+    holder     uuid,
+    epoch      bigint NOT NULL DEFAULT 0,
+    expires_at timestamptz NOT NULL DEFAULT '-infinity'
+);
+
+-- Projections.
+CREATE TABLE drains (
+    id              uuid PRIMARY KEY,
+    cluster         text NOT NULL,
+    requester       text NOT NULL,
+    requested_at    timestamptz NOT NULL,
+    state           text NOT NULL,
+    active          boolean NOT NULL,
+    open            boolean NOT NULL,
+    version         bigint NOT NULL,
+    labels          jsonb NOT NULL,
+    idempotency_key text,
+    fingerprint     text,
+    request         json NOT NULL,
+    status          json NOT NULL,
+    UNIQUE (requester, idempotency_key)
+) WITH (fillfactor = 50);
+CREATE INDEX drains_open ON drains (cluster) WHERE open;
+
+CREATE TABLE drain_nodes (
+    drain uuid NOT NULL,
+    slot  integer NOT NULL,
+    name  text NOT NULL,
+    uid   text NOT NULL,
+    held  boolean NOT NULL,
+    view  json NOT NULL,
+    PRIMARY KEY (drain, slot),
+    UNIQUE (name, drain)
+) WITH (fillfactor = 70);
+
+CREATE TABLE drain_pods (
+    drain uuid NOT NULL,
+    -- namespace/name/uid: the order of the list, and its cursor.
+    key   text COLLATE "C" NOT NULL,
+    node  text NOT NULL,
+    state text NOT NULL,
+    view  json NOT NULL,
+    PRIMARY KEY (drain, key)
+) WITH (fillfactor = 70);

@@ -1,0 +1,69 @@
+//! The REST API. A handler's doc comment is its text in the OpenAPI document.
+
+mod auth;
+mod drains;
+mod events;
+mod extract;
+mod health;
+mod nodes;
+mod openapi;
+mod paging;
+mod pods;
+mod problem;
+mod steering;
+mod waiting;
+
+use actix_web::{
+    middleware::from_fn,
+    web::{self, Data, ServiceConfig},
+};
+pub use auth::AdminToken;
+pub use openapi::document;
+use tokio_util::sync::CancellationToken;
+use utoipa_swagger_ui::{Config, SwaggerUi};
+
+use crate::{engine::Engine, store::Postgres};
+
+/// What the handlers share.
+pub struct Api {
+    pub engine: Engine,
+    pub store: Postgres,
+    pub admin_token: AdminToken,
+    /// Ends streams and long polls, which would otherwise hold up a shutdown.
+    pub stop: CancellationToken,
+}
+
+/// Lists each handler once, for both the router and the OpenAPI document.
+macro_rules! routes {
+    ($name:ident, $document:ident: $($module:ident::$handler:ident),* $(,)?) => {
+        fn $name(config: &mut ServiceConfig) {
+            $(config.service($module::$handler);)*
+        }
+
+        #[derive(utoipa::OpenApi)]
+        #[openapi(paths($($module::$handler),*))]
+        struct $document;
+    };
+}
+
+routes!(open_routes, OpenPaths: health::alive, health::ready);
+routes!(guarded_routes, GuardedPaths:
+    drains::create, drains::list, drains::get,
+    nodes::list, nodes::get,
+    pods::list,
+    events::of_drain,
+    steering::cancel, steering::release, steering::release_node,
+);
+
+pub fn configure(config: &mut ServiceConfig, api: Data<Api>) {
+    // Left alone, the page would have a server on the internet validate the document.
+    let page = Config::from("/openapi.json").validator_url("none");
+    config
+        .app_data(api)
+        .app_data(web::PathConfig::default().error_handler(|_, request| problem::no_such_path(request).into()))
+        .configure(open_routes)
+        .service(web::redirect("/docs", "/docs/"))
+        .service(SwaggerUi::new("/docs/{_:.*}").url("/openapi.json", document().clone()).config(page))
+        .service(web::scope("/v1").wrap(from_fn(auth::authenticate)).configure(guarded_routes))
+        .default_service(web::to(problem::no_route));
+}

@@ -1,0 +1,53 @@
+//! The OpenAPI document, generated from the handlers.
+
+use std::sync::LazyLock;
+
+use utoipa::{
+    OpenApi,
+    openapi::{
+        self, ContentBuilder, Ref, ResponseBuilder,
+        path::{Operation, PathItem},
+        security::{Http, HttpAuthScheme, SecurityRequirement, SecurityScheme},
+    },
+};
+
+use super::{GuardedPaths, OpenPaths, problem::PROBLEM_JSON};
+use crate::{
+    domain::event::{DrainEvent, NodeEvent, PodEvent},
+    wire::Problem,
+};
+
+#[derive(OpenApi)]
+#[openapi(
+    info(title = "Ebbtide"),
+    nest((path = "/v1", api = GuardedPaths)),
+    components(schemas(Problem, DrainEvent, NodeEvent, PodEvent))
+)]
+struct Root;
+
+pub fn document() -> &'static openapi::OpenApi {
+    static DOCUMENT: LazyLock<openapi::OpenApi> = LazyLock::new(|| {
+        let mut document = Root::openapi();
+        document.info.license = None;
+        let bearer = SecurityScheme::Http(Http::new(HttpAuthScheme::Bearer));
+        document.components.get_or_insert_default().add_security_scheme("bearer", bearer);
+        for item in document.paths.paths.values_mut() {
+            [&mut item.get, &mut item.post, &mut item.patch, &mut item.delete].into_iter().flatten().for_each(guard);
+        }
+        document.merge_from(OpenPaths::openapi())
+    });
+    &DOCUMENT
+}
+
+/// Adds what every call under `/v1` has in common.
+fn guard(operation: &mut Operation) {
+    let problem = ContentBuilder::new().schema(Some(Ref::from_schema_name("Problem"))).build();
+    let error = ResponseBuilder::new().description("An error, with a stable `code`.").content(PROBLEM_JSON, problem);
+    operation.responses.responses.insert("default".into(), error.build().into());
+    operation.security = Some(vec![SecurityRequirement::new("bearer", [""; 0])]);
+}
+
+pub fn methods(item: &PathItem) -> Vec<&'static str> {
+    let all = [("GET", &item.get), ("POST", &item.post), ("PATCH", &item.patch), ("DELETE", &item.delete)];
+    all.into_iter().filter(|(_, operation)| operation.is_some()).map(|(method, _)| method).collect()
+}

@@ -1,0 +1,127 @@
+//! Every error as a problem document, the framework's own included.
+
+use actix_web::{
+    HttpRequest, HttpResponse, ResponseError,
+    http::{StatusCode, header},
+};
+use tracing::error;
+
+use super::openapi;
+use crate::{
+    domain::{admission::Refusal, command::Rejection},
+    engine::{CreateError, ports::StoreError},
+    wire::{DrainId, InvalidField, Problem, ProblemCode},
+};
+
+pub const PROBLEM_JSON: &str = "application/problem+json";
+
+/// Boxed, since every handler's result would otherwise be as large as a problem.
+#[derive(Debug, thiserror::Error)]
+#[error(transparent)]
+pub struct ApiError(Box<Problem>);
+
+pub type Reply = Result<HttpResponse, ApiError>;
+
+impl ApiError {
+    pub fn new(code: ProblemCode, detail: impl ToString) -> Self {
+        Self(Box::new(Problem::new(code, detail)))
+    }
+
+    fn with(mut self, extend: impl FnOnce(&mut Problem)) -> Self {
+        extend(&mut self.0);
+        self
+    }
+}
+
+impl ResponseError for ApiError {
+    fn status_code(&self) -> StatusCode {
+        StatusCode::from_u16(self.0.status).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR)
+    }
+
+    fn error_response(&self) -> HttpResponse {
+        let mut response = HttpResponse::build(self.status_code());
+        match self.status_code() {
+            StatusCode::UNAUTHORIZED => response.insert_header((header::WWW_AUTHENTICATE, "Bearer")),
+            StatusCode::SERVICE_UNAVAILABLE | StatusCode::TOO_MANY_REQUESTS => {
+                response.insert_header((header::RETRY_AFTER, 1))
+            }
+            _ => &mut response,
+        };
+        response.content_type(PROBLEM_JSON).json(&self.0)
+    }
+}
+
+impl From<InvalidField> for ApiError {
+    fn from(invalid: InvalidField) -> Self {
+        Self::new(ProblemCode::InvalidField, &invalid).with(|problem| problem.field = Some(invalid.field))
+    }
+}
+
+impl From<StoreError> for ApiError {
+    fn from(error: StoreError) -> Self {
+        match error {
+            StoreError::Unavailable(_) => Self::new(ProblemCode::StoreUnavailable, error),
+            StoreError::Unreadable(_) => {
+                error!(%error);
+                Self::new(ProblemCode::Internal, error)
+            }
+        }
+    }
+}
+
+impl From<Rejection> for ApiError {
+    fn from(rejection: Rejection) -> Self {
+        let detail = rejection.to_string();
+        match rejection {
+            Rejection::NotFound(_) => Self::new(ProblemCode::NotFound, detail),
+            Rejection::WrongState(_) => Self::new(ProblemCode::WrongState, detail),
+            Rejection::NodeHeld { node, drain } => CreateError::Held { drain, nodes: vec![node] }.into(),
+            Rejection::Invalid(invalid) => invalid.into(),
+        }
+    }
+}
+
+impl From<CreateError> for ApiError {
+    fn from(error: CreateError) -> Self {
+        let detail = error.to_string();
+        let problem = |code: ProblemCode| Self::new(code, detail);
+        match error {
+            CreateError::Refused(Refusal::Invalid(invalid)) => invalid.into(),
+            CreateError::Refused(Refusal::UnknownNodes(nodes)) => {
+                problem(ProblemCode::UnknownNode).with(|it| it.nodes = nodes)
+            }
+            CreateError::Refused(Refusal::NoMatch(_)) => problem(ProblemCode::UnknownNode),
+            CreateError::Refused(Refusal::Pods(pods)) => problem(ProblemCode::PodsRefused).with(|it| it.pods = pods),
+            CreateError::Held { drain, nodes } => {
+                problem(ProblemCode::NodeHeld).with(|it| (it.drain, it.nodes) = (Some(drain), nodes))
+            }
+            CreateError::KeyReused(drain) => {
+                problem(ProblemCode::IdempotencyKeyReused).with(|it| it.drain = Some(drain))
+            }
+            CreateError::Cluster(_) => problem(ProblemCode::ClusterUnreachable),
+            CreateError::Store(error) => error.into(),
+        }
+    }
+}
+
+pub fn no_such_drain(id: DrainId) -> ApiError {
+    ApiError::new(ProblemCode::NotFound, format!("there is no drain {id}"))
+}
+
+pub fn no_such_path(request: &HttpRequest) -> ApiError {
+    ApiError::new(ProblemCode::NotFound, format!("there is nothing at {}", request.path()))
+}
+
+pub async fn no_route(request: HttpRequest) -> HttpResponse {
+    let pattern = request.resource_map().match_pattern(request.path());
+    let Some(item) = pattern.and_then(|pattern| openapi::document().paths.paths.get(&pattern)) else {
+        return no_such_path(&request).error_response();
+    };
+    let allowed = openapi::methods(item).join(", ");
+    let mut response =
+        ApiError::new(ProblemCode::MethodNotAllowed, format!("this path takes {allowed}")).error_response();
+    if let Ok(allowed) = allowed.try_into() {
+        response.headers_mut().insert(header::ALLOW, allowed);
+    }
+    response
+}

@@ -1,0 +1,28 @@
+use k8s_openapi::api::core::v1 as core;
+
+use super::{Trim, name, namespace, node_affinity, uid};
+use crate::domain::cluster::{Object, Volume, VolumeClaim};
+
+impl Trim for core::PersistentVolumeClaim {
+    fn trim(self) -> Object {
+        let (meta, spec) = (&self.metadata, self.spec.unwrap_or_default());
+        Object::Claim(Box::new(VolumeClaim {
+            namespace: namespace(meta),
+            name: name(meta),
+            uid: uid(meta),
+            volume: spec.volume_name.map(Into::into),
+        }))
+    }
+}
+
+impl Trim for core::PersistentVolume {
+    fn trim(self) -> Object {
+        let (meta, spec) = (&self.metadata, self.spec.unwrap_or_default());
+        Object::Volume(Box::new(Volume {
+            name: name(meta),
+            uid: uid(meta),
+            host_path: spec.host_path.is_some() || spec.local.is_some(),
+            affinity: node_affinity(spec.node_affinity.as_ref().and_then(|affinity| affinity.required.as_ref())),
+        }))
+    }
+}

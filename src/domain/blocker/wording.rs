@@ -1,0 +1,86 @@
+//! A blocker in words. Programs read the cause instead.
+
+use super::{BudgetCounts, Cause, Unready};
+use crate::domain::names::{PodRef, some_of};
+
+/// The message and the remedy.
+pub fn describe(cause: &Cause, pods: &[PodRef]) -> (String, String) {
+    let pods = some_of(pods);
+    match cause {
+        Cause::ClusterUnreachable { message } => (
+            format!("The cluster cannot be read: {message}"),
+            "Restore Ebbtide's access to the API server; the drain then goes on by itself.".into(),
+        ),
+        Cause::NodePatchRefused { message } => (
+            format!("The node cannot be changed: {message}"),
+            "Allow Ebbtide to patch the node; it keeps trying.".into(),
+        ),
+        Cause::DelayAnnotation { annotations } => (
+            format!("The node is held by the annotation {}", some_of(annotations)),
+            "Wait for its owner to remove it, or remove it if it was forgotten. It is honoured until delay_timeout."
+                .into(),
+        ),
+        Cause::BudgetNeverAllows { budget, failure: Some(failure) } => (
+            format!(
+                "PodDisruptionBudget {budget} allows no eviction of {pods}, as it cannot count its pods: {failure}"
+            ),
+            "Give the budget a whole number as minAvailable, or select only pods whose controller has a scale.".into(),
+        ),
+        Cause::BudgetNeverAllows { budget, failure: None } => (
+            format!(
+                "PodDisruptionBudget {budget} allows no eviction of {pods}, though all is healthy ({})",
+                tally(budget)
+            ),
+            "Relax the budget or add a replica, unless an operator is about to move the pod.".into(),
+        ),
+        Cause::OverlappingBudgets { budgets } => (
+            format!("Kubernetes cannot evict {pods}, under more than one PodDisruptionBudget: {}", some_of(budgets)),
+            "Delete all but one of the budgets, or narrow their selectors.".into(),
+        ),
+        Cause::BudgetUnhealthyPods { budget } => (
+            format!("PodDisruptionBudget {budget} protects the unready {pods} ({})", tally(budget)),
+            "Mend the pods, or set unhealthyPodEvictionPolicy: AlwaysAllow on the budget.".into(),
+        ),
+        Cause::BudgetExhausted { budget, unready } => (
+            format!("PodDisruptionBudget {budget} holds {pods} ({}){}", tally(budget), lacking(unready)),
+            mend(unready, "It frees up when its other pods are Ready again."),
+        ),
+        Cause::EvictionRefused { message } => (
+            format!("The eviction of {pods} was refused: {message}"),
+            "Ebbtide keeps asking. If the refusal does not pass by itself, lift its cause.".into(),
+        ),
+        Cause::WaitingForPod { reason } => (
+            format!("Waiting for {pods} to finish: {}", reason.explain()),
+            format!("Let it finish, or set pods.{reason} to evict or leave."),
+        ),
+        Cause::Terminating { finalizers } if finalizers.is_empty() => (
+            format!("Waiting for {pods} to shut down"),
+            "This takes up to the pod's grace period. If it takes longer, check the node's kubelet.".into(),
+        ),
+        Cause::Terminating { finalizers } => (
+            format!("Waiting for {pods} to shut down, and for the finalizer {}", some_of(finalizers)),
+            "If it stays, check the controller that owns the finalizer. Ebbtide never removes one.".into(),
+        ),
+    }
+}
+
+fn tally(budget: &BudgetCounts) -> String {
+    format!("{} of {} healthy, {} required", budget.healthy, budget.expected, budget.desired)
+}
+
+fn lacking(unready: &Option<Unready>) -> String {
+    match unready {
+        Some(Unready { name, message: Some(message) }) => format!("; {name} cannot start: {message}"),
+        Some(Unready { name, message: None }) => format!("; {name} is not Ready yet"),
+        None => String::new(),
+    }
+}
+
+fn mend(unready: &Option<Unready>, otherwise: &str) -> String {
+    match unready {
+        Some(Unready { name, message: Some(_) }) => {
+            format!("Add capacity for {name}, or mend what keeps it from starting.")
+        }
+        _ => otherwise.into(),
+    }
+}

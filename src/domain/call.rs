@@ -1,0 +1,72 @@
+//! What the planner asks to be done to the cluster, and what can come of it.
+
+use super::{
+    cluster::{Node, Pod},
+    drain::Slot,
+    duration::Duration,
+    marks::Marks,
+    names::{DrainId, NodeName, PodRef, Uid},
+};
+
+#[derive(Clone, Debug)]
+pub struct Call {
+    pub ticket: Ticket,
+    pub action: Action,
+}
+
+/// Leads an answer back to where the call was decided on.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Ticket {
+    pub drain: DrainId,
+    pub slot: Slot,
+    pub subject: Uid,
+    pub verb: Verb,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Verb {
+    Mark,
+    Inspect,
+    Evict,
+}
+
+#[derive(Clone, Debug)]
+pub enum Action {
+    /// Reads the node and its pods afresh.
+    Inspect(NodeName),
+    Change(Operation),
+}
+
+/// One request that changes the cluster. Each carries a precondition on the UID or the version that was seen.
+#[derive(Clone, Debug)]
+pub enum Operation {
+    Mark { node: Box<Node>, marks: Marks },
+    Evict { pod: PodRef, grace_seconds: Option<i64> },
+}
+
+#[derive(Clone, Debug, PartialEq, strum::Display)]
+#[strum(serialize_all = "snake_case")]
+pub enum Answer {
+    Done,
+    /// The object is gone, or going without Ebbtide's help.
+    Gone,
+    /// The object has changed since it was seen.
+    Outdated,
+    /// A PodDisruptionBudget does not allow it now.
+    NoAllowance(String),
+    /// The API server has too much to do, and asks for this long a pause.
+    Throttled(Duration),
+    /// Refused for a reason that no watch can foresee. Nothing was changed.
+    Refused(String),
+    /// No verdict arrived: it may have happened.
+    Unknown(String),
+    /// The call never left Ebbtide.
+    NotSent,
+    Inspected(Box<Inspection>),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Inspection {
+    pub node: Option<Node>,
+    pub pods: Vec<Pod>,
+}

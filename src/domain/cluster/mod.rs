@@ -1,0 +1,11 @@
+//! The cluster as the domain sees it: small copies of Kubernetes objects, and an indexed observation of them.
+
+mod node;
+mod objects;
+mod observation;
+mod pod;
+
+pub use node::*;
+pub use objects::*;
+pub use observation::*;
+pub use pod::*;

@@ -1,0 +1,240 @@
+//! A drain's state, folded from its events by [`Drain::evolve`].
+//!
+//! Clones share their nodes, so the planner can keep a copy to fall back on at no cost.
+
+mod node;
+mod pod;
+mod progress;
+
+use std::{collections::HashMap, sync::Arc};
+
+use imbl::{OrdSet, Vector};
+use jiff::Timestamp;
+pub use node::*;
+pub use pod::*;
+pub use progress::*;
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use super::{
+    blocker::Blockers,
+    event::{DrainEvent, Event, Recorded, Warning},
+    names::{Actor, ClusterName, DrainId, NodeName},
+    request::DrainRequest,
+};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema, strum::Display, strum::EnumString)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum DrainState {
+    Queued,
+    Running,
+    Done,
+    Failed,
+    Cancelled,
+}
+
+impl DrainState {
+    pub fn has_ended(self) -> bool {
+        matches!(self, Self::Done | Self::Failed | Self::Cancelled)
+    }
+}
+
+/// What callers last asked of the drain. Its state follows once the worker has got there.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Wish {
+    Run,
+    Cancel,
+}
+
+/// The nodes that a question concerns, kept up to date so that nothing has to walk through all of them.
+#[derive(Clone, Copy, Debug)]
+pub enum NodeSet {
+    Queued,
+    Draining,
+    Ending,
+    Blocked,
+    /// Still open to the pods that this drain displaces.
+    Unshielded,
+}
+
+impl NodeSet {
+    const ALL: [Self; 5] = [Self::Queued, Self::Draining, Self::Ending, Self::Blocked, Self::Unshielded];
+}
+
+/// A node's place in its drain's order.
+pub type Slot = usize;
+
+#[derive(Debug, thiserror::Error)]
+#[error("event {seq} of drain {drain} cannot follow those before it: {problem}")]
+pub struct ImpossibleHistory {
+    pub drain: DrainId,
+    pub seq: u64,
+    pub problem: &'static str,
+}
+
+#[derive(Clone, Debug)]
+pub struct Drain {
+    pub id: DrainId,
+    pub cluster: ClusterName,
+    pub requester: Actor,
+    pub request: Arc<DrainRequest>,
+    pub version: u64,
+    pub state: DrainState,
+    pub wish: Wish,
+    pub requested_at: Timestamp,
+    pub started_at: Option<Timestamp>,
+    pub ended_at: Option<Timestamp>,
+    pub error: Option<String>,
+    pub warnings: Vector<Warning>,
+    pub blockers: Blockers,
+    pub progress: Progress,
+    /// The nodes that failed, also those that have been released since.
+    pub failures: OrdSet<Slot>,
+    nodes: Vector<Arc<NodeState>>,
+    slots: Arc<HashMap<NodeName, Slot>>,
+    sets: [OrdSet<Slot>; NodeSet::ALL.len()],
+}
+
+impl Drain {
+    pub fn begin(id: DrainId, first: &Recorded) -> Result<Self, ImpossibleHistory> {
+        let (1, Some(requested)) = (first.seq, first.event.requested()) else {
+            return Err(ImpossibleHistory { drain: id, seq: first.seq, problem: "the request must come first" });
+        };
+        let targets = &requested.nodes;
+        let mut drain = Self {
+            id,
+            cluster: requested.cluster.clone(),
+            requester: first.actor.clone(),
+            request: requested.request.clone(),
+            version: 1,
+            state: DrainState::Queued,
+            wish: Wish::Run,
+            requested_at: first.time,
+            started_at: None,
+            ended_at: None,
+            error: None,
+            warnings: Vector::new(),
+            blockers: Blockers::default(),
+            progress: Progress::of(targets.len()),
+            failures: OrdSet::new(),
+            nodes: targets.iter().map(|target| Arc::new(NodeState::queued(target.clone(), first.time))).collect(),
+            slots: Arc::new(targets.iter().enumerate().map(|(slot, target)| (target.name.clone(), slot)).collect()),
+            sets: Default::default(),
+        };
+        drain.slots().for_each(|slot| drain.file(slot));
+        Ok(drain)
+    }
+
+    /// Folds `events` onto `drain`, or from the beginning if there is none yet.
+    pub fn replay(id: DrainId, drain: Option<Self>, events: &[Recorded]) -> Result<Option<Self>, ImpossibleHistory> {
+        events.iter().try_fold(drain, |drain, recorded| match drain {
+            None => Self::begin(id, recorded).map(Some),
+            Some(mut drain) => drain.evolve(recorded).map(|()| Some(drain)),
+        })
+    }
+
+    pub fn evolve(&mut self, recorded: &Recorded) -> Result<(), ImpossibleHistory> {
+        self.apply(recorded).map_err(|problem| ImpossibleHistory { drain: self.id, seq: recorded.seq, problem })?;
+        self.version = recorded.seq;
+        Ok(())
+    }
+
+    fn apply(&mut self, Recorded { seq, time, event, .. }: &Recorded) -> Result<(), &'static str> {
+        if *seq != self.version + 1 {
+            return Err("it is out of sequence");
+        }
+        match event {
+            Event::Drain(event) => self.apply_to_drain(event, *time)?,
+            Event::Node(name, event) => {
+                let slot = self.slot(name).ok_or("its node is not in the drain")?;
+                self.change_node(slot, |node| node.apply(event, *time));
+            }
+            Event::Pod(name, pod, event) => {
+                let slot = self.slot(name).ok_or("its node is not in the drain")?;
+                let node = Arc::make_mut(&mut self.nodes[slot]);
+                let before = node.pods.get(&pod.uid).map(PodRecord::state);
+                node.apply_to_pod(pod, event, *time)?;
+                self.progress.pods.shift(before, node.pods.get(&pod.uid).map(PodRecord::state));
+            }
+        }
+        Ok(())
+    }
+
+    fn apply_to_drain(&mut self, event: &DrainEvent, time: Timestamp) -> Result<(), &'static str> {
+        match event {
+            DrainEvent::DrainRequested(_) => return Err("the drain was requested before"),
+            DrainEvent::DrainStarted {} => (self.state, self.started_at) = (DrainState::Running, Some(time)),
+            DrainEvent::CancelRequested { .. } => self.wish = Wish::Cancel,
+            DrainEvent::ReleaseRequested { .. } => {
+                self.slots().for_each(|slot| self.change_node(slot, NodeState::begin_release));
+            }
+            DrainEvent::DrainBlocked(blocker) => self.blockers.raise(blocker),
+            DrainEvent::DrainUnblocked(key) => self.blockers.clear(key),
+            DrainEvent::WarningRaised(warning) => self.warnings.push_back(warning.clone()),
+            DrainEvent::DrainEnded { .. } if self.state.has_ended() => return Err("the drain had ended before"),
+            DrainEvent::DrainEnded { state, error } => {
+                (self.state, self.ended_at, self.error) = (*state, Some(time), error.clone());
+                self.blockers = Blockers::default();
+            }
+        }
+        Ok(())
+    }
+
+    fn change_node(&mut self, slot: Slot, change: impl FnOnce(&mut NodeState)) {
+        let node = Arc::make_mut(&mut self.nodes[slot]);
+        let before = node.phase;
+        change(node);
+        self.progress.nodes.shift(before, node.phase);
+        if node.error.is_some() {
+            self.failures.insert(slot);
+        }
+        self.file(slot);
+    }
+
+    fn file(&mut self, slot: Slot) {
+        for set in NodeSet::ALL {
+            let (belongs, members) = (self.nodes[slot].is_in(set), &mut self.sets[set as usize]);
+            match (belongs, members.contains(&slot)) {
+                (true, false) => drop(members.insert(slot)),
+                (false, true) => drop(members.remove(&slot)),
+                _ => {}
+            }
+        }
+    }
+
+    /// Brings blockers' counts and messages up to date. Only these change without an event.
+    pub fn refresh_blockers(&mut self, slot: Option<Slot>, blockers: Blockers) {
+        match slot {
+            Some(slot) => Arc::make_mut(&mut self.nodes[slot]).blockers = blockers,
+            None => self.blockers = blockers,
+        }
+    }
+
+    pub fn slots(&self) -> std::ops::Range<Slot> {
+        0..self.nodes.len()
+    }
+
+    pub fn slot(&self, name: &str) -> Option<Slot> {
+        self.slots.get(name).copied()
+    }
+
+    pub fn node(&self, slot: Slot) -> &NodeState {
+        &self.nodes[slot]
+    }
+
+    pub fn set(&self, set: NodeSet) -> &OrdSet<Slot> {
+        &self.sets[set as usize]
+    }
+
+    /// Whether no further node may start.
+    pub fn is_halted(&self) -> bool {
+        self.wish == Wish::Cancel || !self.failures.is_empty()
+    }
+
+    /// Whether a worker has something to do for it. An ended drain has, while a release is under way.
+    pub fn is_open(&self) -> bool {
+        !self.state.has_ended() || !self.set(NodeSet::Ending).is_empty()
+    }
+}

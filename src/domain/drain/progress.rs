@@ -1,0 +1,80 @@
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use super::{NodePhase, PodState};
+
+/// Counts by state. A node's pods are counted from when its turn comes.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct Progress {
+    pub nodes: NodeCounts,
+    pub pods: PodCounts,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct NodeCounts {
+    pub total: usize,
+    pub queued: usize,
+    /// From `cordoning` to `finishing`.
+    pub draining: usize,
+    pub done: usize,
+    pub released: usize,
+    pub gone: usize,
+    pub failed: usize,
+    pub cancelled: usize,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct PodCounts {
+    pub total: usize,
+    pub pending: usize,
+    pub terminating: usize,
+    pub gone: usize,
+    pub left: usize,
+    pub unconfirmed: usize,
+}
+
+impl Progress {
+    pub(super) fn of(nodes: usize) -> Self {
+        Self { nodes: NodeCounts { total: nodes, queued: nodes, ..NodeCounts::default() }, pods: PodCounts::default() }
+    }
+}
+
+impl NodeCounts {
+    pub(super) fn shift(&mut self, from: NodePhase, to: NodePhase) {
+        *self.of(from) -= 1;
+        *self.of(to) += 1;
+    }
+
+    fn of(&mut self, phase: NodePhase) -> &mut usize {
+        match phase {
+            NodePhase::Queued => &mut self.queued,
+            NodePhase::Done => &mut self.done,
+            NodePhase::Released => &mut self.released,
+            NodePhase::Gone => &mut self.gone,
+            NodePhase::Failed => &mut self.failed,
+            NodePhase::Cancelled => &mut self.cancelled,
+            _ => &mut self.draining,
+        }
+    }
+}
+
+impl PodCounts {
+    pub fn shift(&mut self, from: Option<PodState>, to: Option<PodState>) {
+        let Some(to) = to else { return };
+        match from {
+            Some(from) => *self.of(from) -= 1,
+            None => self.total += 1,
+        }
+        *self.of(to) += 1;
+    }
+
+    fn of(&mut self, state: PodState) -> &mut usize {
+        match state {
+            PodState::Pending => &mut self.pending,
+            PodState::Terminating => &mut self.terminating,
+            PodState::Gone => &mut self.gone,
+            PodState::Left => &mut self.left,
+            PodState::Unconfirmed => &mut self.unconfirmed,
+        }
+    }
+}

@@ -1,0 +1,164 @@
+//! The history of a drain. These types are the stored format: add variants and defaulted fields, change nothing.
+
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use super::{
+    blocker::{Blocker, BlockerKey},
+    cluster::Owner,
+    drain::{DrainState, NodePhase, Outcome},
+    marks::Owned,
+    names::{Actor, ClusterName, DrainId, Name, NodeName, PodRef, Uid},
+    request::DrainRequest,
+    rules::Verdict,
+};
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Recorded {
+    /// 1, 2, 3, ... within its drain.
+    pub seq: u64,
+    pub time: Timestamp,
+    pub actor: Actor,
+    pub event: Event,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Event {
+    Drain(DrainEvent),
+    Node(NodeName, NodeEvent),
+    Pod(NodeName, PodRef, PodEvent),
+}
+
+impl Event {
+    pub fn node(&self) -> Option<&NodeName> {
+        match self {
+            Self::Drain(_) => None,
+            Self::Node(node, _) | Self::Pod(node, ..) => Some(node),
+        }
+    }
+
+    pub fn requested(&self) -> Option<&Requested> {
+        match self {
+            Self::Drain(DrainEvent::DrainRequested(requested)) => Some(requested),
+            _ => None,
+        }
+    }
+
+    pub fn pod(&self) -> Option<&PodRef> {
+        match self {
+            Self::Pod(_, pod, _) => Some(pod),
+            _ => None,
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(tag = "type", content = "data", rename_all = "snake_case")]
+pub enum DrainEvent {
+    DrainRequested(Box<Requested>),
+    DrainStarted {},
+    CancelRequested { reason: Option<String> },
+    ReleaseRequested { reason: Option<String> },
+    DrainBlocked(Box<Blocker>),
+    DrainUnblocked(BlockerKey),
+    WarningRaised(Warning),
+    DrainEnded { state: DrainState, error: Option<String> },
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(tag = "type", content = "data", rename_all = "snake_case")]
+pub enum NodeEvent {
+    NodePhaseChanged {
+        phase: NodePhase,
+    },
+    /// The node was seen to bear this drain's annotation.
+    NodeMarked(Owned),
+    NodeUnmarked {},
+    /// Another drain has taken the node's marks over.
+    NodeHandedOver {
+        to: DrainId,
+    },
+    CordonRestored {},
+    DelayTimedOut {
+        annotations: Vec<Name>,
+    },
+    /// The node will end with this outcome, once it has been cleaned up.
+    NodeEnding {
+        outcome: Outcome,
+        reason: String,
+    },
+    NodeReleaseRequested {
+        reason: Option<String>,
+    },
+    NodeBlocked(Box<Blocker>),
+    NodeUnblocked(BlockerKey),
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(tag = "type", content = "data", rename_all = "snake_case")]
+pub enum PodEvent {
+    PodFound(Found),
+    /// The pod or the policy changed, and with it what is to be done.
+    PodJudged(Verdict),
+    /// Committed before the pod's first eviction request.
+    EvictionRequested {},
+    /// The first refusal. Later ones show as a blocker.
+    EvictionRefused {
+        message: String,
+    },
+    EvictionAccepted {},
+    /// The pod is terminating, and no answer to Ebbtide says that this is its doing.
+    PodTerminating {},
+    PodUnconfirmed {
+        finalizers: Vec<Name>,
+    },
+    PodGone {},
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct Requested {
+    pub cluster: ClusterName,
+    pub request: Arc<DrainRequest>,
+    pub nodes: Vec<Target>,
+    pub idempotency: Option<Idempotency>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct Idempotency {
+    pub key: String,
+    /// A digest of the request that the key came with.
+    pub fingerprint: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct Target {
+    pub name: NodeName,
+    pub uid: Uid,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct Found {
+    #[serde(flatten)]
+    pub verdict: Verdict,
+    pub critical: bool,
+    pub owner: Option<Owner>,
+}
+
+/// Something that did not stop the drain, but that its caller should know.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct Warning {
+    pub code: WarningCode,
+    pub node: Option<NodeName>,
+    pub message: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum WarningCode {
+    PodUnconfirmed,
+    DelayAnnotation,
+    CleanupIncomplete,
+}

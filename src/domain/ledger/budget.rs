@@ -1,0 +1,65 @@
+//! Foresees what the Eviction API will answer, so that a budget is not discovered by being refused.
+
+use super::{Clearance, Ledger};
+use crate::domain::{
+    blocker::{Cause, Unready},
+    cluster::{Budget, Observation, Pod, PodPhase},
+};
+
+impl Ledger {
+    pub fn clearance(&self, seen: &Observation, pod: &Pod) -> Clearance {
+        if pod.phase != PodPhase::Running {
+            return Clearance::Go;
+        }
+        let mut budgets: Vec<&Budget> = seen.budgets_of(pod).collect();
+        match budgets[..] {
+            [] => Clearance::Go,
+            [budget] => self.under_budget(seen, pod, budget),
+            _ => {
+                budgets.sort_by_key(|budget| &budget.name);
+                Clearance::Blocked(Cause::OverlappingBudgets { budgets: budgets.into_iter().map(Into::into).collect() })
+            }
+        }
+    }
+
+    fn under_budget(&self, seen: &Observation, pod: &Pod, budget: &Budget) -> Clearance {
+        let members = seen.group(&budget.uid);
+        let exhausted = || Cause::BudgetExhausted {
+            budget: budget.into(),
+            unready: Unready::among(members.unready.iter().filter_map(|uid| seen.pod(uid))),
+        };
+        // Requests under one budget conflict in the API server, which then sleeps for half a second.
+        let in_turn = |clearance: Clearance| {
+            if budget.stale || self.has_request_in_flight(&budget.uid) {
+                Clearance::Busy(exhausted())
+            } else {
+                clearance
+            }
+        };
+        if !pod.is_serving() {
+            return if budget.frees_unready || (budget.healthy >= budget.desired && budget.desired > 0) {
+                Clearance::Go
+            } else if budget.allowed > 0 {
+                in_turn(Clearance::Go)
+            } else {
+                Clearance::Blocked(Cause::BudgetUnhealthyPods { budget: budget.into() })
+            };
+        }
+        // The status trails the pods and Ebbtide's own requests, so the count from the pods has to agree with it.
+        let healthy = members.ready.len().saturating_sub(self.spent(seen, &budget.uid, pod));
+        if budget.allowed > 0 && healthy > budget.desired {
+            return in_turn(Clearance::Go);
+        }
+        let at_rest = budget.allowed == 0 && budget.granted == 0 && members.unready.is_empty();
+        let all_healthy = budget.healthy >= budget.expected && budget.healthy == members.ready.len();
+        if budget.failure.is_some() || (at_rest && all_healthy) {
+            let cause = Cause::BudgetNeverAllows { budget: budget.into(), failure: budget.failure.clone() };
+            return if self.has_request_in_flight(&budget.uid) {
+                Clearance::Busy(cause)
+            } else {
+                Clearance::Withheld(cause)
+            };
+        }
+        if budget.stale { Clearance::Busy(exhausted()) } else { Clearance::Exhausted(exhausted()) }
+    }
+}

@@ -1,0 +1,134 @@
+//! When a pod may go.
+//!
+//! One ledger serves all drains of a cluster. It holds a debit for each pod that Ebbtide has asked to evict and that
+//! the observation still shows as live, so an allowance is never spent twice while the watches catch up.
+
+mod budget;
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+
+use jiff::Timestamp;
+
+use super::{
+    blocker::Cause,
+    call::Answer,
+    cluster::{Observation, Pod},
+    duration::Duration,
+    names::Uid,
+};
+
+/// How long a request with no answer may still take effect.
+const DOUBT: Duration = Duration::seconds(15);
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Clearance {
+    Go,
+    /// It may well go in a moment: a request under its budget is in flight, or the budget is being recounted.
+    Busy(Cause),
+    /// It may go once other pods are Ready again.
+    Exhausted(Cause),
+    /// Its budget allows nothing though all is healthy. To some operators, a request is the signal to move the pod.
+    Withheld(Cause),
+    Blocked(Cause),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Standing {
+    InFlight,
+    Accepted,
+    InDoubtUntil(Timestamp),
+}
+
+#[derive(Debug)]
+struct Debit {
+    groups: Vec<Uid>,
+    standing: Standing,
+}
+
+#[derive(Debug, Default)]
+pub struct Ledger {
+    debits: BTreeMap<Uid, Debit>,
+    by_group: HashMap<Uid, BTreeSet<Uid>>,
+}
+
+/// The budgets and the workload that `pod` counts for.
+pub fn groups_of(seen: &Observation, pod: &Pod) -> Vec<Uid> {
+    let budgets = seen.budgets_of(pod).map(|budget| budget.uid.clone());
+    budgets.chain(seen.workload_of(pod).map(|workload| workload.id.uid.clone())).collect()
+}
+
+impl Ledger {
+    pub fn debit(&mut self, seen: &Observation, pod: &Pod) {
+        self.enter(seen, pod, Standing::InFlight);
+    }
+
+    /// For a request that an earlier leader may have sent.
+    pub fn debit_in_doubt(&mut self, seen: &Observation, pod: &Pod, now: Timestamp) {
+        if !self.debits.contains_key(&pod.id.uid) {
+            self.enter(seen, pod, Standing::InDoubtUntil(now + DOUBT));
+        }
+    }
+
+    fn enter(&mut self, seen: &Observation, pod: &Pod, standing: Standing) {
+        self.strike(&pod.id.uid);
+        let groups = groups_of(seen, pod);
+        for group in &groups {
+            self.by_group.entry(group.clone()).or_default().insert(pod.id.uid.clone());
+        }
+        self.debits.insert(pod.id.uid.clone(), Debit { groups, standing });
+    }
+
+    /// Books the answer to an eviction, and returns the groups in which that may let another pod go.
+    pub fn settle(&mut self, pod: &Uid, answer: &Answer, now: Timestamp) -> Vec<Uid> {
+        let Some(debit) = self.debits.get_mut(pod) else { return Vec::new() };
+        debit.standing = match answer {
+            Answer::Done => Standing::Accepted,
+            Answer::Gone | Answer::Unknown(_) => Standing::InDoubtUntil(now + DOUBT),
+            _ => return self.strike(pod),
+        };
+        debit.groups.clone()
+    }
+
+    /// Drops the debits that the observation has caught up with or that have lapsed, and returns their groups.
+    pub fn reconcile(&mut self, seen: &Observation, now: Timestamp) -> Vec<Uid> {
+        let is_over = |pod: &Uid, debit: &Debit| match debit.standing {
+            Standing::InFlight => false,
+            Standing::InDoubtUntil(until) if until <= now => true,
+            _ => !seen.pod(pod).is_some_and(Pod::is_live),
+        };
+        let over: Vec<Uid> =
+            self.debits.iter().filter(|(pod, debit)| is_over(pod, debit)).map(|(pod, _)| pod.clone()).collect();
+        over.iter().flat_map(|pod| self.strike(pod)).collect()
+    }
+
+    pub fn next_lapse(&self) -> Option<Timestamp> {
+        let lapses = self.debits.values().filter_map(|debit| match debit.standing {
+            Standing::InDoubtUntil(until) => Some(until),
+            _ => None,
+        });
+        lapses.min()
+    }
+
+    fn strike(&mut self, pod: &Uid) -> Vec<Uid> {
+        let groups = self.debits.remove(pod).map(|debit| debit.groups).unwrap_or_default();
+        for group in &groups {
+            if self.by_group.get_mut(group).is_some_and(|pods| pods.remove(pod) && pods.is_empty()) {
+                self.by_group.remove(group);
+            }
+        }
+        groups
+    }
+
+    fn debited_in(&self, group: &Uid) -> impl Iterator<Item = &Uid> {
+        self.by_group.get(group).into_iter().flatten()
+    }
+
+    /// How many serving pods of `group` are as good as gone. A pod's own debit never stands in its way.
+    fn spent(&self, seen: &Observation, group: &Uid, but: &Pod) -> usize {
+        self.debited_in(group).filter(|uid| **uid != but.id.uid && seen.pod(uid).is_some_and(Pod::is_serving)).count()
+    }
+
+    fn has_request_in_flight(&self, group: &Uid) -> bool {
+        self.debited_in(group).any(|uid| self.debits.get(uid).is_some_and(|debit| debit.standing == Standing::InFlight))
+    }
+}

@@ -1,0 +1,106 @@
+//! Remembers the last call about each object, and so when the next one makes sense.
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+
+use crate::domain::{
+    call::{Answer, Verb},
+    cluster::Version,
+    duration::Duration,
+    names::Uid,
+};
+
+const FIRST_BACKOFF_MILLIS: i64 = 250;
+const LONGEST_BACKOFF: Duration = Duration::seconds(10);
+const SIGNAL_PACE: Duration = Duration::seconds(60);
+
+/// The versions of the objects that a call was decided on.
+pub type Basis = [Option<Version>; 2];
+
+#[derive(Debug)]
+struct Attempt {
+    basis: Basis,
+    failures: u32,
+    answer: Option<(Answer, Timestamp)>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Gate {
+    Open,
+    InFlight,
+    ShutUntil(Timestamp),
+}
+
+#[derive(Debug, Default)]
+pub struct Attempts(BTreeMap<(Uid, Verb), Attempt>);
+
+impl Attempts {
+    pub fn sent(&mut self, subject: &Uid, verb: Verb, basis: Basis) {
+        let failures = self.get(subject, verb).map_or(0, |attempt| attempt.failures);
+        self.0.insert((subject.clone(), verb), Attempt { basis, failures, answer: None });
+    }
+
+    pub fn answered(&mut self, subject: &Uid, verb: Verb, answer: Answer, now: Timestamp) {
+        if let Some(attempt) = self.0.get_mut(&(subject.clone(), verb)) {
+            attempt.failures = match answer {
+                Answer::Done => 0,
+                Answer::NotSent => attempt.failures,
+                _ => attempt.failures.saturating_add(1),
+            };
+            attempt.answer = Some((answer, now));
+        }
+    }
+
+    pub fn gate(&self, subject: &Uid, verb: Verb, basis: &Basis, now: Timestamp) -> Gate {
+        let Some(attempt) = self.get(subject, verb) else { return Gate::Open };
+        let Some((answer, time)) = &attempt.answer else { return Gate::InFlight };
+        let backoff =
+            Duration::millis(FIRST_BACKOFF_MILLIS << attempt.failures.saturating_sub(1).min(8)).min(LONGEST_BACKOFF);
+        let changed = attempt.basis != *basis;
+        let pause = match answer {
+            Answer::NotSent => Duration::ZERO,
+            // An eviction changes the pod once before it deletes it, so a new version proves nothing.
+            Answer::Done | Answer::Gone if verb == Verb::Evict => LONGEST_BACKOFF,
+            Answer::Done | Answer::Gone | Answer::Outdated | Answer::NoAllowance(_) if changed => Duration::ZERO,
+            Answer::Done | Answer::Gone => LONGEST_BACKOFF,
+            Answer::NoAllowance(_) => SIGNAL_PACE,
+            _ => backoff,
+        };
+        if *time + pause <= now { Gate::Open } else { Gate::ShutUntil(*time + pause) }
+    }
+
+    /// Whether the object may no longer be what `basis` shows, because of a call that was made on it.
+    pub fn is_unsettled(&self, subject: &Uid, verb: Verb, basis: &Basis, now: Timestamp) -> bool {
+        self.get(subject, verb).is_some_and(|attempt| match &attempt.answer {
+            None => true,
+            Some((Answer::Done | Answer::Outdated, _)) => attempt.basis == *basis,
+            Some((Answer::Unknown(_), time)) => attempt.basis == *basis && now < *time + LONGEST_BACKOFF,
+            Some(_) => false,
+        })
+    }
+
+    pub fn answer(&self, subject: &Uid, verb: Verb) -> Option<&Answer> {
+        self.get(subject, verb)?.answer.as_ref().map(|(answer, _)| answer)
+    }
+
+    pub fn failures(&self, subject: &Uid, verb: Verb) -> u32 {
+        self.get(subject, verb).map_or(0, |attempt| attempt.failures)
+    }
+
+    pub fn is_in_flight(&self, subject: &Uid, verb: Verb) -> bool {
+        self.get(subject, verb).is_some_and(|attempt| attempt.answer.is_none())
+    }
+
+    pub fn any_in_flight(&self) -> bool {
+        self.0.values().any(|attempt| attempt.answer.is_none())
+    }
+
+    pub fn forget(&mut self, subject: &Uid) {
+        self.0.retain(|(known, _), attempt| known != subject || attempt.answer.is_none());
+    }
+
+    fn get(&self, subject: &Uid, verb: Verb) -> Option<&Attempt> {
+        self.0.get(&(subject.clone(), verb))
+    }
+}

@@ -1,0 +1,127 @@
+//! Every way for a node to end other than `done`, and the clean-up that comes first.
+
+use super::visit::Visit;
+use crate::domain::{
+    cluster::Node,
+    drain::{NodePhase, Outcome, Wish},
+    duration::Duration,
+    event::{NodeEvent, WarningCode},
+    marks::Marks,
+    names::some_of,
+};
+
+/// How long a drain's end waits for a clean-up that the cluster refuses. Ebbtide goes on trying afterwards.
+pub const CLEANUP_DEADLINE: Duration = Duration::seconds(30);
+
+impl Visit<'_> {
+    /// Records whose the node is, by its annotation.
+    pub fn follow_marks(&mut self, node: &Node) {
+        let state = self.state();
+        match node.marks.claim {
+            _ if !state.phase.is_held() || state.handed_over_to.is_some() => {}
+            Some(claim) if claim.drain == self.drain().id => {
+                if state.owned != Some(claim.owned) {
+                    self.record(NodeEvent::NodeMarked(claim.owned));
+                }
+            }
+            Some(claim) if state.owned.is_some() || self.successor == Some(claim.drain) => {
+                self.record(NodeEvent::NodeHandedOver { to: claim.drain });
+                self.end(Outcome::Cancelled, format!("drain {} took the node over", claim.drain));
+            }
+            None if state.owned.is_some() => {
+                self.end(Outcome::Cancelled, "its annotation ebbtide/drain was removed".into())
+            }
+            _ => {}
+        }
+    }
+
+    pub fn look_for_an_end(&mut self) {
+        let (drain, state) = (self.drain(), self.state());
+        if state.phase.has_ended() || state.ending.is_some() {
+            return;
+        }
+        if drain.wish == Wish::Cancel {
+            self.end(Outcome::Cancelled, "the drain was cancelled".into());
+        } else if state.phase == NodePhase::Queued && drain.is_halted() {
+            self.end(Outcome::Cancelled, "the drain stopped after a failure".into());
+        } else if let (Some(started), timeout) = (state.started_at, self.request.timeout)
+            && timeout != Duration::ZERO
+            && self.has_reached(started + timeout)
+        {
+            self.end(Outcome::Failed, self.timeout_reason());
+        }
+    }
+
+    fn timeout_reason(&self) -> String {
+        let blockers = self.drain().blockers.iter().chain(self.state().blockers.iter());
+        let causes = some_of(blockers.map(|blocker| &blocker.message));
+        let colon = if causes.is_empty() { "" } else { ": " };
+        format!("the timeout of {} passed in {}{colon}{causes}", self.request.timeout, self.state().phase)
+    }
+
+    fn end(&mut self, outcome: Outcome, reason: String) {
+        if !self.state().phase.has_ended() && self.state().ending.is_none() {
+            self.record(NodeEvent::NodeEnding { outcome, reason });
+        }
+    }
+
+    /// Undoes what the outcome calls for, and then ends the node. `node` is absent while it cannot be seen.
+    pub fn clean_up(&mut self, node: Option<&Node>, outcome: Outcome) {
+        let clean = node.is_some_and(|node| self.undo_marks(node, outcome));
+        let began = *self.memo.cleanup_began.get_or_insert(self.now);
+        // A node that shows as released must really be back in service, so a release never gives up.
+        let overdue = outcome != Outcome::Released && self.has_reached(began + CLEANUP_DEADLINE);
+        if !(clean || overdue) || self.memo.attempts.any_in_flight() {
+            return;
+        }
+        if !clean {
+            let uid = &self.state().target.uid;
+            let cause = self.memo.complaints.get(uid).map(String::as_str).or(self.seen.problem());
+            let cause = cause.unwrap_or("the cluster did not confirm it");
+            self.warn(
+                WarningCode::CleanupIncomplete,
+                format!("The clean-up is incomplete, and is still tried: {cause}"),
+            );
+        } else if self.state().owned.is_some() && !self.keeps_marks(outcome) {
+            self.record(NodeEvent::NodeUnmarked {});
+        }
+        self.memo.cleanup_began = None;
+        self.enter(outcome.phase());
+    }
+
+    fn keeps_marks(&self, outcome: Outcome) -> bool {
+        outcome == Outcome::Failed
+    }
+
+    fn undo_marks(&mut self, node: &Node, outcome: Outcome) -> bool {
+        let is_ours = node.marks.claimed_by() == Some(self.drain().id);
+        if is_ours && self.successor.is_some() {
+            // The marks pass to the later drain, and must not come off in between.
+            return false;
+        }
+        let owned = match node.marks.claim {
+            Some(claim) => is_ours.then_some(claim.owned),
+            // After the drain's end anybody may have used the node, so only the annotation proves what is Ebbtide's.
+            None => self.state().owned.filter(|_| !self.drain().state.has_ended()),
+        };
+        let marks = match owned {
+            Some(_) if self.keeps_marks(outcome) => Marks { queued: None, ..node.marks.clone() },
+            Some(owned) => node.marks.without(owned),
+            None => node.marks.clone(),
+        };
+        self.bears(node, marks)
+    }
+
+    /// Takes off what a late call or an unfinished clean-up left on a node that has ended.
+    pub fn tidy(&mut self, node: &Node) {
+        let outcome = match self.state().phase {
+            NodePhase::Done => return,
+            NodePhase::Failed => Outcome::Failed,
+            _ => Outcome::Cancelled,
+        };
+        if node.marks.claimed_by() == Some(self.drain().id) {
+            self.undo_marks(node, outcome);
+            self.outlook.waits.clear();
+        }
+    }
+}

@@ -1,0 +1,103 @@
+//! A drain, with the events that the current step has added to it.
+
+use std::collections::BTreeSet;
+
+use jiff::Timestamp;
+
+use crate::domain::{
+    blocker::{Blockers, Wait},
+    drain::{Drain, ImpossibleHistory, Slot},
+    duration::Duration,
+    event::{DrainEvent, Event, NodeEvent, Recorded},
+    names::Actor,
+};
+
+/// Blockers come and go many times a second in a healthy drain. They are recorded at most this often.
+const BLOCKER_PACE: Duration = Duration::seconds(1);
+
+/// What one step changed in one drain.
+#[derive(Debug)]
+pub struct Batch {
+    pub before: Drain,
+    pub after: Drain,
+    pub events: Vec<Recorded>,
+    /// The nodes whose blockers have new counts or messages.
+    pub refreshed: BTreeSet<Slot>,
+}
+
+pub struct Journal {
+    drain: Drain,
+    before: Option<Drain>,
+    events: Vec<Recorded>,
+    refreshed: BTreeSet<Slot>,
+}
+
+impl Journal {
+    pub fn new(drain: Drain) -> Self {
+        Self { drain, before: None, events: Vec::new(), refreshed: BTreeSet::new() }
+    }
+
+    pub fn drain(&self) -> &Drain {
+        &self.drain
+    }
+
+    pub fn follow(&mut self, recorded: &Recorded) -> Result<(), ImpossibleHistory> {
+        self.drain.evolve(recorded)
+    }
+
+    pub fn record(&mut self, event: Event, time: Timestamp) {
+        self.before.get_or_insert_with(|| self.drain.clone());
+        let recorded = Recorded { seq: self.drain.version + 1, time, actor: Actor::ebbtide(), event };
+        let evolved = self.drain.evolve(&recorded);
+        debug_assert!(evolved.is_ok(), "the planner wrote an impossible history: {evolved:?}");
+        self.events.extend(evolved.ok().map(|()| recorded));
+    }
+
+    /// Makes `waits` the blockers of a node, or of the drain itself. If it is too soon for that, returns when to.
+    pub fn publish(
+        &mut self,
+        slot: Option<Slot>,
+        waits: &[Wait],
+        last: &mut Option<Timestamp>,
+        now: Timestamp,
+    ) -> Option<Timestamp> {
+        let node = slot.map(|slot| self.drain.node(slot));
+        let before = node.map_or(&self.drain.blockers, |node| &node.blockers);
+        if waits.is_empty() && before.is_empty() {
+            return None;
+        }
+        let due = *last.get_or_insert(now) + BLOCKER_PACE;
+        if now < due {
+            return Some(due);
+        }
+        let name = node.map(|node| node.target.name.clone());
+        let after: Blockers = before.updated(waits, name.as_ref(), now);
+        if after == *before {
+            return None;
+        }
+        let cleared = after.cleared_since(before).cloned().map(|key| match &name {
+            Some(name) => Event::Node(name.clone(), NodeEvent::NodeUnblocked(key)),
+            None => Event::Drain(DrainEvent::DrainUnblocked(key)),
+        });
+        let raised = after.raised_since(before).cloned().map(Box::new).map(|blocker| match &name {
+            Some(name) => Event::Node(name.clone(), NodeEvent::NodeBlocked(blocker)),
+            None => Event::Drain(DrainEvent::DrainBlocked(blocker)),
+        });
+        let events: Vec<Event> = cleared.chain(raised).collect();
+        self.before.get_or_insert_with(|| self.drain.clone());
+        events.into_iter().for_each(|event| self.record(event, now));
+        self.drain.refresh_blockers(slot, after);
+        self.refreshed.extend(slot);
+        *last = Some(now);
+        None
+    }
+
+    pub fn take_batch(&mut self) -> Option<Batch> {
+        Some(Batch {
+            before: self.before.take()?,
+            after: self.drain.clone(),
+            events: std::mem::take(&mut self.events),
+            refreshed: std::mem::take(&mut self.refreshed),
+        })
+    }
+}

@@ -1,0 +1,102 @@
+//! Keeps the history of a node's pods up to date with what is observed and answered.
+
+use super::visit::Visit;
+use crate::domain::{
+    call::{Answer, Verb},
+    cluster::{Node, Pod},
+    drain::{Departure, PodRecord},
+    event::{Found, PodEvent, WarningCode},
+    names::{PodRef, some_of},
+    request::PodAction,
+    rules::{PodReason, Rules, Verdict},
+};
+
+impl Visit<'_> {
+    pub fn record_pods(&mut self, node: &Node) {
+        let (seen, request) = (self.seen, self.request.clone());
+        let rules = Rules { request: &request, scratch_volumes: &self.policy.scratch_volumes, seen, now: self.now };
+        for pod in seen.pods_on(&node.name) {
+            self.judge(&rules, pod, node);
+            self.record_answer(&pod.id);
+            self.record_termination(pod);
+        }
+        let records = self.state().pods.values().filter(|record| record.departure != Departure::Gone);
+        let vanished: Vec<PodRef> =
+            records.map(|record| &record.pod).filter(|pod| seen.pod(&pod.uid).is_none()).cloned().collect();
+        for pod in vanished {
+            // Its answer says whether the pod went at Ebbtide's request.
+            if !self.memo.attempts.is_in_flight(&pod.uid, Verb::Evict) {
+                self.record_answer(&pod);
+                self.record_of(&pod, PodEvent::PodGone {});
+                self.memo.attempts.forget(&pod.uid);
+                self.memo.complaints.remove(&pod.uid);
+            }
+        }
+    }
+
+    pub fn record_for(&self, pod: &PodRef) -> Option<&PodRecord> {
+        self.state().pods.get(&pod.uid)
+    }
+
+    fn judge(&mut self, rules: &Rules<'_>, pod: &Pod, node: &Node) {
+        if let Some(until) = pod.consent.protected_until.filter(|until| *until < jiff::Timestamp::MAX) {
+            self.has_reached(until);
+        }
+        let Some(record) = self.record_for(&pod.id) else {
+            let verdict = match rules.judge(pod, node) {
+                Verdict { action: PodAction::Evict, .. } if rules.comes_back(pod, node) && self.is_successor(pod) => {
+                    Verdict::leave(PodReason::Successor)
+                }
+                verdict => verdict,
+            };
+            let found = Found { verdict, critical: pod.critical, owner: pod.owner.clone() };
+            return self.record_of(&pod.id, PodEvent::PodFound(found));
+        };
+        // A pod that is shutting down finishes before it is gone, and must not count as left for that.
+        let is_final = record.has_set_off()
+            || (pod.is_terminating() && record.found.verdict.action != PodAction::Leave)
+            || record.found.verdict.reason == PodReason::Successor;
+        let verdict = rules.judge(pod, node);
+        if !is_final && verdict != record.found.verdict {
+            self.record_of(&pod.id, PodEvent::PodJudged(verdict));
+        }
+    }
+
+    /// Whether `pod` came in place of one that was evicted here: one of its controller's, or else of its name.
+    fn is_successor(&self, pod: &Pod) -> bool {
+        self.state().pods.values().filter(|record| record.asked_at.is_some()).any(|record| match &pod.owner {
+            Some(owner) => record.found.owner.as_ref() == Some(owner),
+            None => (&record.pod.namespace, &record.pod.name) == (&pod.id.namespace, &pod.id.name),
+        })
+    }
+
+    fn record_answer(&mut self, pod: &PodRef) {
+        let departure = self.record_for(pod).map(|record| record.departure);
+        let event = match (departure, self.memo.attempts.answer(&pod.uid, Verb::Evict)) {
+            (Some(Departure::Asked | Departure::Refused), Some(Answer::Done)) => PodEvent::EvictionAccepted {},
+            (Some(Departure::Asked), Some(Answer::Refused(message) | Answer::NoAllowance(message))) => {
+                PodEvent::EvictionRefused { message: message.clone() }
+            }
+            _ => return,
+        };
+        self.record_of(pod, event);
+    }
+
+    fn record_termination(&mut self, pod: &Pod) {
+        let (Some(deadline), Some(record)) = (pod.deadline, self.record_for(&pod.id)) else { return };
+        if !record.remains() || self.memo.attempts.is_in_flight(&pod.id.uid, Verb::Evict) {
+            return;
+        }
+        if !record.has_set_off() {
+            self.record_of(&pod.id, PodEvent::PodTerminating {});
+        }
+        if self.has_reached(deadline + self.request.stuck_timeout) {
+            self.record_of(&pod.id, PodEvent::PodUnconfirmed { finalizers: pod.finalizers.to_vec() });
+            let holder = match &*pod.finalizers {
+                [] => "its kubelet has not confirmed that it stopped".into(),
+                finalizers => format!("it has the finalizer {}", some_of(finalizers)),
+            };
+            self.warn(WarningCode::PodUnconfirmed, format!("Pod {} is past its deletion time: {holder}", pod.id));
+        }
+    }
+}

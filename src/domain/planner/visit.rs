@@ -1,0 +1,212 @@
+//! One look at one node of one drain. The sibling modules add the steps that a visit can take.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use jiff::Timestamp;
+
+use super::{
+    Policy,
+    attempts::{Attempts, Basis, Gate},
+    journal::Journal,
+};
+use crate::domain::{
+    blocker::{Cause, Wait},
+    call::{Action, Answer, Call, Inspection, Operation, Ticket, Verb},
+    cluster::{Node, Observation, Pod},
+    drain::{Drain, NodePhase, NodeState, Slot},
+    duration::Duration,
+    event::{DrainEvent, Event, NodeEvent, PodEvent, Warning, WarningCode},
+    ledger::Ledger,
+    marks::Marks,
+    names::{DrainId, PodRef, Uid},
+    request::DrainRequest,
+};
+
+/// What is remembered of a node from one visit to the next.
+#[derive(Debug, Default)]
+pub struct Memo {
+    pub attempts: Attempts,
+    /// Why the last call about each object failed. It outlives the retry, so that its blocker does not flicker.
+    pub complaints: BTreeMap<Uid, String>,
+    pub inspection: Option<Box<Inspection>>,
+    pub published_at: Option<Timestamp>,
+    pub cleanup_began: Option<Timestamp>,
+}
+
+impl Memo {
+    pub fn answered(&mut self, ticket: &Ticket, answer: Answer, now: Timestamp) {
+        match &answer {
+            Answer::Refused(message) | Answer::Unknown(message) => {
+                self.complaints.insert(ticket.subject.clone(), message.clone());
+            }
+            Answer::Throttled(_) => {
+                self.complaints.insert(ticket.subject.clone(), "the API server is throttling Ebbtide".into());
+            }
+            Answer::NotSent => {}
+            _ => drop(self.complaints.remove(&ticket.subject)),
+        }
+        let answer = match answer {
+            // If this one does not settle the matter, the next is due after a backoff or a change.
+            Answer::Inspected(inspection) => {
+                self.inspection = Some(inspection);
+                Answer::Outdated
+            }
+            other => other,
+        };
+        self.attempts.answered(&ticket.subject, ticket.verb, answer, now);
+    }
+}
+
+/// What a node waits for, and so what should bring the next visit.
+#[derive(Default)]
+pub struct Outlook {
+    pub waits: Vec<Wait>,
+    pub groups: Vec<Uid>,
+    pub wake: Option<Timestamp>,
+}
+
+pub struct Visit<'a> {
+    pub journal: &'a mut Journal,
+    pub memo: &'a mut Memo,
+    pub seen: &'a Observation,
+    pub ledger: &'a mut Ledger,
+    pub policy: &'a Policy,
+    pub calls: &'a mut Vec<Call>,
+    pub request: Arc<DrainRequest>,
+    pub slot: Slot,
+    pub successor: Option<DrainId>,
+    pub now: Timestamp,
+    pub outlook: Outlook,
+}
+
+impl Visit<'_> {
+    pub fn run(mut self) -> Outlook {
+        let target = self.state().target.clone();
+        let node = self.seen.node(&target.uid).filter(|_| self.seen.is_current());
+        if let Some(node) = node {
+            self.follow_marks(node);
+            if self.state().phase.is_draining() {
+                self.record_pods(node);
+            }
+        }
+        self.look_for_an_end();
+        match node {
+            Some(node) if self.state().phase.has_ended() && self.state().ending.is_none() => self.tidy(node),
+            Some(node) if self.state().ending.is_none() && self.successor.is_none() => self.advance(node),
+            None if self.seen.is_current() => self.confirm_gone(),
+            _ => {}
+        }
+        if let Some(outcome) = self.state().ending {
+            self.clean_up(node, outcome);
+        }
+        // A fresh read that was not used at once is fresh no longer.
+        self.memo.inspection = None;
+        let due = self.journal.publish(Some(self.slot), &self.outlook.waits, &mut self.memo.published_at, self.now);
+        due.into_iter().for_each(|due| self.wake_at(due));
+        self.outlook
+    }
+
+    pub fn drain(&self) -> &Drain {
+        self.journal.drain()
+    }
+
+    pub fn state(&self) -> &NodeState {
+        self.drain().node(self.slot)
+    }
+
+    pub fn record(&mut self, event: NodeEvent) {
+        self.journal.record(Event::Node(self.state().target.name.clone(), event), self.now);
+    }
+
+    pub fn record_of(&mut self, pod: &PodRef, event: PodEvent) {
+        self.journal.record(Event::Pod(self.state().target.name.clone(), pod.clone(), event), self.now);
+    }
+
+    pub fn enter(&mut self, phase: NodePhase) {
+        self.record(NodeEvent::NodePhaseChanged { phase });
+        self.outlook.waits.clear();
+    }
+
+    pub fn warn(&mut self, code: WarningCode, message: String) {
+        let warning = Warning { code, node: Some(self.state().target.name.clone()), message };
+        self.journal.record(Event::Drain(DrainEvent::WarningRaised(warning)), self.now);
+    }
+
+    pub fn wait(&mut self, cause: Cause) {
+        self.outlook.waits.push((cause, None));
+    }
+
+    pub fn hold(&mut self, pod: &Pod, cause: Cause) {
+        self.outlook.waits.push((cause, Some(pod.id.clone())));
+    }
+
+    pub fn wake_at(&mut self, time: Timestamp) {
+        self.outlook.wake = Some(self.outlook.wake.map_or(time, |known| known.min(time)));
+    }
+
+    /// Whether `time` has come. If not, the node is visited again when it has.
+    pub fn has_reached(&mut self, time: Timestamp) -> bool {
+        if self.now < time {
+            self.wake_at(time);
+        }
+        self.now >= time
+    }
+
+    /// Whether a call makes sense now. If not, the node is visited again when it does.
+    pub fn may_call(&mut self, subject: &Uid, verb: Verb, basis: &Basis) -> bool {
+        match self.memo.attempts.gate(subject, verb, basis, self.now) {
+            Gate::Open => true,
+            Gate::InFlight => false,
+            Gate::ShutUntil(time) => self.has_reached(time),
+        }
+    }
+
+    pub fn call(&mut self, subject: &Uid, verb: Verb, basis: Basis, action: Action) {
+        self.memo.attempts.sent(subject, verb, basis);
+        let ticket = Ticket { drain: self.drain().id, slot: self.slot, subject: subject.clone(), verb };
+        self.calls.push(Call { ticket, action });
+    }
+
+    /// Whether an earlier call may have changed the object in a way that the observation does not show yet.
+    pub fn is_unsettled(&mut self, subject: &Uid, verb: Verb, basis: &Basis) -> bool {
+        let unsettled = self.memo.attempts.is_unsettled(subject, verb, basis, self.now);
+        if unsettled {
+            self.wake_at(self.now + Duration::seconds(1));
+        }
+        unsettled
+    }
+
+    /// Whether the node is known to bear `marks`. If it does not, it is patched.
+    pub fn bears(&mut self, node: &Node, marks: Marks) -> bool {
+        let basis = [Some(node.version.clone()), None];
+        if node.marks == marks {
+            return !self.is_unsettled(&node.uid, Verb::Mark, &basis);
+        }
+        if let Some(message) = self.memo.complaints.get(&node.uid).cloned() {
+            self.wait(Cause::NodePatchRefused { message });
+        }
+        if self.may_call(&node.uid, Verb::Mark, &basis) {
+            let operation = Operation::Mark { node: Box::new(node.clone()), marks };
+            self.call(&node.uid, Verb::Mark, basis, Action::Change(operation));
+        }
+        false
+    }
+
+    /// Whether a fresh read of the node and its pods has just arrived, and bears `accepts` out. If not, one is asked for.
+    pub fn is_confirmed(&mut self, accepts: impl Fn(&Self, &Inspection) -> bool) -> bool {
+        const PATIENCE: u32 = 4;
+        if self.memo.inspection.take().is_some_and(|inspection| accepts(self, &inspection)) {
+            return true;
+        }
+        let target = self.state().target.clone();
+        if self.memo.attempts.failures(&target.uid, Verb::Inspect) >= PATIENCE {
+            let behind = || "fresh reads of the node disagree with the watches".to_string();
+            let message = self.memo.complaints.get(&target.uid).cloned().unwrap_or_else(behind);
+            self.wait(Cause::ClusterUnreachable { message });
+        }
+        if self.may_call(&target.uid, Verb::Inspect, &[None, None]) {
+            self.call(&target.uid, Verb::Inspect, [None, None], Action::Inspect(target.name));
+        }
+        false
+    }
+}

@@ -1,0 +1,193 @@
+//! What a caller asks for, with its defaults and limits.
+
+use std::collections::{BTreeMap, HashSet};
+
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use super::{
+    amount::Amount,
+    duration::Duration,
+    names::{ClusterName, NodeName},
+    selector::SelectorText,
+};
+
+pub const MOST_NODES: usize = 10_000;
+const LONGEST_REASON: usize = 4096;
+const MOST_LABELS: usize = 64;
+const LONGEST_LABEL: usize = 1024;
+const LONGEST_NAME: usize = 253;
+
+/// A request to drain nodes. Give either `nodes` or `selector`; all else has a default.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct DrainRequest {
+    /// The nodes, in the order in which they start.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub nodes: Vec<NodeName>,
+    /// Chooses the nodes by label, once, when the request is accepted.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub selector: Option<SelectorText>,
+    /// Needed only where the server manages several clusters.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cluster: Option<ClusterName>,
+    /// Why, for the history.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reason: Option<String>,
+    /// Your own labels, to find the drain by.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub labels: BTreeMap<String, String>,
+    /// How many nodes are drained at once: 10 by default.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub max_parallel: Option<Amount>,
+    pub pods: PodPolicy,
+    /// Pods that do not match are left on the node.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pod_selector: Option<SelectorText>,
+    /// How long one node may take, from its cordon. `0s` sets no limit.
+    pub timeout: Duration,
+    /// The pause after the cordon, in which late bindings arrive and other controllers can answer it.
+    pub settle: Duration,
+    /// How long delay-deletion annotations are honoured. `0s` ignores them.
+    pub delay_timeout: Duration,
+    /// How long past its deletion time a pod is waited for, before it is reported as unconfirmed.
+    pub stuck_timeout: Duration,
+    /// Replaces each pod's own grace period. Less than a second is sent as one second.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub grace_period: Option<Duration>,
+}
+
+impl Default for DrainRequest {
+    fn default() -> Self {
+        Self {
+            nodes: Vec::new(),
+            selector: None,
+            cluster: None,
+            reason: None,
+            labels: BTreeMap::new(),
+            max_parallel: None,
+            pods: PodPolicy::default(),
+            pod_selector: None,
+            timeout: Duration::seconds(30 * 60),
+            settle: Duration::seconds(1),
+            delay_timeout: Duration::seconds(120),
+            stuck_timeout: Duration::seconds(60),
+            grace_period: None,
+        }
+    }
+}
+
+/// What is done with a pod. Where several classes apply, the later one in this list wins.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum PodAction {
+    Evict,
+    Wait,
+    Leave,
+    Refuse,
+}
+
+/// What is done with each class of pod that needs a decision.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct PodPolicy {
+    /// Pods that tolerate the cordon, and so would come straight back.
+    pub tolerating: PodAction,
+    /// Pods whose annotations or labels ask not to be disrupted.
+    pub protected: PodAction,
+    /// Pods with no controller, which nothing would recreate.
+    pub unreplicated: PodAction,
+    /// Pods of a controller that is not built into Kubernetes.
+    pub custom_controller: PodAction,
+    /// Pods of a Job.
+    pub job: PodAction,
+    /// Pods with an `emptyDir` on disk.
+    pub local_storage: PodAction,
+    /// Pods with a claim whose volume exists on this node only: `refuse` by default.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub local_volume: Option<PodAction>,
+}
+
+impl Default for PodPolicy {
+    fn default() -> Self {
+        Self {
+            tolerating: PodAction::Leave,
+            protected: PodAction::Wait,
+            unreplicated: PodAction::Refuse,
+            custom_controller: PodAction::Evict,
+            job: PodAction::Evict,
+            local_storage: PodAction::Refuse,
+            local_volume: None,
+        }
+    }
+}
+
+/// A field whose value cannot be used.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{field}: {problem}")]
+pub struct InvalidField {
+    pub field: String,
+    pub problem: String,
+}
+
+impl InvalidField {
+    pub fn new(field: impl Into<String>, problem: impl Into<String>) -> Self {
+        Self { field: field.into(), problem: problem.into() }
+    }
+}
+
+impl DrainRequest {
+    pub fn parallel(&self) -> Amount {
+        self.max_parallel.unwrap_or(Amount::Count(10))
+    }
+
+    pub fn on_local_volume(&self) -> PodAction {
+        self.pods.local_volume.unwrap_or(PodAction::Refuse)
+    }
+
+    /// The request as it is recorded: checked, tidied, and with every default written out.
+    pub fn checked(mut self) -> Result<Self, InvalidField> {
+        let mut listed = HashSet::new();
+        let names = self.nodes.iter().map(|name| NodeName::from(name.trim()));
+        self.nodes = names.filter(|name| listed.insert(name.clone())).collect();
+        match (self.nodes.len(), &self.selector) {
+            (0, None) => return Err(InvalidField::new("nodes", "give at least one node, or a selector")),
+            (1.., Some(_)) => return Err(InvalidField::new("selector", "give either nodes or a selector, not both")),
+            (count, _) if count > MOST_NODES => {
+                return Err(InvalidField::new("nodes", format!("a drain takes at most {MOST_NODES} nodes")));
+            }
+            _ => {}
+        }
+        for name in &self.nodes {
+            check_text("nodes", name, LONGEST_NAME)?;
+        }
+        check_reason(self.reason.as_deref())?;
+        if self.labels.len() > MOST_LABELS {
+            return Err(InvalidField::new("labels", format!("a drain takes at most {MOST_LABELS} labels")));
+        }
+        for text in self.labels.iter().flat_map(|(key, value)| [key, value]) {
+            check_text("labels", text, LONGEST_LABEL)?;
+        }
+        if self.parallel().of(100) == 0 {
+            return Err(InvalidField::new("max_parallel", "with zero, no node would ever start"));
+        }
+        self.max_parallel = Some(self.parallel());
+        self.pods.local_volume = Some(self.on_local_volume());
+        Ok(self)
+    }
+}
+
+pub fn check_reason(reason: Option<&str>) -> Result<(), InvalidField> {
+    check_text("reason", reason.unwrap_or_default(), LONGEST_REASON)
+}
+
+/// Postgres cannot store NUL, so it is refused at the door.
+pub fn check_text(field: &str, text: &str, longest: usize) -> Result<(), InvalidField> {
+    if text.len() > longest {
+        Err(InvalidField::new(field, format!("is longer than {longest} bytes")))
+    } else if text.contains('\0') {
+        Err(InvalidField::new(field, "contains a NUL character"))
+    } else {
+        Ok(())
+    }
+}

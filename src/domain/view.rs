@@ -1,0 +1,161 @@
+//! What the API shows of a drain. Each view is a pure function of the drain's state.
+
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use super::{
+    blocker::Blocker,
+    cluster::Owner,
+    drain::{
+        Drain, DrainState, NodePhase, NodeSet, NodeState, PhaseStart, PodCounts, PodRecord, PodState, Progress, Wish,
+    },
+    event::Warning,
+    names::{Actor, ClusterName, DrainId, NodeName, PodRef, Uid},
+    request::DrainRequest,
+    rules::Verdict,
+};
+
+/// The most blockers and warnings in a drain's own view. Its nodes and its events have them all.
+const MOST_SHOWN: usize = 200;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct DrainView {
+    #[serde(flatten)]
+    pub status: DrainStatus,
+    pub request: Arc<DrainRequest>,
+}
+
+/// A drain, but for its request, which is large and seldom changes.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct DrainStatus {
+    pub id: DrainId,
+    pub state: DrainState,
+    pub wish: Wish,
+    /// The `seq` of its latest event.
+    pub version: u64,
+    pub cluster: ClusterName,
+    pub requester: Actor,
+    pub requested_at: Timestamp,
+    pub started_at: Option<Timestamp>,
+    pub ended_at: Option<Timestamp>,
+    pub progress: Progress,
+    /// Those that waiting cannot mend come first, then the oldest. At most 200.
+    pub blockers: Vec<Blocker>,
+    /// The first 200.
+    pub warnings: Vec<Warning>,
+    pub warning_count: usize,
+    pub error: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct NodeView {
+    pub name: NodeName,
+    pub uid: Uid,
+    pub phase: NodePhase,
+    pub timeline: Vec<PhaseStart>,
+    pub pods: PodCounts,
+    pub blockers: Vec<Blocker>,
+    pub error: Option<String>,
+    /// The later drain that has the node's marks now.
+    pub handed_over_to: Option<DrainId>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct PodView {
+    #[serde(flatten)]
+    pub pod: PodRef,
+    pub node: NodeName,
+    pub state: PodState,
+    #[serde(flatten)]
+    pub verdict: Verdict,
+    pub critical: bool,
+    pub owner: Option<Owner>,
+    pub eviction_requested_at: Option<Timestamp>,
+    pub gone_at: Option<Timestamp>,
+}
+
+/// One entry of the history.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct EventView {
+    /// Its place among the events of all drains, in commit order.
+    pub position: u64,
+    pub drain: DrainId,
+    /// 1, 2, 3, ... within its drain.
+    pub seq: u64,
+    #[serde(rename = "type")]
+    pub kind: String,
+    pub time: Timestamp,
+    pub actor: Actor,
+    pub requester: Actor,
+    pub cluster: ClusterName,
+    pub node: Option<NodeName>,
+    pub pod: Option<PodRef>,
+    /// Depends on `type`: see the schemas `DrainEvent`, `NodeEvent` and `PodEvent`.
+    #[schema(value_type = Object)]
+    pub data: serde_json::Value,
+}
+
+impl DrainView {
+    pub fn of(drain: &Drain) -> Self {
+        Self { status: DrainStatus::of(drain), request: drain.request.clone() }
+    }
+}
+
+impl DrainStatus {
+    pub fn of(drain: &Drain) -> Self {
+        let of_nodes = drain.set(NodeSet::Blocked).iter().flat_map(|slot| drain.node(*slot).blockers.iter());
+        let mut blockers: Vec<&Blocker> = drain.blockers.iter().chain(of_nodes).collect();
+        blockers.sort_by_key(|blocker| (!blocker.hopeless, blocker.cause.is_routine(), blocker.since));
+        Self {
+            id: drain.id,
+            state: drain.state,
+            wish: drain.wish,
+            version: drain.version,
+            cluster: drain.cluster.clone(),
+            requester: drain.requester.clone(),
+            requested_at: drain.requested_at,
+            started_at: drain.started_at,
+            ended_at: drain.ended_at,
+            progress: drain.progress,
+            blockers: blockers.into_iter().take(MOST_SHOWN).cloned().collect(),
+            warnings: drain.warnings.iter().take(MOST_SHOWN).cloned().collect(),
+            warning_count: drain.warnings.len(),
+            error: drain.error.clone(),
+        }
+    }
+}
+
+impl NodeView {
+    pub fn of(node: &NodeState) -> Self {
+        let mut pods = PodCounts::default();
+        node.pods.values().for_each(|record| pods.shift(None, Some(record.state())));
+        Self {
+            name: node.target.name.clone(),
+            uid: node.target.uid.clone(),
+            phase: node.phase,
+            timeline: node.timeline.clone(),
+            pods,
+            blockers: node.blockers.iter().cloned().collect(),
+            error: node.error.clone(),
+            handed_over_to: node.handed_over_to,
+        }
+    }
+}
+
+impl PodView {
+    pub fn of(node: &NodeState, record: &PodRecord) -> Self {
+        Self {
+            pod: record.pod.clone(),
+            node: node.target.name.clone(),
+            state: record.state(),
+            verdict: record.found.verdict,
+            critical: record.found.critical,
+            owner: record.found.owner.clone(),
+            eviction_requested_at: record.asked_at,
+            gone_at: record.gone_at,
+        }
+    }
+}

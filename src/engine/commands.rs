@@ -1,0 +1,112 @@
+//! What any replica can do for a caller, with or without a lease.
+
+use std::sync::Arc;
+
+use sha2::{Digest, Sha256};
+
+use super::{
+    Engine, Site,
+    ports::{ClusterError, Creation, Keyed, StoreError},
+    survey::ReadError,
+};
+use crate::domain::{
+    admission::{Refusal, admit, chosen_nodes},
+    drain::Drain,
+    event::{DrainEvent, Event, Idempotency, Recorded, Requested},
+    names::{Actor, DrainId, NodeName, some_of},
+    request::{DrainRequest, InvalidField},
+    rules::Rules,
+    view::DrainView,
+};
+
+#[derive(Debug)]
+pub enum Accepted {
+    New(DrainView),
+    /// The request is one that was accepted before.
+    Known(DrainView),
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum CreateError {
+    #[error(transparent)]
+    Refused(#[from] Refusal),
+    #[error("drain {drain} holds {}", some_of(nodes))]
+    Held { drain: DrainId, nodes: Vec<NodeName> },
+    #[error("the idempotency key was used for drain {0}, with another request")]
+    KeyReused(DrainId),
+    #[error(transparent)]
+    Cluster(ClusterError),
+    #[error(transparent)]
+    Store(#[from] StoreError),
+}
+
+impl From<ReadError> for CreateError {
+    fn from(error: ReadError) -> Self {
+        match error {
+            ReadError::Cluster(error) => Self::Cluster(error),
+            ReadError::Store(error) => Self::Store(error),
+        }
+    }
+}
+
+impl Engine {
+    pub async fn create(
+        &self,
+        id: DrainId,
+        request: DrainRequest,
+        requester: Actor,
+        key: Option<String>,
+    ) -> Result<Accepted, CreateError> {
+        let request = Arc::new(request.checked().map_err(Refusal::from)?);
+        let site = self.site_for(&request)?;
+        let idempotency = key.map(|key| Idempotency { key, fingerprint: fingerprint(&request) });
+        // A repeat is answered even when the nodes are long gone, or the cluster is out of reach.
+        if let Some(Idempotency { key, .. }) = &idempotency
+            && let Some(earlier) = self.store.find_by_key(&requester, key).await?
+        {
+            return repeat_of(earlier, &request);
+        }
+        let mut seen = site.survey_nodes().await?;
+        let names: Vec<NodeName> = chosen_nodes(&request, &seen)?.iter().map(|node| node.name.clone()).collect();
+        site.survey_pods(&names, &mut seen).await?;
+        let now = (self.clock)();
+        let nodes =
+            admit(&Rules { request: &request, scratch_volumes: &self.policy.scratch_volumes, seen: &seen, now })?;
+
+        let requested = Requested { cluster: site.name, request: request.clone(), nodes, idempotency };
+        let event = Event::Drain(DrainEvent::DrainRequested(Box::new(requested)));
+        let first = Recorded { seq: 1, time: now, actor: requester, event };
+        let drain = Drain::begin(id, &first).map_err(|error| StoreError::Unreadable(error.to_string()))?;
+        match self.store.create(&drain, &first).await? {
+            Creation::Created => Ok(Accepted::New(DrainView::of(&drain))),
+            Creation::KeyUsed(earlier) => repeat_of(earlier, &request),
+            Creation::Held(held) => {
+                let drain = held.first().map_or(id, |(_, holder)| *holder);
+                let nodes = held.into_iter().filter(|(_, holder)| *holder == drain).map(|(node, _)| node).collect();
+                Err(CreateError::Held { drain, nodes })
+            }
+        }
+    }
+
+    fn site_for(&self, request: &DrainRequest) -> Result<Site, Refusal> {
+        let found = match &request.cluster {
+            Some(name) => self.clusters.get_key_value(name),
+            None => self.clusters.first_key_value().filter(|_| self.clusters.len() == 1),
+        };
+        let unknown = || InvalidField::new("cluster", format!("name one of {}", some_of(self.clusters.keys())));
+        Ok(found.map(|(name, cluster)| self.site(name, cluster)).ok_or_else(unknown)?)
+    }
+}
+
+/// Taken from the parsed request, so that spacing and the order of fields make no difference.
+fn fingerprint(request: &DrainRequest) -> String {
+    hex::encode(Sha256::digest(serde_json::to_vec(request).unwrap_or_default()))
+}
+
+fn repeat_of(earlier: Keyed, request: &DrainRequest) -> Result<Accepted, CreateError> {
+    if earlier.fingerprint == fingerprint(request) {
+        Ok(Accepted::Known(earlier.drain))
+    } else {
+        Err(CreateError::KeyReused(earlier.drain.status.id))
+    }
+}

@@ -1,0 +1,81 @@
+//! Wins a cluster's lease, keeps it, and runs the worker for as long as it lasts.
+
+use std::time::Duration;
+
+use tokio::{
+    select,
+    sync::watch,
+    time::{Instant, sleep, timeout},
+};
+use tokio_util::sync::CancellationToken;
+use tracing::{info, instrument, warn};
+
+use super::{Site, ports::Lease, worker::Worker};
+
+const TERM: Duration = Duration::from_secs(5);
+/// The holder stops calling this long before anybody else can start.
+const MARGIN: Duration = Duration::from_secs(1);
+const RENEWAL: Duration = Duration::from_secs(1);
+const CAMPAIGN: Duration = Duration::from_millis(250);
+
+/// Until when the lease is certainly this replica's. The epoch fences Postgres, and only this fences the cluster.
+#[derive(Clone)]
+pub struct Tenure(watch::Receiver<Instant>);
+
+impl Tenure {
+    pub fn holds(&self) -> bool {
+        Instant::now() < *self.0.borrow()
+    }
+
+    pub async fn regained(&mut self) {
+        if self.0.wait_for(|deadline| Instant::now() < *deadline).await.is_err() {
+            std::future::pending::<()>().await;
+        }
+    }
+}
+
+#[instrument(skip_all, fields(cluster = %site.name))]
+pub async fn lead(site: Site, stop: CancellationToken) {
+    let store = site.engine.store.clone();
+    while let Some((lease, asked)) = stop.run_until_cancelled(campaign(&site)).await {
+        info!(epoch = lease.epoch, "holding the lease");
+        let (deadline, tenure) = watch::channel(asked + TERM - MARGIN);
+        // Leaving this drops the worker, and with it every call that has not been sent.
+        select! {
+            biased;
+            () = stop.cancelled() => {}
+            () = keep(&site, &lease, deadline) => warn!("another replica has taken the lease"),
+            () = Worker::new(site.clone(), lease.clone(), Tenure(tenure)).run() => warn!("another replica has taken the lease"),
+        }
+        if !matches!(timeout(RENEWAL, store.release(&lease)).await, Ok(Ok(()))) {
+            warn!("the lease could not be given up, and will run out");
+        }
+    }
+}
+
+/// The lease, and when it was asked for: its term cannot have begun before that.
+async fn campaign(site: &Site) -> (Lease, Instant) {
+    let mut complained = false;
+    loop {
+        let asked = Instant::now();
+        match timeout(TERM, site.engine.store.acquire(&site.name, site.engine.replica, TERM)).await {
+            Ok(Ok(Some(lease))) => return (lease, asked),
+            Ok(Err(error)) if !std::mem::replace(&mut complained, true) => warn!(%error, "cannot ask for the lease"),
+            _ => {}
+        }
+        sleep(CAMPAIGN).await;
+    }
+}
+
+/// Returns when the lease has passed on. While Postgres is down it cannot, so the watches stay warm.
+async fn keep(site: &Site, lease: &Lease, deadline: watch::Sender<Instant>) {
+    loop {
+        sleep(RENEWAL).await;
+        let asked = Instant::now();
+        match timeout(TERM - MARGIN, site.engine.store.renew(lease, TERM)).await {
+            Ok(Ok(true)) => drop(deadline.send_replace(asked + TERM - MARGIN)),
+            Ok(Ok(false)) => return,
+            Ok(Err(_)) | Err(_) => {}
+        }
+    }
+}

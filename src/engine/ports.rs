@@ -1,0 +1,123 @@
+//! What the engine needs of the event store and of a cluster.
+
+use std::time::Duration;
+
+use async_trait::async_trait;
+use futures::stream::BoxStream;
+use jiff::Timestamp;
+use tokio::sync::watch;
+use uuid::Uuid;
+
+use crate::domain::{
+    call::{Answer, Operation},
+    cluster::{Change, Kind, Node, Object},
+    command::{Command, Rejection},
+    drain::Drain,
+    event::Recorded,
+    names::{Actor, ClusterName, DrainId, NodeName, Uid},
+    planner::Batch,
+    view::DrainView,
+};
+
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum StoreError {
+    /// A write that ends like this may still have been committed.
+    #[error("Postgres is unavailable: {0}")]
+    Unavailable(String),
+    #[error("the stored data cannot be read: {0}")]
+    Unreadable(String),
+}
+
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct ClusterError(pub String);
+
+/// The right to change one cluster. Each new holder has a higher epoch.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Lease {
+    pub cluster: ClusterName,
+    pub epoch: i64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Commit {
+    Done,
+    /// Somebody else has appended to one of the drains.
+    Conflict,
+    LeaseLost,
+}
+
+#[derive(Debug)]
+pub enum Creation {
+    Created,
+    /// The requester has used the idempotency key before.
+    KeyUsed(Keyed),
+    /// These nodes belong to other active drains.
+    Held(Vec<(NodeName, DrainId)>),
+}
+
+#[derive(Debug)]
+pub struct Keyed {
+    pub fingerprint: String,
+    pub drain: DrainView,
+}
+
+/// A command, with who gave it, when and why.
+#[derive(Clone, Debug)]
+pub struct Order {
+    pub command: Command,
+    pub actor: Actor,
+    pub reason: Option<String>,
+    pub time: Timestamp,
+}
+
+#[async_trait]
+pub trait Store: Send + Sync {
+    /// Stores a new drain, whose only event is `first`.
+    async fn create(&self, drain: &Drain, first: &Recorded) -> Result<Creation, StoreError>;
+
+    async fn find_by_key(&self, requester: &Actor, key: &str) -> Result<Option<Keyed>, StoreError>;
+
+    /// Judges `order` and appends its wish, with no other append in between.
+    async fn order(&self, id: DrainId, order: Order) -> Result<Result<DrainView, Rejection>, StoreError>;
+
+    /// The drains that a worker has something to do for, with their versions.
+    async fn open_drains(&self, cluster: &ClusterName) -> Result<Vec<(DrainId, u64)>, StoreError>;
+
+    /// The next events after `seq`; none at the end of the stream.
+    async fn events_after(&self, id: DrainId, seq: u64) -> Result<Vec<Recorded>, StoreError>;
+
+    /// Stores all of `batches` or none. With no batch, it only proves the lease.
+    async fn commit(&self, lease: &Lease, batches: &[Batch]) -> Result<Commit, StoreError>;
+
+    /// Changes when a drain may have been created or given an order. It is a hint, and can be lost.
+    fn orders(&self) -> watch::Receiver<()>;
+
+    async fn acquire(&self, cluster: &ClusterName, replica: Uuid, term: Duration) -> Result<Option<Lease>, StoreError>;
+
+    /// Whether nobody has taken the lease over.
+    async fn renew(&self, lease: &Lease, term: Duration) -> Result<bool, StoreError>;
+
+    async fn release(&self, lease: &Lease) -> Result<(), StoreError>;
+
+    /// Binds the name to `uid` unless it is bound already, and returns what it is bound to.
+    async fn bind(&self, cluster: &ClusterName, uid: &Uid) -> Result<Uid, StoreError>;
+}
+
+/// Every call ends by itself, within a timeout.
+#[async_trait]
+pub trait Cluster: Send + Sync {
+    /// The UID of the `kube-system` namespace.
+    async fn identity(&self) -> Result<Uid, ClusterError>;
+
+    /// Every object of every kind, and then every change, for as long as it is polled.
+    fn watch(&self) -> BoxStream<'static, Change>;
+
+    /// A fresh read. `on` narrows pods to one node.
+    async fn list(&self, kind: Kind, on: Option<&NodeName>) -> Result<Vec<Object>, ClusterError>;
+
+    /// A fresh read.
+    async fn node(&self, name: &NodeName) -> Result<Option<Node>, ClusterError>;
+
+    async fn perform(&self, operation: &Operation) -> Answer;
+}

@@ -1,0 +1,90 @@
+//! Fresh reads of a cluster.
+
+use futures::{StreamExt, TryStreamExt, stream, try_join};
+
+use super::{
+    Site,
+    ports::{ClusterError, StoreError},
+};
+use crate::domain::{
+    call::Inspection,
+    cluster::{Change, Kind, Object, Observation},
+    names::NodeName,
+};
+
+/// Up to this many nodes, asking for each one's pods is cheaper than listing all pods.
+const FEW_NODES: usize = 32;
+const READS_AT_ONCE: usize = 8;
+
+#[derive(Debug, thiserror::Error)]
+pub enum ReadError {
+    #[error(transparent)]
+    Cluster(#[from] ClusterError),
+    #[error(transparent)]
+    Store(#[from] StoreError),
+}
+
+impl Site {
+    /// Fails unless the cluster is the one that its name has always meant.
+    pub async fn verify(&self) -> Result<(), ReadError> {
+        let found = self.cluster.identity().await?;
+        let bound = self.engine.store.bind(&self.name, &found).await?;
+        if bound == found {
+            return Ok(());
+        }
+        Err(ReadError::Cluster(ClusterError(format!(
+            "the name {} belongs to the cluster whose kube-system namespace has the UID {bound}, but the kubeconfig \
+             leads to {found}; restore the context, or give this cluster another name",
+            self.name
+        ))))
+    }
+
+    pub async fn inspect(&self, name: &NodeName) -> Result<Inspection, ReadError> {
+        // The node last: it then was still cordoned after its pods were seen.
+        let objects = self.cluster.list(Kind::Pod, Some(name)).await?;
+        let node = self.cluster.node(name).await?;
+        if node.is_none() {
+            self.verify().await?;
+        }
+        let pods = objects.into_iter().filter_map(|object| match object {
+            Object::Pod(pod) => Some(*pod),
+            _ => None,
+        });
+        Ok(Inspection { node, pods: pods.collect() })
+    }
+
+    pub async fn survey(&self, kinds: &[Kind], seen: &mut Observation) -> Result<(), ReadError> {
+        self.read(kinds.iter().map(|kind| (*kind, None)).collect(), seen).await
+    }
+
+    pub async fn survey_nodes(&self) -> Result<Observation, ReadError> {
+        let mut seen = Observation::default();
+        try_join!(self.verify(), self.survey(&[Kind::Node], &mut seen))?;
+        Ok(seen)
+    }
+
+    /// Adds what the pod rules need to know about `nodes`.
+    pub async fn survey_pods(&self, nodes: &[NodeName], seen: &mut Observation) -> Result<(), ReadError> {
+        if nodes.len() > FEW_NODES {
+            self.survey(&[Kind::Pod], seen).await?;
+        } else {
+            self.read(nodes.iter().map(|node| (Kind::Pod, Some(node.clone()))).collect(), seen).await?;
+        }
+        if nodes.iter().flat_map(|node| seen.pods_on(node)).any(|pod| !pod.claims.is_empty()) {
+            self.survey(&[Kind::Claim, Kind::Volume], seen).await?;
+        }
+        Ok(())
+    }
+
+    async fn read(&self, lists: Vec<(Kind, Option<NodeName>)>, seen: &mut Observation) -> Result<(), ReadError> {
+        let list = |(kind, on): (Kind, Option<NodeName>)| async move {
+            self.cluster.list(kind, on.as_ref()).await.map(|objects| (kind, objects))
+        };
+        let mut answers = stream::iter(lists).map(list).buffered(READS_AT_ONCE);
+        while let Some((kind, objects)) = answers.try_next().await? {
+            objects.into_iter().for_each(|object| seen.apply(Change::Put(kind, object)));
+            seen.apply(Change::Watching(kind));
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,213 @@
+//! The loop that drains one cluster: take in what has happened, plan, commit, act.
+
+use std::{collections::BTreeSet, time::Duration};
+
+use futures::StreamExt;
+use tokio::{
+    select,
+    sync::{mpsc, watch},
+    time::{Instant, sleep, sleep_until, timeout},
+};
+use tokio_util::task::AbortOnDropHandle;
+use tracing::{Instrument, error, info, warn};
+
+use super::{
+    Site,
+    executor::Executor,
+    lease::Tenure,
+    ports::{Commit, Lease, StoreError},
+};
+use crate::domain::{
+    self,
+    cluster::{Change, Kind, Observation},
+    drain::{Drain, ImpossibleHistory},
+    names::DrainId,
+    planner::{Batch, Planner},
+};
+
+/// Notifications can be lost, so the store is also asked for news this often.
+const POLL: Duration = Duration::from_secs(1);
+const RETRY: Duration = Duration::from_millis(250);
+const STORE_PATIENCE: Duration = Duration::from_secs(10);
+const CHANGES_BUFFERED: usize = 4096;
+
+pub struct Worker {
+    site: Site,
+    lease: Lease,
+    tenure: Tenure,
+    planner: Planner,
+    executor: Executor,
+    changes: mpsc::Receiver<Change>,
+    orders: watch::Receiver<()>,
+    next_poll: Instant,
+    /// Drains that marks name, but that are another installation's or cannot be replayed.
+    strangers: BTreeSet<DrainId>,
+    _watcher: AbortOnDropHandle<()>,
+}
+
+impl Worker {
+    pub fn new(site: Site, lease: Lease, tenure: Tenure) -> Self {
+        let (sender, changes) = mpsc::channel(CHANGES_BUFFERED);
+        Self {
+            planner: Planner::new(site.engine.policy.clone(), Observation::default()),
+            executor: Executor::new(site.clone(), tenure.clone()),
+            orders: site.engine.store.orders(),
+            next_poll: Instant::now(),
+            strangers: BTreeSet::new(),
+            _watcher: AbortOnDropHandle::new(tokio::spawn(observe(site.clone(), sender).in_current_span())),
+            changes,
+            site,
+            lease,
+            tenure,
+        }
+    }
+
+    /// Returns when the lease has passed on.
+    pub async fn run(mut self) {
+        let mut complained = false;
+        loop {
+            self.tenure.regained().await;
+            match self.turn().await {
+                Ok(Commit::LeaseLost) => return,
+                Ok(Commit::Conflict) => self.next_poll = Instant::now(),
+                Ok(Commit::Done) => {
+                    complained = false;
+                    self.wait_for_news().await;
+                }
+                Err(error) => {
+                    if !std::mem::replace(&mut complained, true) {
+                        warn!(%error, "nothing is changed until the store answers again");
+                    }
+                    // The commit may have gone through, and then the store is ahead.
+                    self.next_poll = Instant::now();
+                    sleep(RETRY).await;
+                }
+            }
+        }
+    }
+
+    async fn turn(&mut self) -> Result<Commit, StoreError> {
+        if self.next_poll <= Instant::now() || self.orders.has_changed().unwrap_or_default() {
+            self.catch_up().await?;
+        }
+        for _ in 0..CHANGES_BUFFERED {
+            let Ok(change) = self.changes.try_recv() else { break };
+            self.planner.observe(change);
+        }
+        let now = (self.site.engine.clock)();
+        while let Some((ticket, answer)) = self.executor.ready_answer() {
+            self.planner.answer(ticket, answer, now);
+        }
+        let step = self.planner.step(now);
+        if step.batches.is_empty() && step.calls.is_empty() {
+            return Ok(Commit::Done);
+        }
+        let outcome = in_time(self.site.engine.store.commit(&self.lease, &step.batches)).await;
+        if let Ok(Commit::Done) = outcome {
+            step.calls.into_iter().for_each(|call| self.executor.start(call));
+            step.batches.iter().for_each(log);
+        } else {
+            self.planner.undo(step, now);
+        }
+        outcome
+    }
+
+    async fn wait_for_news(&mut self) {
+        let clock = self.site.engine.clock.clone();
+        let alarm = self
+            .planner
+            .next_wake()
+            .map(|time| Instant::now() + domain::duration::Duration::between(clock(), time).as_std().min(POLL));
+        select! {
+            biased;
+            (ticket, answer) = self.executor.answer() => self.planner.answer(ticket, answer, clock()),
+            Some(change) = self.changes.recv() => self.planner.observe(change),
+            Ok(()) = self.orders.changed() => self.next_poll = Instant::now(),
+            () = sleep_until(alarm.map_or(self.next_poll, |alarm| alarm.min(self.next_poll))) => {}
+        }
+    }
+
+    /// Brings in new drains and orders, and any ended drain that a mark in the cluster still names.
+    async fn catch_up(&mut self) -> Result<(), StoreError> {
+        self.orders.mark_unchanged();
+        let store = self.site.engine.store.clone();
+        self.planner.unload_finished();
+        let open = in_time(store.open_drains(&self.site.name)).await?;
+        let version = |id: DrainId| self.planner.drain(id).map_or(0, |drain| drain.version);
+        let mut behind: BTreeSet<DrainId> =
+            open.iter().filter(|(id, latest)| version(*id) < *latest).map(|(id, _)| *id).collect();
+        // One that is open here only has ended in a commit whose reply was lost.
+        let listed: BTreeSet<DrainId> = open.iter().map(|(id, _)| *id).collect();
+        behind.extend(self.planner.open_drains().filter(|id| !listed.contains(id)));
+        behind.extend(self.planner.seen().marking_drains().filter(|id| version(*id) == 0));
+        for id in &behind - &self.strangers {
+            match self.replay(id).await {
+                Err(StoreError::Unreadable(cause)) => {
+                    error!(drain = %id, cause, "this drain cannot be replayed, and stands still");
+                    self.planner.unload(id);
+                    self.strangers.insert(id);
+                }
+                other => other?,
+            }
+        }
+        self.next_poll = Instant::now() + POLL;
+        Ok(())
+    }
+
+    async fn replay(&mut self, id: DrainId) -> Result<(), StoreError> {
+        let store = self.site.engine.store.clone();
+        let known = self.planner.drain(id).map(|drain| drain.version);
+        let (mut seq, mut loading) = (known.unwrap_or_default(), None);
+        loop {
+            let events = in_time(store.events_after(id, seq)).await?;
+            let Some(last) = events.last() else { break };
+            seq = last.seq;
+            match known {
+                Some(_) => self.planner.catch_up(id, &events)?,
+                None => loading = Drain::replay(id, loading, &events)?,
+            }
+        }
+        match loading {
+            Some(drain) if drain.cluster == self.site.name => self.planner.load(drain),
+            _ if known.is_none() => drop(self.strangers.insert(id)),
+            _ => {}
+        }
+        Ok(())
+    }
+}
+
+impl From<ImpossibleHistory> for StoreError {
+    fn from(error: ImpossibleHistory) -> Self {
+        Self::Unreadable(error.to_string())
+    }
+}
+
+/// A connection that was cut without a word would otherwise hang for good.
+async fn in_time<T>(call: impl Future<Output = Result<T, StoreError>>) -> Result<T, StoreError> {
+    timeout(STORE_PATIENCE, call).await.unwrap_or_else(|_| Err(StoreError::Unavailable("it did not answer".into())))
+}
+
+/// Feeds the worker with the cluster's changes, once it is known to be the right cluster.
+async fn observe(site: Site, sender: mpsc::Sender<Change>) {
+    let mut pause = RETRY;
+    while let Err(error) = site.verify().await {
+        if pause == RETRY {
+            warn!(%error, "the cluster cannot be read");
+        }
+        let _ = sender.send(Change::Broken(Kind::Node, error.to_string())).await;
+        sleep(pause).await;
+        pause = (pause * 2).min(2 * POLL);
+    }
+    let mut changes = site.cluster.watch();
+    while let Some(change) = changes.next().await {
+        if sender.send(change).await.is_err() {
+            return;
+        }
+    }
+}
+
+fn log(Batch { before, after, .. }: &Batch) {
+    if before.state != after.state {
+        info!(drain = %after.id, state = %after.state, error = after.error, "the drain's state changed");
+    }
+}

@@ -1,0 +1,9 @@
+//! Ebbtide drains Kubernetes nodes. `docs/architecture.md` explains how these modules fit together.
+
+pub mod api;
+pub mod app;
+pub mod cluster;
+pub mod domain;
+pub mod engine;
+pub mod store;
+pub mod wire;

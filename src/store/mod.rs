@@ -1,0 +1,149 @@
+//! Postgres: the events, their projections, and the leases. All SQL is here.
+
+mod append;
+mod codec;
+mod leases;
+mod project;
+mod reads;
+mod signals;
+
+use std::{str::FromStr, sync::Arc, time::Duration};
+
+use async_trait::async_trait;
+pub use reads::{DrainFilter, PodFilter, Window};
+use signals::Signals;
+use sqlx::{
+    ConnectOptions, Connection, PgPool,
+    postgres::{PgConnectOptions, PgPoolOptions},
+};
+use tokio::sync::watch;
+use uuid::Uuid;
+
+use crate::{
+    domain::{
+        command::Rejection,
+        drain::Drain,
+        event::Recorded,
+        names::{Actor, ClusterName, DrainId, Uid},
+        planner::Batch,
+        view::DrainView,
+    },
+    engine::ports::{Commit, Creation, Keyed, Lease, Order, Store, StoreError},
+};
+
+const READERS: u32 = 8;
+const WRITERS: u32 = 8;
+const ACQUIRE_TIMEOUT: Duration = Duration::from_secs(3);
+
+#[derive(Clone)]
+pub struct Postgres {
+    /// Apart from `readers`, so that a crowd of dashboards cannot cost a worker its lease.
+    writers: PgPool,
+    readers: PgPool,
+    signals: Arc<Signals>,
+}
+
+impl Postgres {
+    /// Connects, and brings the schema up to date.
+    pub async fn connect(url: &str) -> Result<Self, StoreError> {
+        let options = PgConnectOptions::from_str(url)
+            // The parser's own message may quote the password.
+            .map_err(|_| {
+                StoreError::Unreadable("DATABASE_URL is not of the form postgres://USER@HOST/DATABASE".into())
+            })?
+            .application_name("ebbtide")
+            // Shorter than a lease, so that a frozen replica's locks stall nobody for long.
+            .options([("idle_in_transaction_session_timeout", "3s"), ("client_min_messages", "warning")])
+            .disable_statement_logging();
+        let place = format!("{}:{}", options.get_host(), options.get_port());
+        let unavailable = |cause: String| StoreError::Unavailable(format!("{place}: {cause}"));
+        let connecting = tokio::time::timeout(ACQUIRE_TIMEOUT * 3, options.connect()).await;
+        let mut connection =
+            connecting.map_err(|_| unavailable("no answer".into()))?.map_err(|error| unavailable(error.to_string()))?;
+        let mut migrator = sqlx::migrate!();
+        // During an upgrade, a replica of the release before may still start on the newer schema.
+        migrator.set_ignore_missing(true);
+        migrator.run(&mut connection).await.map_err(|error| StoreError::Unreadable(error.to_string()))?;
+        connection.close().await?;
+
+        let pool = |size: u32| {
+            PgPoolOptions::new()
+                .max_connections(size)
+                .acquire_timeout(ACQUIRE_TIMEOUT)
+                .connect_lazy_with(options.clone())
+        };
+        Ok(Self { writers: pool(WRITERS), readers: pool(READERS), signals: Signals::listen(pool(1)) })
+    }
+
+    pub async fn ping(&self) -> Result<(), StoreError> {
+        Ok(self.readers.acquire().await?.ping().await?)
+    }
+
+    /// Changes when `drain` may have new events. It is a hint, and can be lost.
+    pub fn changes(&self, drain: DrainId) -> watch::Receiver<()> {
+        self.signals.of_drain(drain)
+    }
+}
+
+impl From<sqlx::Error> for StoreError {
+    fn from(error: sqlx::Error) -> Self {
+        match error {
+            sqlx::Error::ColumnDecode { .. } | sqlx::Error::Decode(_) => Self::Unreadable(error.to_string()),
+            sqlx::Error::PoolTimedOut => Self::Unavailable("no connection could be made in time".into()),
+            _ => Self::Unavailable(error.to_string()),
+        }
+    }
+}
+
+impl From<serde_json::Error> for StoreError {
+    fn from(error: serde_json::Error) -> Self {
+        Self::Unreadable(error.to_string())
+    }
+}
+
+#[async_trait]
+impl Store for Postgres {
+    async fn create(&self, drain: &Drain, first: &Recorded) -> Result<Creation, StoreError> {
+        append::create(&self.writers, drain, first).await
+    }
+
+    async fn find_by_key(&self, requester: &Actor, key: &str) -> Result<Option<Keyed>, StoreError> {
+        reads::keyed(&self.readers, requester, key).await
+    }
+
+    async fn order(&self, id: DrainId, order: Order) -> Result<Result<DrainView, Rejection>, StoreError> {
+        append::order(&self.writers, id, order).await
+    }
+
+    async fn open_drains(&self, cluster: &ClusterName) -> Result<Vec<(DrainId, u64)>, StoreError> {
+        reads::open_drains(&self.writers, cluster).await
+    }
+
+    async fn events_after(&self, id: DrainId, seq: u64) -> Result<Vec<Recorded>, StoreError> {
+        reads::history(&self.writers, id, seq).await
+    }
+
+    async fn commit(&self, lease: &Lease, batches: &[Batch]) -> Result<Commit, StoreError> {
+        append::commit(&self.writers, lease, batches).await
+    }
+
+    fn orders(&self) -> watch::Receiver<()> {
+        self.signals.of_orders()
+    }
+
+    async fn acquire(&self, cluster: &ClusterName, replica: Uuid, term: Duration) -> Result<Option<Lease>, StoreError> {
+        leases::acquire(&self.writers, cluster, replica, term).await
+    }
+
+    async fn renew(&self, lease: &Lease, term: Duration) -> Result<bool, StoreError> {
+        leases::extend(&self.writers, lease, term).await
+    }
+
+    async fn release(&self, lease: &Lease) -> Result<(), StoreError> {
+        leases::extend(&self.writers, lease, Duration::ZERO).await.map(drop)
+    }
+
+    async fn bind(&self, cluster: &ClusterName, uid: &Uid) -> Result<Uid, StoreError> {
+        leases::bind(&self.writers, cluster, uid).await
+    }
+}

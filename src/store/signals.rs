@@ -1,0 +1,68 @@
+//! Turns Postgres notifications into wake-ups. They carry no data, so one that is lost only costs time.
+
+use std::{
+    collections::HashMap,
+    sync::{Arc, Mutex, PoisonError, Weak},
+    time::Duration,
+};
+
+use sqlx::{PgPool, postgres::PgListener};
+use tokio::sync::watch;
+
+use crate::domain::names::DrainId;
+
+/// Its payload is the id of a drain that has changed.
+pub const CHANGES: &str = "ebbtide_changes";
+/// A caller has created a drain or given an order.
+pub const ORDERS: &str = "ebbtide_orders";
+
+#[derive(Default)]
+pub struct Signals {
+    orders: watch::Sender<()>,
+    drains: Mutex<HashMap<DrainId, watch::Sender<()>>>,
+}
+
+impl Signals {
+    pub fn listen(pool: PgPool) -> Arc<Self> {
+        let signals = Arc::new(Self::default());
+        let weak = Arc::downgrade(&signals);
+        tokio::spawn(async move {
+            while relay(&pool, &weak).await.is_err() && weak.strong_count() > 0 {
+                tokio::time::sleep(Duration::from_millis(500)).await;
+            }
+        });
+        signals
+    }
+
+    pub fn of_orders(&self) -> watch::Receiver<()> {
+        self.orders.subscribe()
+    }
+
+    pub fn of_drain(&self, drain: DrainId) -> watch::Receiver<()> {
+        let mut drains = self.drains.lock().unwrap_or_else(PoisonError::into_inner);
+        if !drains.contains_key(&drain) {
+            drains.retain(|_, sender| !sender.is_closed());
+        }
+        drains.entry(drain).or_default().subscribe()
+    }
+
+    fn pass_on(&self, channel: &str, payload: &str) {
+        if channel == ORDERS {
+            self.orders.send_replace(());
+        } else if let Ok(drain) = payload.parse()
+            && let Some(sender) = self.drains.lock().unwrap_or_else(PoisonError::into_inner).get(&drain)
+        {
+            sender.send_replace(());
+        }
+    }
+}
+
+async fn relay(pool: &PgPool, signals: &Weak<Signals>) -> Result<(), sqlx::Error> {
+    let mut listener = PgListener::connect_with(pool).await?;
+    listener.listen_all([CHANGES, ORDERS]).await?;
+    loop {
+        let notification = listener.recv().await?;
+        let Some(signals) = signals.upgrade() else { return Ok(()) };
+        signals.pass_on(notification.channel(), notification.payload());
+    }
+}

@@ -1,0 +1,43 @@
+//! The public JSON types, shared by the server and the client.
+
+mod problem;
+mod query;
+
+pub use problem::*;
+pub use query::*;
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+pub use crate::domain::{
+    admission::RefusedPod,
+    amount::{Amount, Percent},
+    blocker::{Blocker, BlockerCode, Cause},
+    drain::{DrainState, NodeCounts, NodePhase, PodCounts, PodState, Progress, Wish},
+    duration::Duration,
+    event::{Warning, WarningCode},
+    names::{Actor, ClusterName, DrainId, Name, NodeName, PodRef, Uid},
+    request::*,
+    rules::PodReason,
+    selector::SelectorText,
+    view::*,
+};
+
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
+pub struct Page<T> {
+    pub items: Vec<T>,
+    /// Pass it as `after` for the next page. Null on the last one.
+    pub next: Option<String>,
+}
+
+/// The body of a command, which may be left out.
+#[derive(Debug, Default, Serialize, Deserialize, ToSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Justification {
+    /// Why, for the history.
+    pub reason: Option<String>,
+}
+
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
+pub struct Health {
+    pub version: String,
+}

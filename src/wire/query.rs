@@ -1,0 +1,58 @@
+//! Query parameters. An unknown one is refused, so that a misspelt filter never widens an answer.
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use utoipa::IntoParams;
+
+use super::{Actor, ClusterName, DrainState, Duration, NodeName, PodState};
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize, IntoParams)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+pub struct PageQuery {
+    /// The `next` of the page before.
+    pub after: Option<String>,
+    /// From 1 to 1,000; 100 by default.
+    #[param(minimum = 1, maximum = 1000)]
+    pub limit: Option<u32>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize, IntoParams)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+pub struct DrainQuery {
+    pub state: Option<DrainState>,
+    pub cluster: Option<ClusterName>,
+    pub node: Option<NodeName>,
+    pub requester: Option<Actor>,
+    /// `key=value`.
+    pub label: Option<String>,
+    /// Requested at or after this time.
+    pub since: Option<Timestamp>,
+    /// Requested before this time.
+    pub until: Option<Timestamp>,
+    pub after: Option<String>,
+    #[param(minimum = 1, maximum = 1000)]
+    pub limit: Option<u32>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize, IntoParams)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+pub struct PodQuery {
+    pub node: Option<NodeName>,
+    pub state: Option<PodState>,
+    /// A part of `namespace/name`.
+    pub search: Option<String>,
+    pub after: Option<String>,
+    #[param(minimum = 1, maximum = 1000)]
+    pub limit: Option<u32>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize, IntoParams)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+pub struct WaitQuery {
+    /// Answers when it has ended, or after this long: at most `1h`.
+    pub wait: Option<Duration>,
+}
