@@ -14,10 +14,13 @@ use crate::wire::{InvalidField, ProblemCode};
 
 const LARGEST_BODY: usize = 4 << 20;
 
-/// A JSON object, whatever its content type says: `curl -d` calls it a form. No body at all is an empty object.
-pub struct Body<T>(pub T);
+/// A JSON object, whatever its content type says: `curl -d` calls it a form.
+pub struct Body<T, const OPTIONAL: bool = false>(pub T);
 
-impl<T: DeserializeOwned> FromRequest for Body<T> {
+/// No body at all counts as an empty object.
+pub type OptionalBody<T> = Body<T, true>;
+
+impl<T: DeserializeOwned, const OPTIONAL: bool> FromRequest for Body<T, OPTIONAL> {
     type Error = ApiError;
     type Future = LocalBoxFuture<'static, Result<Self, ApiError>>;
 
@@ -27,13 +30,13 @@ impl<T: DeserializeOwned> FromRequest for Body<T> {
             let too_large =
                 |_| ApiError::new(ProblemCode::BodyTooLarge, format!("a body may have {LARGEST_BODY} bytes"));
             let bytes = payload.await.map_err(malformed)?.to_bytes_limited(LARGEST_BODY).await;
-            parse(&bytes.map_err(too_large)?.map_err(malformed)?).map(Self)
+            let bytes = bytes.map_err(too_large)?.map_err(malformed)?;
+            parse(if OPTIONAL && bytes.trim_ascii().is_empty() { b"{}" } else { &bytes }).map(Self)
         })
     }
 }
 
 fn parse<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, ApiError> {
-    let bytes = if bytes.trim_ascii().is_empty() { b"{}" } else { bytes };
     // Broken JSON is the worse fault, and may lie behind a wrong field.
     serde_json::from_slice::<IgnoredAny>(bytes).map_err(malformed)?;
     if !bytes.trim_ascii().starts_with(b"{") {

@@ -5,7 +5,7 @@ use actix_web::{
     web::{Data, Path, ReqData},
 };
 
-use super::{Api, auth::Caller, extract::Body, problem::Reply};
+use super::{Api, auth::Caller, extract::OptionalBody, problem::Reply};
 use crate::{
     domain::command::Command,
     engine::ports::Order,
@@ -25,7 +25,12 @@ async fn order(api: &Api, caller: &Caller, id: DrainId, command: Command, reason
 #[utoipa::path(tag = "steering", params(("id" = DrainId, Path)), request_body = Option<Justification>,
     responses((status = 202, description = "The wish is recorded.", body = DrainView)))]
 #[post("/drains/{id}/cancel")]
-pub async fn cancel(api: Data<Api>, caller: ReqData<Caller>, id: Path<DrainId>, body: Body<Justification>) -> Reply {
+pub async fn cancel(
+    api: Data<Api>,
+    caller: ReqData<Caller>,
+    id: Path<DrainId>,
+    body: OptionalBody<Justification>,
+) -> Reply {
     order(&api, &caller, *id, Command::Cancel, body.0.reason).await
 }
 
@@ -36,7 +41,12 @@ pub async fn cancel(api: Data<Api>, caller: ReqData<Caller>, id: Path<DrainId>, 
 #[utoipa::path(tag = "steering", params(("id" = DrainId, Path)), request_body = Option<Justification>,
     responses((status = 202, description = "The wish is recorded.", body = DrainView)))]
 #[post("/drains/{id}/release")]
-pub async fn release(api: Data<Api>, caller: ReqData<Caller>, id: Path<DrainId>, body: Body<Justification>) -> Reply {
+pub async fn release(
+    api: Data<Api>,
+    caller: ReqData<Caller>,
+    id: Path<DrainId>,
+    body: OptionalBody<Justification>,
+) -> Reply {
     order(&api, &caller, *id, Command::Release, body.0.reason).await
 }
 
@@ -51,7 +61,7 @@ pub async fn release_node(
     api: Data<Api>,
     caller: ReqData<Caller>,
     path: Path<(DrainId, NodeName)>,
-    body: Body<Justification>,
+    body: OptionalBody<Justification>,
 ) -> Reply {
     let (id, node) = path.into_inner();
     order(&api, &caller, id, Command::ReleaseNode(node), body.0.reason).await

@@ -79,7 +79,7 @@ impl Engine {
         let drain = Drain::begin(id, &first).map_err(|error| StoreError::Unreadable(error.to_string()))?;
         match self.store.create(&drain, &first).await? {
             Creation::Created => Ok(Accepted::New(DrainView::of(&drain))),
-            Creation::KeyUsed(earlier) => repeat_of(earlier, &request),
+            Creation::KeyUsed(earlier) => repeat_of(*earlier, &request),
             Creation::Held(held) => {
                 let drain = held.first().map_or(id, |(_, holder)| *holder);
                 let nodes = held.into_iter().filter(|(_, holder)| *holder == drain).map(|(node, _)| node).collect();

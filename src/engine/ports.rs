@@ -51,7 +51,7 @@ pub enum Commit {
 pub enum Creation {
     Created,
     /// The requester has used the idempotency key before.
-    KeyUsed(Keyed),
+    KeyUsed(Box<Keyed>),
     /// These nodes belong to other active drains.
     Held(Vec<(NodeName, DrainId)>),
 }

@@ -32,7 +32,7 @@ pub async fn create(pool: &PgPool, drain: &Drain, first: &Recorded) -> Result<Cr
     if let Some(idempotency) = idempotency
         && let Some(earlier) = reads::keyed(&mut *db, &drain.requester, &idempotency.key).await?
     {
-        return Ok(Creation::KeyUsed(earlier));
+        return Ok(Creation::KeyUsed(Box::new(earlier)));
     }
     let targets = || drain.slots().map(|slot| &drain.node(slot).target);
     let held: Vec<(String, Uuid)> = query_as(

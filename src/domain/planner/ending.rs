@@ -19,11 +19,8 @@ impl Visit<'_> {
         let state = self.state();
         match node.marks.claim {
             _ if !state.phase.is_held() || state.handed_over_to.is_some() => {}
-            Some(claim) if claim.drain == self.drain().id => {
-                if state.owned != Some(claim.owned) {
-                    self.record(NodeEvent::NodeMarked(claim.owned));
-                }
-            }
+            Some(claim) if claim.drain == self.drain().id && state.owned == Some(claim.owned) => {}
+            Some(claim) if claim.drain == self.drain().id => self.record(NodeEvent::NodeMarked(claim.owned)),
             Some(claim) if state.owned.is_some() || self.successor == Some(claim.drain) => {
                 self.record(NodeEvent::NodeHandedOver { to: claim.drain });
                 self.end(Outcome::Cancelled, format!("drain {} took the node over", claim.drain));
