@@ -1,0 +1,116 @@
+use ebbtide::domain::{
+    drain::{Drain, DrainState, ImpossibleHistory, NodePhase},
+    event::{DrainEvent, Event, Found, NodeEvent, PodEvent, Recorded, Requested, Target},
+    names::{Actor, DrainId, PodRef},
+    request::PodAction,
+    rules::{PodReason, Verdict},
+    view::DrainView,
+};
+use jiff::Timestamp;
+use uuid::Uuid;
+
+const ID: DrainId = DrainId(Uuid::nil());
+const NODE: &str = "worker-1";
+
+fn requested() -> Event {
+    let nodes = vec![Target { name: NODE.into(), uid: "node-uid".into() }];
+    let requested = Requested { cluster: "default".into(), request: Default::default(), nodes, idempotency: None };
+    Event::Drain(DrainEvent::DrainRequested(Box::new(requested)))
+}
+
+fn started() -> Event {
+    Event::Drain(DrainEvent::DrainStarted {})
+}
+
+fn ended() -> Event {
+    Event::Drain(DrainEvent::DrainEnded { state: DrainState::Done, error: None })
+}
+
+fn entered(node: &str, phase: NodePhase) -> Event {
+    Event::Node(node.into(), NodeEvent::NodePhaseChanged { phase })
+}
+
+fn of_pod(uid: &str, event: PodEvent) -> Event {
+    Event::Pod(NODE.into(), PodRef { namespace: "shop".into(), name: "db-0".into(), uid: uid.into() }, event)
+}
+
+fn found(uid: &str) -> Event {
+    let verdict = Verdict { action: PodAction::Evict, reason: PodReason::Replicated };
+    of_pod(uid, PodEvent::PodFound(Found { verdict, critical: false, owner: None }))
+}
+
+fn numbered(events: impl IntoIterator<Item = Event>) -> Vec<Recorded> {
+    let record = |(seq, event)| Recorded { seq, time: Timestamp::UNIX_EPOCH, actor: Actor::ebbtide(), event };
+    (1..).zip(events).map(record).collect()
+}
+
+fn whole_drain() -> Vec<Recorded> {
+    numbered([
+        requested(),
+        started(),
+        entered(NODE, NodePhase::Cordoning),
+        found("a"),
+        of_pod("a", PodEvent::EvictionRequested {}),
+        of_pod("a", PodEvent::EvictionAccepted {}),
+        of_pod("a", PodEvent::PodGone {}),
+        entered(NODE, NodePhase::Done),
+        ended(),
+    ])
+}
+
+#[track_caller]
+fn refusal(history: &[Recorded]) -> (u64, &'static str) {
+    let ImpossibleHistory { seq, problem, .. } = Drain::replay(ID, None, history).unwrap_err();
+    (seq, problem)
+}
+
+#[test]
+fn a_replay_gives_the_same_drain_wherever_it_is_interrupted() {
+    let history = whole_drain();
+    let whole = DrainView::of(&Drain::replay(ID, None, &history).unwrap().unwrap());
+    let status = &whole.status;
+    assert_eq!((status.state, status.version), (DrainState::Done, 9));
+    assert_eq!((status.progress.nodes.done, status.progress.pods.gone), (1, 1));
+    for (head, tail) in (0..history.len()).map(|cut| history.split_at(cut)) {
+        let resumed = Drain::replay(ID, Drain::replay(ID, None, head).unwrap(), tail).unwrap().unwrap();
+        assert_eq!(DrainView::of(&resumed), whole);
+    }
+}
+
+#[test]
+fn the_request_comes_first_and_only_once() {
+    assert_eq!(refusal(&numbered([started()])), (1, "the request must come first"));
+    assert_eq!(refusal(&numbered([requested(), requested()])), (2, "the drain was requested before"));
+}
+
+#[test]
+fn a_missing_or_repeated_event_is_refused() {
+    let (mut gap, mut repeat) = (whole_drain(), whole_drain());
+    gap.remove(2);
+    repeat.insert(2, repeat[1].clone());
+    assert_eq!(refusal(&gap), (4, "it is out of sequence"));
+    assert_eq!(refusal(&repeat), (2, "it is out of sequence"));
+}
+
+#[test]
+fn a_drain_ends_once() {
+    let history = numbered([requested(), entered(NODE, NodePhase::Gone), ended(), ended()]);
+    assert_eq!(refusal(&history), (4, "the drain had ended before"));
+}
+
+#[test]
+fn an_event_about_another_node_is_refused() {
+    let history = numbered([requested(), entered("worker-2", NodePhase::Cordoning)]);
+    assert_eq!(refusal(&history), (2, "its node is not in the drain"));
+}
+
+#[test]
+fn a_pod_is_found_once() {
+    assert_eq!(refusal(&numbered([requested(), found("a"), found("a")])), (3, "its pod was found before"));
+}
+
+#[test]
+fn a_namesake_of_a_found_pod_cannot_be_evicted() {
+    let history = numbered([requested(), found("a"), of_pod("b", PodEvent::EvictionRequested {})]);
+    assert_eq!(refusal(&history), (3, "its pod was never found"));
+}

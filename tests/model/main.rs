@@ -1,0 +1,15 @@
+//! Tests that need no service: the parsers, the fold, the layering and the OpenAPI document.
+
+mod amounts;
+mod durations;
+mod history;
+mod layering;
+mod openapi;
+mod selectors;
+
+use proptest::test_runner::{Config, RngSeed};
+
+/// Every run tries the same cases, so a failure repeats without a file of regressions.
+fn seeded() -> Config {
+    Config { cases: 256, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() }
+}
