@@ -2,6 +2,8 @@
 
 pub mod api;
 pub mod app;
+pub mod cli;
+pub mod client;
 pub mod cluster;
 pub mod domain;
 pub mod engine;

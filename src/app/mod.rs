@@ -1,8 +1,13 @@
 //! Settings, telemetry and wiring.
 
+mod command;
+mod private_postgres;
 mod serve;
 mod settings;
+mod startup;
+mod state_folder;
 mod telemetry;
 
+pub use command::run;
 pub use serve::serve;
 pub use settings::Settings;

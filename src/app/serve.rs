@@ -1,6 +1,6 @@
 //! `ebbtide serve`: connects the parts, and stops them in order.
 
-use std::sync::Arc;
+use std::{net::TcpListener, sync::Arc};
 
 use actix_web::{App, HttpServer, web::Data};
 use anyhow::Context;
@@ -13,19 +13,27 @@ use tracing::info;
 use tracing_actix_web::TracingLogger;
 use uuid::Uuid;
 
-use super::{Settings, telemetry};
+use super::{Settings, startup::Local, telemetry};
 use crate::{
-    api::{self, AdminToken, Api},
+    api::{self, Api},
     cluster::{Access, Kubernetes},
     engine::{Engine, ports::Cluster, system_clock},
-    store::Postgres,
 };
 
 pub async fn serve(settings: Settings) -> anyhow::Result<()> {
-    telemetry::init();
-    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
-    let cluster: Arc<dyn Cluster> = Arc::new(Kubernetes::connect(&Access::default()).await?);
-    let store = Postgres::connect(&settings.database_url).await?;
+    telemetry::init()?;
+    settings.check()?;
+    let stop = stop_on_signal()?;
+    let listen = settings.listen.trim();
+    let cannot_listen = || format!("cannot listen on {listen:?} (EBBTIDE_LISTEN)");
+    // A trial, so that a wrong address is not reported only after a wait for Postgres.
+    drop(TcpListener::bind(listen).with_context(cannot_listen)?);
+    let mut local = Local::default();
+    let start = async {
+        let cluster: Arc<dyn Cluster> = Arc::new(Kubernetes::connect(&Access::default()).await?);
+        anyhow::Ok((cluster, local.admin_token(&settings)?, local.store(&settings).await?))
+    };
+    let Some((cluster, admin_token, store)) = stop.run_until_cancelled(start).await.transpose()? else { return Ok(()) };
     let engine = Engine {
         replica: Uuid::now_v7(),
         store: Arc::new(store.clone()),
@@ -33,32 +41,46 @@ pub async fn serve(settings: Settings) -> anyhow::Result<()> {
         policy: settings.policy(),
         clock: system_clock(),
     };
-    let stop = CancellationToken::new();
-    let admin_token = AdminToken::new(&settings.admin_token);
     let api = Data::new(Api { engine: engine.clone(), store, admin_token, stop: stop.clone() });
     let server = HttpServer::new(move || {
         App::new().wrap(TracingLogger::default()).configure(|config| api::configure(config, api.clone()))
     })
     .shutdown_signal(stop.clone().cancelled_owned())
     .shutdown_timeout(5)
-    .bind(settings.listen.trim())
-    .with_context(|| format!("cannot listen on {:?} (EBBTIDE_LISTEN)", settings.listen))?;
-    info!("listening on http://{}", settings.listen);
+    .bind(listen)
+    .with_context(cannot_listen)?;
+    let address = server.addrs().first().copied().with_context(cannot_listen)?;
+    if let Some(folder) = &local.folder {
+        folder.publish_address(address)?;
+    }
+    info!("listening on http://{address}");
 
-    let signals = async {
-        select! {
-            _ = terminate.recv() => {}
-            _ = interrupt.recv() => {}
-            () = stop.cancelled() => {}
-        }
-        stop.cancel();
-    };
     // Whichever part ends, the other must not run on alone.
     let http = async {
         let _stop = stop.drop_guard_ref();
         server.run().await
     };
-    let (served, drained, ()) = tokio::join!(http, engine.run(stop.clone()), signals);
+    let database = async {
+        let _stop = stop.drop_guard_ref();
+        stop.run_until_cancelled(local.failure()).await.map_or(Ok(()), Err)
+    };
+    let (served, drained, stored) = tokio::join!(http, engine.run(stop.clone()), database);
+    stored?;
     drained.context("a worker crashed")?;
     Ok(served?)
+}
+
+fn stop_on_signal() -> std::io::Result<CancellationToken> {
+    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    let stop = CancellationToken::new();
+    let trigger = stop.clone();
+    tokio::spawn(async move {
+        select! {
+            _ = terminate.recv() => {}
+            _ = interrupt.recv() => {}
+        }
+        info!("stopping");
+        trigger.cancel();
+    });
+    Ok(stop)
 }

@@ -1,21 +1,34 @@
 //! The server's settings. Each is a flag and an environment variable.
 
-use crate::domain::{names::Name, planner::Policy};
+use std::{env, path::PathBuf};
+
+use anyhow::{Context, Result, ensure};
+
+use crate::{
+    client::local::DEFAULT_ADDRESS,
+    domain::{names::Name, planner::Policy},
+};
+
+const SHORTEST_TOKEN: usize = 16;
 
 // No `Debug`: two of these are secrets.
 #[derive(Clone, clap::Args)]
 pub struct Settings {
     /// The address to listen on
-    #[arg(long, env = "EBBTIDE_LISTEN", default_value = "127.0.0.1:8080")]
+    #[arg(long, env = "EBBTIDE_LISTEN", default_value = DEFAULT_ADDRESS)]
     pub listen: String,
 
-    /// The Postgres database
+    /// The Postgres database [default: a private one, in the state folder]
     #[arg(long, env = "DATABASE_URL", hide_env_values = true)]
-    pub database_url: String,
+    pub database_url: Option<String>,
 
-    /// The admin's bearer token
+    /// The admin's bearer token [default: a random one, in the state folder]
     #[arg(long, env = "EBBTIDE_ADMIN_TOKEN", hide_env_values = true)]
-    pub admin_token: String,
+    pub admin_token: Option<String>,
+
+    /// The state folder [default: ~/.local/state/ebbtide; for root, /var/lib/ebbtide]
+    #[arg(long, env = "EBBTIDE_STATE_DIR")]
+    pub state_dir: Option<PathBuf>,
 
     /// The cluster's name, which is bound for good to the cluster that it first leads to
     #[arg(long, env = "EBBTIDE_CLUSTER_NAME", default_value = "default")]
@@ -27,6 +40,25 @@ pub struct Settings {
 }
 
 impl Settings {
+    /// What the parser cannot check, or could not refuse without quoting a secret.
+    pub fn check(&self) -> Result<()> {
+        if let Some(token) = &self.admin_token {
+            check_token(token.trim()).context("EBBTIDE_ADMIN_TOKEN cannot be used")?;
+        }
+        match &self.database_url {
+            Some(url) => ensure!(
+                matches!(url.trim().split_once("://"), Some(("postgres" | "postgresql", _))),
+                "DATABASE_URL does not start with postgres://"
+            ),
+            None => ensure!(
+                env::var_os("KUBERNETES_SERVICE_HOST").is_none_or(|host| host.is_empty()),
+                "set DATABASE_URL: inside a pod, a private Postgres would lose the history with the pod"
+            ),
+        }
+        ensure!(!self.cluster_name.trim().is_empty(), "EBBTIDE_CLUSTER_NAME is blank");
+        Ok(())
+    }
+
     pub fn policy(&self) -> Policy {
         let mut policy = Policy::default();
         if let Some(names) = &self.scratch_volumes {
@@ -34,4 +66,10 @@ impl Settings {
         }
         policy
     }
+}
+
+pub(super) fn check_token(token: &str) -> Result<()> {
+    ensure!(token.len() >= SHORTEST_TOKEN, "it has fewer than {SHORTEST_TOKEN} characters");
+    ensure!(token.chars().all(|letter| letter.is_ascii_graphic()), "it has a space, or a character outside ASCII");
+    Ok(())
 }

@@ -1,0 +1,44 @@
+//! The program's command line.
+
+use std::{env, process::ExitCode};
+
+use clap::{Arg, CommandFactory, FromArgMatches, Parser};
+
+use super::{Settings, serve};
+use crate::cli;
+
+#[derive(Parser)]
+#[command(name = "ebbtide", version, about)]
+enum Command {
+    /// Run the server
+    Serve(Box<Settings>),
+    #[command(flatten)]
+    Client(Box<cli::Command>),
+}
+
+pub async fn run() -> ExitCode {
+    #[expect(deprecated, reason = "kube and sqlx use ring, and rustls takes one provider")]
+    let _ = rustls::crypto::ring::default_provider().install_default();
+    let matches = Command::command().mut_subcommands(|command| command.mut_args(tidy_variable)).get_matches();
+    match Command::from_arg_matches(&matches).unwrap_or_else(|error| error.exit()) {
+        Command::Client(command) => cli::run(*command).await,
+        Command::Serve(settings) => match serve(*settings).await {
+            Ok(()) => ExitCode::SUCCESS,
+            Err(error) => {
+                eprintln!("error: {error:#}");
+                ExitCode::FAILURE
+            }
+        },
+    }
+}
+
+/// Has a blank variable count as unset, and an error in a variable's value name the variable.
+fn tidy_variable(flag: Arg) -> Arg {
+    let Some(variable) = flag.get_env().and_then(|name| name.to_str()).map(str::to_owned) else { return flag };
+    match env::var(&variable) {
+        Ok(value) if value.trim().is_empty() => flag.env(None),
+        // clap keeps names for good, and this runs once.
+        Ok(_) if flag.get_action().takes_values() => flag.value_name(&*variable.leak()),
+        _ => flag,
+    }
+}

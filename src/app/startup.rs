@@ -1,0 +1,74 @@
+//! Gets the database and the token: those of the settings, or else the server's own.
+
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use tokio::time::{Instant, sleep};
+use tracing::warn;
+
+use super::{Settings, private_postgres::PrivatePostgres, state_folder::StateFolder};
+use crate::{api::AdminToken, engine::ports::StoreError, store::Postgres};
+
+/// Postgres and the server are often started together.
+const PATIENCE: Duration = Duration::from_secs(30);
+const PAUSE: Duration = Duration::from_millis(500);
+/// Postgres's words for what no wait will mend. In another language they only cost the wait.
+const LASTING_FAULTS: [&str; 5] =
+    ["authentication failed", "does not exist", "pg_hba.conf", "permission denied for", "not permitted to log in"];
+
+/// What the server has on this machine. Postgres is dropped first, while the folder is still locked.
+#[derive(Default)]
+pub struct Local {
+    postgres: Option<PrivatePostgres>,
+    pub folder: Option<StateFolder>,
+}
+
+impl Local {
+    pub fn admin_token(&mut self, settings: &Settings) -> Result<AdminToken> {
+        let token = match &settings.admin_token {
+            Some(token) => token,
+            None => &self.open_folder(settings)?.admin_token()?,
+        };
+        Ok(AdminToken::new(token))
+    }
+
+    pub async fn store(&mut self, settings: &Settings) -> Result<Postgres> {
+        if let Some(url) = &settings.database_url {
+            return connect(url.trim()).await.context("cannot use the database of DATABASE_URL");
+        }
+        let started = PrivatePostgres::start(self.open_folder(settings)?).await;
+        let postgres =
+            self.postgres.insert(started.context("DATABASE_URL is not set, and no private Postgres can be started")?);
+        connect(&postgres.url()).await.context("cannot use the private Postgres")
+    }
+
+    /// Returns only if the private Postgres ends of its own accord.
+    pub async fn failure(&mut self) -> anyhow::Error {
+        match &mut self.postgres {
+            Some(postgres) => postgres.failure().await,
+            None => std::future::pending().await,
+        }
+    }
+
+    fn open_folder(&mut self, settings: &Settings) -> Result<&StateFolder> {
+        let folder = self.folder.take().map_or_else(|| StateFolder::open(settings.state_dir.as_deref()), Ok)?;
+        Ok(self.folder.insert(folder))
+    }
+}
+
+async fn connect(url: &str) -> Result<Postgres, StoreError> {
+    let (began, mut reported) = (Instant::now(), String::new());
+    let may_pass = |cause: &str| !LASTING_FAULTS.iter().any(|fault| cause.contains(fault));
+    loop {
+        match Postgres::connect(url).await {
+            Err(StoreError::Unavailable(cause)) if may_pass(&cause) && began.elapsed() < PATIENCE => {
+                if cause != reported {
+                    warn!("waiting up to {PATIENCE:?} for Postgres: {cause}");
+                    reported = cause;
+                }
+                sleep(PAUSE).await;
+            }
+            outcome => return outcome,
+        }
+    }
+}

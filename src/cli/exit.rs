@@ -1,0 +1,93 @@
+//! How a command ends, and what it says when it ends early.
+
+use std::fmt::Display;
+
+use super::request::flag_for;
+use crate::{
+    client,
+    wire::{DrainState, Problem, ProblemCode, RefusedPod},
+};
+
+pub const HELP: &str =
+    "Exit codes: 0 done, 1 failed, 2 wrong usage, 3 refused, 4 cancelled, 5 could not ask, 130 detached";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Exit {
+    Done = 0,
+    Failed = 1,
+    Usage = 2,
+    Refused = 3,
+    Cancelled = 4,
+    CouldNotAsk = 5,
+    Detached = 130,
+}
+
+impl From<DrainState> for Exit {
+    fn from(state: DrainState) -> Self {
+        match state {
+            DrainState::Done => Self::Done,
+            DrainState::Cancelled => Self::Cancelled,
+            _ => Self::Failed,
+        }
+    }
+}
+
+/// An end without a drain's outcome.
+#[derive(Debug)]
+pub struct Failure {
+    pub exit: Exit,
+    pub lines: Vec<String>,
+}
+
+impl Failure {
+    pub fn new(exit: Exit, cause: impl Display) -> Self {
+        let heading = match exit {
+            Exit::Refused => "refused",
+            Exit::Detached => "detached",
+            _ => "error",
+        };
+        Self { exit, lines: vec![format!("{heading}: {cause}")] }
+    }
+
+    pub fn and(mut self, line: impl Into<String>) -> Self {
+        self.lines.push(line.into());
+        self
+    }
+}
+
+impl From<client::Error> for Failure {
+    fn from(error: client::Error) -> Self {
+        match &error {
+            client::Error::Problem(problem) if matches!(problem.status, 409 | 413 | 422) => refusal(problem),
+            client::Error::Problem(problem) if problem.code == ProblemCode::Unauthorized => {
+                Self::new(Exit::CouldNotAsk, error).and("Set EBBTIDE_TOKEN to a token of this server.")
+            }
+            _ => Self::new(Exit::CouldNotAsk, error),
+        }
+    }
+}
+
+fn refusal(problem: &Problem) -> Failure {
+    if !problem.pods.is_empty() {
+        return refused_pods(&problem.pods);
+    }
+    let failure = Failure::new(Exit::Refused, problem);
+    match (problem.code, problem.field.as_deref().and_then(flag_for)) {
+        (ProblemCode::IdempotencyKeyReused, _) => failure.and("Give another --idempotency-key, or none."),
+        (_, Some(flag)) => failure.and(format!("See {flag}.")),
+        _ => failure,
+    }
+}
+
+fn refused_pods(pods: &[RefusedPod]) -> Failure {
+    let mut failure = Failure::new(Exit::Refused, "these pods need a decision, and nothing was touched");
+    let mut all_flags = Vec::new();
+    for RefusedPod { pod, node, fields, message, .. } in pods {
+        let flags: Vec<_> = fields.iter().map(|field| flag_for(field).unwrap_or_else(|| field.clone())).collect();
+        failure.lines.push(format!("  {pod} on {node}: {message} ({})", flags.join(", ")));
+        all_flags.extend(flags.into_iter().map(|flag| format!("{flag}=evict")));
+    }
+    all_flags.sort();
+    all_flags.dedup();
+    failure.and(format!("To evict them, add {}. The other choices are wait and leave.", all_flags.join(" ")))
+}

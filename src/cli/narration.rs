@@ -1,0 +1,89 @@
+//! A drain in words.
+
+use serde::Deserialize;
+
+use crate::wire::{Blocker, DrainStatus, Duration, EventView, NodePhase, PodReason, Progress};
+
+pub struct Line {
+    pub text: String,
+    /// Progress bars tell as much.
+    pub is_detail: bool,
+}
+
+pub fn opening(drain: &DrainStatus) -> String {
+    format!("drain {}: {} of the cluster {}", drain.id, counted(drain.progress.nodes.total, "node"), drain.cluster)
+}
+
+/// Nothing for book-keeping, or for a type that only a later version knows.
+pub fn event(event: &EventView) -> Option<Line> {
+    let text = |field: &str| event.data[field].as_str().unwrap_or_default();
+    let pod = event.pod.as_ref().map(ToString::to_string).unwrap_or_default();
+    let (words, is_detail) = match event.kind.as_str() {
+        "node_phase_changed" => {
+            let is_under_way = NodePhase::deserialize(&event.data["phase"]).is_ok_and(|phase| !phase.has_ended());
+            (text("phase").to_owned(), is_under_way)
+        }
+        "eviction_accepted" => (format!("evicted {pod}"), true),
+        "pod_gone" => (format!("{pod} is gone"), true),
+        "pod_found" | "pod_judged" if text("action") == "leave" => {
+            match PodReason::deserialize(&event.data["reason"]).ok()? {
+                PodReason::DaemonSet | PodReason::Mirror | PodReason::Finished => return None,
+                reason => (format!("leaving {pod}: {}", reason.explain()), reason == PodReason::NotSelected),
+            }
+        }
+        "node_ending" if text("outcome") == "failed" => (format!("failing: {}", text("reason")), false),
+        "cordon_restored" => ("somebody lifted the cordon; it is set again".into(), false),
+        "delay_timed_out" => ("the delay annotations ran out of time; going on".into(), false),
+        "cancel_requested" => match text("reason") {
+            "" => (format!("{} asked to cancel", event.actor), false),
+            reason => (format!("{} asked to cancel: {reason}", event.actor), false),
+        },
+        "warning_raised" => (format!("warning: {}", text("message")), false),
+        _ => return None,
+    };
+    Some(Line { text: about(event.node.as_deref().or(event.data["node"].as_str()), &words), is_detail })
+}
+
+pub fn blocker(blocker: &Blocker) -> [String; 2] {
+    let heading = if blocker.hopeless { "blocked" } else { "waiting" };
+    [format!("{heading}: {}", blocker.message), format!("remedy: {}", blocker.remedy)]
+        .map(|words| about(blocker.node.as_deref(), &words))
+}
+
+pub fn verdict(drain: &DrainStatus) -> String {
+    let took = Duration::between(drain.requested_at, drain.ended_at.unwrap_or(drain.requested_at));
+    let Progress { nodes, pods, .. } = drain.progress;
+    let nodes = [
+        (nodes.done, "done"),
+        (nodes.released, "released"),
+        (nodes.gone, "gone"),
+        (nodes.failed, "failed"),
+        (nodes.cancelled, "cancelled"),
+    ];
+    let pods = [
+        (pods.gone, "gone"),
+        (pods.left, "left"),
+        (pods.unconfirmed, "unconfirmed"),
+        (pods.terminating, "terminating"),
+        (pods.pending, "not evicted"),
+    ];
+    let mut parts = vec![format!("drain {} {} after {}", drain.id, drain.state, Duration::seconds(took.as_seconds()))];
+    parts.extend([tally("node", &nodes), tally("pod", &pods)].into_iter().flatten());
+    parts.extend((drain.warning_count > 0).then(|| counted(drain.warning_count, "warning")));
+    parts.extend(drain.error.clone());
+    parts.join("; ")
+}
+
+fn tally(noun: &str, counts: &[(usize, &str)]) -> Option<String> {
+    let mut counts = counts.iter().filter(|(count, _)| *count > 0);
+    let first = counts.next().map(|(count, state)| format!("{} {state}", counted(*count, noun)))?;
+    Some(counts.fold(first, |text, (count, state)| format!("{text}, {count} {state}")))
+}
+
+fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+fn about(node: Option<&str>, words: &str) -> String {
+    node.map_or_else(|| words.to_owned(), |node| format!("{node}: {words}"))
+}

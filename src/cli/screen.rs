@@ -1,0 +1,89 @@
+//! All output. Text passes through [`printable`] here, so no other module has to think of it.
+
+use std::io::{IsTerminal, Write, stderr, stdout};
+
+use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
+use jiff::{Timestamp, tz::TimeZone};
+
+use crate::wire::{DrainStatus, Progress};
+
+const BAR_WIDTH: usize = 30;
+
+/// Results go to standard output; notes and, on a terminal, the progress bars go to standard error.
+#[derive(Clone)]
+pub struct Screen {
+    bars: ProgressBar,
+}
+
+impl Screen {
+    pub fn new() -> Self {
+        let target = if stdout().is_terminal() { ProgressDrawTarget::stderr() } else { ProgressDrawTarget::hidden() };
+        Self { bars: ProgressBar::with_draw_target(None, target).with_style(style("")) }
+    }
+
+    pub fn has_bars(&self) -> bool {
+        !self.bars.is_hidden()
+    }
+
+    pub fn print(&self, line: &str) {
+        self.write(stdout(), line);
+    }
+
+    /// Prints a line with its time of day.
+    pub fn record(&self, time: Timestamp, line: &str) {
+        self.print(&format!("{} {line}", time.to_zoned(TimeZone::system()).strftime("%H:%M:%S")));
+    }
+
+    pub fn note(&self, line: &str) {
+        self.write(stderr(), line);
+    }
+
+    fn write(&self, mut stream: impl Write, line: &str) {
+        // A reader that has left must not change the exit code.
+        let _ = self.bars.suspend(|| writeln!(stream, "{}", printable(line)));
+    }
+
+    pub fn show_progress(&self, drain: &DrainStatus) {
+        let Progress { nodes, pods, .. } = drain.progress;
+        let nodes_ended = nodes.total.saturating_sub(nodes.queued + nodes.draining);
+        let nodes = format!("nodes {} {} draining", bar(nodes_ended, nodes.total), nodes.draining);
+        let pods =
+            format!("pods  {} {} terminating", bar(pods.gone, pods.total.saturating_sub(pods.left)), pods.terminating);
+        self.bars.set_style(style("\n{prefix}\n{elapsed:>5} {wide_msg}"));
+        self.bars.set_prefix(format!("{nodes}\n{pods}"));
+        self.bars.set_message(printable(drain.blockers.first().map_or("", |blocker| &blocker.message)));
+    }
+
+    pub fn remove_bars(&self) {
+        self.bars.finish_and_clear();
+    }
+}
+
+fn style(template: &str) -> ProgressStyle {
+    ProgressStyle::with_template(template).unwrap_or_else(|_| ProgressStyle::default_spinner())
+}
+
+fn bar(part: usize, whole: usize) -> String {
+    let filled = (part.min(whole) * BAR_WIDTH).checked_div(whole).unwrap_or(0);
+    format!("{}{} {part}/{whole},", "█".repeat(filled), "░".repeat(BAR_WIDTH - filled))
+}
+
+/// One line that can neither steer a terminal, nor forge a second line, nor reorder what is shown.
+fn printable(text: &str) -> String {
+    let shown = text.chars().filter_map(|letter| match letter {
+        '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' => None,
+        _ if letter.is_whitespace() => Some(' '),
+        _ => Some(letter).filter(|letter| !letter.is_control()),
+    });
+    shown.collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::printable;
+
+    #[test]
+    fn foreign_text_stays_one_line_of_text() {
+        assert_eq!(printable("é\u{1b}[2J\u{9b}1m\u{7}\u{202e}\r\n::error::x"), "é[2J1m  ::error::x");
+    }
+}

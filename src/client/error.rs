@@ -1,0 +1,36 @@
+use reqwest::StatusCode;
+
+use crate::wire::Problem;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("{0}")]
+    Setup(String),
+    #[error("no answer from {url}: {cause}")]
+    Unreachable { url: String, cause: String },
+    #[error(transparent)]
+    Problem(Box<Problem>),
+    /// From a proxy, or from some other program on that port.
+    #[error("{url} answered {status}, and not as Ebbtide would")]
+    Foreign { url: String, status: StatusCode },
+    #[error("the answer is not one that this version of Ebbtide knows: {0}")]
+    Unreadable(#[from] serde_json::Error),
+}
+
+impl Error {
+    /// Whether the same call may succeed in a moment.
+    pub fn may_pass(&self) -> bool {
+        let status = match self {
+            Self::Unreachable { .. } => return true,
+            Self::Setup(_) | Self::Unreadable(_) => return false,
+            Self::Problem(problem) => problem.status,
+            Self::Foreign { status, .. } => status.as_u16(),
+        };
+        matches!(status, 408 | 429 | 502..=504)
+    }
+}
+
+/// The outer layers of a transport error only say that a request was being sent.
+pub(super) fn root_cause(error: &(dyn std::error::Error + 'static)) -> String {
+    error.source().map_or_else(|| error.to_string(), root_cause)
+}

@@ -1,0 +1,78 @@
+//! A drain's events as one stream, across any number of connections.
+
+use async_stream::try_stream;
+use futures::Stream;
+use reqwest::{Method, header::ACCEPT};
+use tokio::time::sleep;
+
+use super::{Client, Error, FIRST_PAUSE};
+use crate::wire::{DrainId, EventView};
+
+impl Client {
+    /// Every event with a `seq` above `after`, with no gap or repeat, until the drain has ended.
+    pub fn events(&self, id: DrainId, mut after: u64) -> impl Stream<Item = Result<EventView, Error>> {
+        try_stream! {
+            let call = move || self.call(Method::GET, &format!("drains/{id}/events")).header(ACCEPT, "text/event-stream");
+            loop {
+                let mut response = self.retry(|| self.send(call().header("Last-Event-ID", after))).await?;
+                let mut frames = Frames::default();
+                while let Ok(Some(chunk)) = response.chunk().await {
+                    for data in frames.feed(&chunk) {
+                        let event: EventView = serde_json::from_slice(&data)?;
+                        after = event.seq;
+                        yield event;
+                    }
+                }
+                // A server that shuts down ends a stream just as tidily as the drain's end does.
+                let drain = self.drain(id, None).await?.status;
+                if drain.state.has_ended() && drain.version <= after {
+                    break;
+                }
+                sleep(FIRST_PAUSE).await;
+            }
+        }
+    }
+}
+
+/// Puts server-sent events together from chunks that may end anywhere.
+#[derive(Default)]
+struct Frames {
+    line: Vec<u8>,
+    data: Vec<u8>,
+}
+
+impl Frames {
+    /// The data of each event that `chunk` completes.
+    fn feed(&mut self, chunk: &[u8]) -> Vec<Vec<u8>> {
+        let mut complete = Vec::new();
+        for piece in chunk.split_inclusive(|byte| *byte == b'\n') {
+            self.line.extend(piece);
+            if !self.line.ends_with(b"\n") {
+                break;
+            }
+            if let Some(data) = self.line.strip_prefix(b"data:") {
+                self.data.extend(data);
+            } else if self.line.trim_ascii().is_empty() && !self.data.is_empty() {
+                complete.push(std::mem::take(&mut self.data));
+            }
+            self.line.clear();
+        }
+        complete
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Frames;
+
+    #[test]
+    fn only_whole_events_come_out_wherever_the_chunks_end() {
+        let stream = "retry: 1000\n\nid: 1\ndata: \"é\"\n\n:\n\nid: 2\r\ndata: 2\r\n\r\nid: 3\ndata: 3\n".as_bytes();
+        for size in 1..=stream.len() {
+            let mut frames = Frames::default();
+            let events: Vec<_> = stream.chunks(size).flat_map(|chunk| frames.feed(chunk)).collect();
+            let events: Vec<_> = events.iter().map(|data| data.trim_ascii()).collect();
+            assert_eq!(events, ["\"é\"".as_bytes(), b"2"]);
+        }
+    }
+}
