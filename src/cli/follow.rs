@@ -1,9 +1,10 @@
 //! Follows a drain to its end. Its events tell what has happened; its status, what it is waiting for.
 
-use std::{collections::HashSet, pin::pin};
+use std::{cell::RefCell, collections::HashSet, pin::pin};
 
 use futures::TryStreamExt;
 use jiff::Timestamp;
+use serde::Deserialize;
 use tokio::select;
 
 use super::{Screen, narration};
@@ -22,13 +23,15 @@ pub async fn follow(client: &Client, drain: &DrainStatus, screen: &Screen) -> Re
     if !drain.state.has_ended() {
         screen.note("Ctrl-C only detaches: the drain goes on.");
     }
+    let blockers = Blockers::default();
     select! {
-        told = tell_events(client, drain.id, screen) => told?,
-        error = show_status(client, drain.id, screen) => return Err(error),
+        told = tell_events(client, drain.id, screen, &blockers) => told?,
+        error = show_status(client, drain.id, screen, &blockers) => return Err(error),
     }
     screen.remove_bars();
     let drain = client.drain(drain.id, None).await?.status;
-    if drain.progress.nodes.failed > 0 {
+    // The verdict has room for one.
+    if drain.progress.nodes.failed > 1 {
         for node in client.nodes(drain.id).await?.iter().filter(|node| node.phase == NodePhase::Failed) {
             screen.print(&format!("{} failed: {}", node.name, node.error.as_deref().unwrap_or("see its events")));
         }
@@ -37,11 +40,13 @@ pub async fn follow(client: &Client, drain: &DrainStatus, screen: &Screen) -> Re
     Ok(drain.state)
 }
 
-async fn tell_events(client: &Client, id: DrainId, screen: &Screen) -> Result<(), Error> {
+async fn tell_events(client: &Client, id: DrainId, screen: &Screen, blockers: &Blockers) -> Result<(), Error> {
     let mut events = pin!(client.events(id, 0));
     while let Some(event) = events.try_next().await? {
-        if event.kind == "drain_ended" {
-            break;
+        match event.kind.as_str() {
+            "drain_ended" => break,
+            "node_blocked" | "drain_blocked" => blockers.tell(&Blocker::deserialize(&event.data)?, event.time, screen),
+            _ => {}
         }
         if let Some(line) = narration::event(&event).filter(|line| !(line.is_detail && screen.has_bars())) {
             screen.record(event.time, &line.text);
@@ -51,8 +56,7 @@ async fn tell_events(client: &Client, id: DrainId, screen: &Screen) -> Result<()
 }
 
 /// Runs until it fails.
-async fn show_status(client: &Client, id: DrainId, screen: &Screen) -> Error {
-    let mut told = Told::default();
+async fn show_status(client: &Client, id: DrainId, screen: &Screen, blockers: &Blockers) -> Error {
     loop {
         tokio::time::sleep(REFRESH.as_std()).await;
         let drain = match client.drain(id, None).await {
@@ -60,21 +64,30 @@ async fn show_status(client: &Client, id: DrainId, screen: &Screen) -> Error {
             Err(error) => return error,
         };
         screen.show_progress(&drain);
-        let now = Timestamp::now();
-        for blocker in drain.blockers.iter().filter(|blocker| told.is_news(blocker, now)) {
-            narration::blocker(blocker).iter().for_each(|line| screen.record(now, line));
+        for blocker in &drain.blockers {
+            blockers.tell(blocker, Timestamp::now(), screen);
         }
     }
 }
 
 /// The blockers that have had their line. One that comes and goes gets no second one.
 #[derive(Default)]
-struct Told(HashSet<(Option<NodeName>, BlockerCode, String, bool)>);
+struct Blockers(RefCell<HashSet<Told>>);
 
-impl Told {
-    fn is_news(&mut self, blocker: &Blocker, now: Timestamp) -> bool {
+#[derive(PartialEq, Eq, Hash)]
+struct Told {
+    node: Option<NodeName>,
+    code: BlockerCode,
+    subject: String,
+    is_routine: bool,
+}
+
+impl Blockers {
+    fn tell(&self, blocker: &Blocker, time: Timestamp, screen: &Screen) {
         let (key, is_routine) = (blocker.cause.key(), blocker.cause.is_routine());
-        (!is_routine || blocker.since + LINGERING <= now)
-            && self.0.insert((blocker.node.clone(), key.code, key.subject, is_routine))
+        let told = Told { node: blocker.node.clone(), code: key.code, subject: key.subject, is_routine };
+        if (!is_routine || blocker.since + LINGERING <= time) && self.0.borrow_mut().insert(told) {
+            narration::blocker(blocker).iter().for_each(|line| screen.record(time, line));
+        }
     }
 }

@@ -7,6 +7,7 @@ mod budgets;
 mod cli;
 mod evictions;
 mod history;
+mod local_server;
 mod many_nodes;
 mod marks;
 mod outages;
