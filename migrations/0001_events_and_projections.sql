@@ -18,6 +18,8 @@ CREATE TABLE events (
     UNIQUE (drain, seq)
 );
 
+CREATE INDEX events_of_backoffs ON events (cluster, position) WHERE type IN ('capacity_backed_off', 'capacity_recovered');
+
 CREATE FUNCTION refuse_change() RETURNS trigger LANGUAGE plpgsql AS $$
 BEGIN
     RAISE EXCEPTION 'events are append-only';

@@ -11,7 +11,10 @@ use actix_web::{
 use sha2::{Digest, Sha256};
 use subtle::ConstantTimeEq;
 
-use super::{Api, problem::ApiError};
+use super::{
+    Api,
+    problem::{ApiError, no_such_path},
+};
 use crate::wire::{Actor, ProblemCode};
 
 /// Only the token's digest is kept, so it cannot reach a log.
@@ -46,6 +49,10 @@ pub async fn authenticate(
             return Err(ApiError::new(ProblemCode::Unauthorized, "send the header Authorization: Bearer TOKEN").into());
         }
     };
+    // Postgres would refuse it as part of a name.
+    if request.path().contains("%00") {
+        return Err(no_such_path(request.request()).into());
+    }
     request.extensions_mut().insert(caller);
     next.call(request).await
 }

@@ -8,6 +8,7 @@ mod health;
 mod nodes;
 mod openapi;
 mod paging;
+mod plans;
 mod pods;
 mod problem;
 mod steering;
@@ -49,6 +50,7 @@ macro_rules! routes {
 routes!(open_routes, OpenPaths: health::alive, health::ready);
 routes!(guarded_routes, GuardedPaths:
     drains::create, drains::list, drains::get,
+    plans::create,
     nodes::list, nodes::get,
     pods::list,
     events::of_drain,

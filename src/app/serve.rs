@@ -30,7 +30,8 @@ pub async fn serve(settings: Settings) -> anyhow::Result<()> {
     drop(TcpListener::bind(listen).with_context(cannot_listen)?);
     let mut local = Local::default();
     let start = async {
-        let cluster: Arc<dyn Cluster> = Arc::new(Kubernetes::connect(&Access::default()).await?);
+        let cluster: Arc<dyn Cluster> =
+            Arc::new(Kubernetes::connect(&Access::default(), settings.placeholders()).await?);
         anyhow::Ok((cluster, local.admin_token(&settings)?, local.store(&settings).await?))
     };
     let Some((cluster, admin_token, store)) = stop.run_until_cancelled(start).await.transpose()? else { return Ok(()) };

@@ -6,6 +6,7 @@ use anyhow::{Context, Result, ensure};
 
 use crate::{
     client::local::DEFAULT_ADDRESS,
+    cluster::PlaceholderSettings,
     domain::{names::Name, planner::Policy},
 };
 
@@ -37,6 +38,22 @@ pub struct Settings {
     /// The names of emptyDir volumes that hold nothing worth keeping [default: Istio's]
     #[arg(long, env = "EBBTIDE_SCRATCH_VOLUMES", value_delimiter = ',')]
     pub scratch_volumes: Option<Vec<String>>,
+
+    /// The namespace of placeholder pods
+    #[arg(long, env = "EBBTIDE_PLACEHOLDER_NAMESPACE", default_value = "ebbtide")]
+    pub placeholder_namespace: String,
+
+    /// The PriorityClass of placeholder pods
+    #[arg(long, env = "EBBTIDE_PLACEHOLDER_PRIORITY_CLASS", default_value = "ebbtide-placeholder")]
+    pub placeholder_priority_class: String,
+
+    /// The image of placeholder pods
+    #[arg(long, env = "EBBTIDE_PLACEHOLDER_IMAGE", default_value = "registry.k8s.io/pause:3.10")]
+    pub placeholder_image: String,
+
+    /// The most placeholder pods in one cluster
+    #[arg(long, env = "EBBTIDE_MAX_PLACEHOLDERS", default_value_t = Policy::default().most_placeholders)]
+    pub max_placeholders: usize,
 }
 
 impl Settings {
@@ -59,8 +76,16 @@ impl Settings {
         Ok(())
     }
 
+    pub fn placeholders(&self) -> PlaceholderSettings {
+        PlaceholderSettings {
+            namespace: self.placeholder_namespace.trim().into(),
+            priority_class: self.placeholder_priority_class.trim().into(),
+            image: self.placeholder_image.trim().into(),
+        }
+    }
+
     pub fn policy(&self) -> Policy {
-        let mut policy = Policy::default();
+        let mut policy = Policy { most_placeholders: self.max_placeholders, ..Policy::default() };
         if let Some(names) = &self.scratch_volumes {
             policy.scratch_volumes = names.iter().map(|name| Name::from(name.trim())).collect();
         }

@@ -7,7 +7,7 @@ use kube::{
     config::{KubeConfigOptions, Kubeconfig, KubeconfigError},
 };
 
-use super::Kubernetes;
+use super::{Kubernetes, PlaceholderSettings};
 
 /// With neither part: `KUBECONFIG`, else the usual file, else the pod's service account.
 #[derive(Clone, Debug, Default)]
@@ -32,13 +32,13 @@ impl From<KubeconfigError> for ConnectError {
 
 impl Kubernetes {
     /// Reads the credentials, but makes no request: a cluster that is down must not keep the server from starting.
-    pub async fn connect(access: &Access) -> Result<Self, ConnectError> {
+    pub async fn connect(access: &Access, placeholders: PlaceholderSettings) -> Result<Self, ConnectError> {
         let mut config = config(access).await?;
         // By default kube repeats a refused eviction for minutes, and it could then land after a cancel.
         config.default_retry = false;
         config.connect_timeout = Some(Duration::from_secs(5));
         let client = Client::try_from(config).map_err(|error| ConnectError(super::answer::describe(&error)))?;
-        Ok(Self { client })
+        Ok(Self { client, placeholders })
     }
 }
 

@@ -4,6 +4,7 @@ mod answer;
 mod connect;
 mod convert;
 mod operations;
+mod placeholder;
 mod watch;
 
 use std::time::Duration;
@@ -12,8 +13,11 @@ use async_trait::async_trait;
 pub use connect::{Access, ConnectError};
 use convert::Trim;
 use futures::{StreamExt, TryStreamExt, stream::BoxStream};
-use k8s_openapi::api::{apps::v1 as apps, core::v1 as core, policy::v1 as policy};
+use k8s_openapi::api::{
+    apps::v1 as apps, core::v1 as core, networking::v1 as networking, policy::v1 as policy, storage::v1 as storage,
+};
 use kube::{Api, Client};
+pub use placeholder::PlaceholderSettings;
 
 use crate::{
     domain::{
@@ -30,6 +34,7 @@ const READ_TIMEOUT: Duration = Duration::from_secs(10);
 #[derive(Clone)]
 pub struct Kubernetes {
     client: Client,
+    placeholders: PlaceholderSettings,
 }
 
 /// Calls a function that is generic over the Kubernetes type of `kind`.
@@ -44,6 +49,9 @@ macro_rules! for_kind {
             Kind::StatefulSet => watch::$function::<apps::StatefulSet>($($argument),*).boxed(),
             Kind::ReplicationController => watch::$function::<core::ReplicationController>($($argument),*).boxed(),
             Kind::Claim => watch::$function::<core::PersistentVolumeClaim>($($argument),*).boxed(),
+            Kind::Attachment => watch::$function::<storage::VolumeAttachment>($($argument),*).boxed(),
+            Kind::Service => watch::$function::<core::Service>($($argument),*).boxed(),
+            Kind::NetworkPolicy => watch::$function::<networking::NetworkPolicy>($($argument),*).boxed(),
             Kind::Volume => watch::$function::<core::PersistentVolume>($($argument),*).boxed(),
         }
     };
@@ -57,13 +65,20 @@ impl Cluster for Kubernetes {
     }
 
     fn watch(&self) -> BoxStream<'static, Change> {
-        futures::stream::select_all(Kind::ALL.iter().map(|kind| for_kind!(kind, follow(self.client.clone(), *kind))))
-            .boxed()
+        let placeholders = self.placeholders.clone();
+        let kinds = Kind::ALL.iter().map(|kind| for_kind!(kind, follow(self.client.clone(), *kind)));
+        let screen = move |change| match change {
+            Change::Put(kind, object) => Change::Put(kind, placeholders.screen(object)),
+            other => other,
+        };
+        futures::stream::select_all(kinds).map(screen).boxed()
     }
 
     async fn list(&self, kind: Kind, on: Option<&NodeName>) -> Result<Vec<Object>, ClusterError> {
         let fields = on.map(|node| format!("spec.nodeName={node}"));
-        for_kind!(kind, pages(self.client.clone(), fields)).map_ok(|page| page.objects).try_concat().await
+        let objects =
+            for_kind!(kind, pages(self.client.clone(), fields)).map_ok(|page| page.objects).try_concat().await?;
+        Ok(objects.into_iter().map(|object| self.placeholders.screen(object)).collect())
     }
 
     async fn node(&self, name: &NodeName) -> Result<Option<Node>, ClusterError> {

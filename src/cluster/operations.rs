@@ -4,12 +4,15 @@ use std::time::Duration;
 
 use http::{Method, Request, header};
 use http_body_util::BodyExt;
+use k8s_openapi::api::core::v1 as core;
+use kube::Api;
 use serde_json::{Value, json};
 
-use super::{Kubernetes, answer, convert::effect_name};
+use super::{Kubernetes, READ_TIMEOUT, answer, convert::effect_name};
 use crate::domain::{
     call::{Answer, Operation},
-    cluster::{Node, Taint},
+    cluster::{Node, Taint, Version},
+    detachment::{DETACHED_KEY, HASH_LABEL},
     marks::{BALANCER_LABEL, DRAIN_KEY, Marks, QUEUED_TAINT},
     names::PodRef,
 };
@@ -18,6 +21,7 @@ use crate::domain::{
 const CALL_TIMEOUT: Duration = Duration::from_secs(12);
 const JSON: &str = "application/json";
 const MERGE: &str = "application/merge-patch+json";
+const STRATEGIC: &str = "application/strategic-merge-patch+json";
 
 pub async fn perform(cluster: &Kubernetes, operation: &Operation) -> Answer {
     match operation {
@@ -34,7 +38,57 @@ pub async fn perform(cluster: &Kubernetes, operation: &Operation) -> Answer {
             });
             send(cluster, Method::POST, format!("{}/eviction", pod_path(pod)), JSON, body, "pods").await
         }
+        Operation::Detach { pod, version, replica_set, deployment, note } => {
+            // As a controller, or the pod would drop out of what its budget expects.
+            let new = json!({"apiVersion": "apps/v1", "kind": "Deployment", "name": deployment.name, "uid": deployment.uid, "controller": true});
+            let change = json!({
+                "labels": {HASH_LABEL: null},
+                "annotations": {DETACHED_KEY: json!(note).to_string()},
+                "ownerReferences": [{"uid": replica_set, "$patch": "delete"}, new],
+            });
+            patch_pod(cluster, pod, version, change).await
+        }
+        Operation::Offer { pod, version, hash, deployment } => {
+            let owners: Value = deployment.iter().map(|uid| json!({"uid": uid, "controller": false})).collect();
+            patch_pod(cluster, pod, version, json!({"labels": {HASH_LABEL: hash}, "ownerReferences": owners})).await
+        }
+        Operation::Forget { pod, version, deployment } => {
+            let owners: Value = deployment.iter().map(|uid| json!({"uid": uid, "$patch": "delete"})).collect();
+            patch_pod(cluster, pod, version, json!({"annotations": {DETACHED_KEY: null}, "ownerReferences": owners}))
+                .await
+        }
+        Operation::Reserve { pod, drain, volumes } => {
+            // The watches keep too little of a pod to copy its needs from.
+            let pods = Api::<core::Pod>::namespaced(cluster.client.clone(), &pod.namespace);
+            match answer::within(READ_TIMEOUT, pods.get_opt(&pod.name)).await {
+                Ok(Some(found)) if found.metadata.uid.as_deref() == Some(&pod.uid) => {
+                    let path = format!("/api/v1/namespaces/{}/pods", cluster.placeholders.namespace);
+                    send(
+                        cluster,
+                        Method::POST,
+                        path,
+                        JSON,
+                        cluster.placeholders.manifest(found, *drain, volumes),
+                        "pods",
+                    )
+                    .await
+                }
+                Ok(_) => Answer::Gone,
+                Err(error) => Answer::Unknown(error.0),
+            }
+        }
+        Operation::Discard { placeholder } => {
+            send(cluster, Method::DELETE, pod_path(placeholder), JSON, delete_options(placeholder, Some(0)), "pods")
+                .await
+        }
     }
+}
+
+/// A strategic patch, which merges owner references by UID and so leaves everybody else's alone.
+async fn patch_pod(cluster: &Kubernetes, pod: &PodRef, version: &Version, mut metadata: Value) -> Answer {
+    metadata["resourceVersion"] = json!(version);
+    let path = format!("{}?fieldManager=ebbtide", pod_path(pod));
+    send(cluster, Method::PATCH, path, STRATEGIC, json!({"metadata": metadata}), "pods").await
 }
 
 fn pod_path(pod: &PodRef) -> String {

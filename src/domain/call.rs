@@ -1,11 +1,12 @@
 //! What the planner asks to be done to the cluster, and what can come of it.
 
 use super::{
-    cluster::{Node, Pod},
+    cluster::{Node, NodeAffinity, Owner, Pod, Version},
+    detachment::Note,
     drain::Slot,
     duration::Duration,
     marks::Marks,
-    names::{DrainId, NodeName, PodRef, Uid},
+    names::{DrainId, Name, NodeName, PodRef, Uid},
 };
 
 #[derive(Clone, Debug)]
@@ -17,8 +18,8 @@ pub struct Call {
 /// Leads an answer back to where the call was decided on.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Ticket {
-    pub drain: DrainId,
-    pub slot: Slot,
+    /// None for a call that no drain is behind.
+    pub place: Option<(DrainId, Slot)>,
     pub subject: Uid,
     pub verb: Verb,
 }
@@ -28,6 +29,10 @@ pub enum Verb {
     Mark,
     Inspect,
     Evict,
+    /// Detaching a pod, or handing it back.
+    Detach,
+    /// Creating a placeholder, or deleting one.
+    Reserve,
 }
 
 #[derive(Clone, Debug)]
@@ -35,13 +40,54 @@ pub enum Action {
     /// Reads the node and its pods afresh.
     Inspect(NodeName),
     Change(Operation),
+    /// Deletes a placeholder, and then makes the change whatever came of that.
+    MakeWay {
+        placeholder: PodRef,
+        then: Operation,
+    },
 }
 
 /// One request that changes the cluster. Each carries a precondition on the UID or the version that was seen.
 #[derive(Clone, Debug)]
 pub enum Operation {
-    Mark { node: Box<Node>, marks: Marks },
-    Evict { pod: PodRef, grace_seconds: Option<i64> },
+    Mark {
+        node: Box<Node>,
+        marks: Marks,
+    },
+    Evict {
+        pod: PodRef,
+        grace_seconds: Option<i64>,
+    },
+    /// Takes the pod's `pod-template-hash` label, and makes its Deployment its controller.
+    Detach {
+        pod: PodRef,
+        version: Version,
+        replica_set: Uid,
+        deployment: Owner,
+        note: Note,
+    },
+    /// Gives the label back and ends the Deployment's control, so that a ReplicaSet adopts the pod.
+    Offer {
+        pod: PodRef,
+        version: Version,
+        hash: Name,
+        deployment: Option<Uid>,
+    },
+    /// Removes the reference to the Deployment, and the annotation.
+    Forget {
+        pod: PodRef,
+        version: Version,
+        deployment: Option<Uid>,
+    },
+    /// Creates a placeholder that asks for the same room as the pod, where its volumes can be reached.
+    Reserve {
+        pod: PodRef,
+        drain: DrainId,
+        volumes: Vec<NodeAffinity>,
+    },
+    Discard {
+        placeholder: PodRef,
+    },
 }
 
 #[derive(Clone, Debug, PartialEq, strum::Display)]

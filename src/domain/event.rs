@@ -8,12 +8,14 @@ use utoipa::ToSchema;
 
 use super::{
     blocker::{Blocker, BlockerKey},
+    capacity::Backoff,
     cluster::Owner,
     drain::{DrainState, NodePhase, Outcome},
     marks::Owned,
     names::{Actor, ClusterName, DrainId, Name, NodeName, PodRef, Uid},
     request::DrainRequest,
     rules::Verdict,
+    surge::HandBackReason,
 };
 
 #[derive(Clone, Debug, PartialEq)]
@@ -60,12 +62,28 @@ impl Event {
 pub enum DrainEvent {
     DrainRequested(Box<Requested>),
     DrainStarted {},
-    CancelRequested { reason: Option<String> },
-    ReleaseRequested { reason: Option<String> },
+    CancelRequested {
+        reason: Option<String>,
+    },
+    ReleaseRequested {
+        reason: Option<String>,
+    },
     DrainBlocked(Box<Blocker>),
     DrainUnblocked(BlockerKey),
     WarningRaised(Warning),
-    DrainEnded { state: DrainState, error: Option<String> },
+    /// For the rest of the drain, this Deployment's pods go by the ordinary rules.
+    ReplaceFirstAbandoned {
+        deployment: Owner,
+        message: String,
+    },
+    CapacityBackedOff(Backoff),
+    CapacityRecovered {
+        controller: Owner,
+    },
+    DrainEnded {
+        state: DrainState,
+        error: Option<String>,
+    },
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
@@ -103,6 +121,21 @@ pub enum PodEvent {
     PodFound(Found),
     /// The pod or the policy changed, and with it what is to be done.
     PodJudged(Verdict),
+    PlaceholderRequested {},
+    /// The placeholder is deleted to make way for the pod's replacement.
+    PlaceholderUsed {},
+    PlaceholderDropped {
+        reason: String,
+    },
+    /// Committed before the pod is detached from its ReplicaSet.
+    DetachRequested {
+        deployment: Owner,
+    },
+    HandBackRequested {
+        reason: HandBackReason,
+    },
+    /// The pod is its ReplicaSet's, as it was before.
+    PodHandedBack {},
     /// Committed before the pod's first eviction request.
     EvictionRequested {},
     /// The first refusal. Later ones show as a blocker.
@@ -145,6 +178,9 @@ pub struct Found {
     pub verdict: Verdict,
     pub critical: bool,
     pub owner: Option<Owner>,
+    /// The PersistentVolumes that have to leave the node after it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub volumes: Vec<Name>,
 }
 
 /// Something that did not stop the drain, but that its caller should know.
@@ -160,5 +196,9 @@ pub struct Warning {
 pub enum WarningCode {
     PodUnconfirmed,
     DelayAnnotation,
+    VolumesAttached,
+    BalancerLabelWithheld,
+    ReplaceFirstAbandoned,
+    CapacityNotReserved,
     CleanupIncomplete,
 }

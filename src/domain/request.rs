@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::{
-    amount::Amount,
+    amount::{Amount, Percent},
     duration::Duration,
     names::{ClusterName, NodeName},
     selector::SelectorText,
@@ -52,9 +52,30 @@ pub struct DrainRequest {
     pub delay_timeout: Duration,
     /// How long past its deletion time a pod is waited for, before it is reported as unconfirmed.
     pub stuck_timeout: Duration,
+    /// How long the evicted pods' volumes are given to leave the node.
+    pub detach_timeout: Duration,
     /// Replaces each pod's own grace period. Less than a second is sent as one second.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub grace_period: Option<Duration>,
+    /// The share of a workload's replicas that stays Ready where no PodDisruptionBudget covers it. A StatefulSet loses
+    /// one pod at a time. `0%` lifts both rules.
+    pub keep_serving: Percent,
+    pub replace_first: ReplaceFirst,
+    /// Shows a node autoscaler the whole demand at the start, by placeholder pods.
+    pub reserve_capacity: bool,
+    /// How long a pod waits for its placeholder to find room.
+    pub capacity_timeout: Duration,
+}
+
+/// Whether a Deployment's pod is kept serving until its replacement is Available.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum ReplaceFirst {
+    /// Wherever that is safe.
+    Auto,
+    /// Also under a budget that forbids every eviction.
+    Always,
+    Never,
 }
 
 impl Default for DrainRequest {
@@ -72,7 +93,12 @@ impl Default for DrainRequest {
             settle: Duration::seconds(1),
             delay_timeout: Duration::seconds(120),
             stuck_timeout: Duration::seconds(60),
+            detach_timeout: Duration::seconds(120),
             grace_period: None,
+            keep_serving: Percent::HALF,
+            replace_first: ReplaceFirst::Auto,
+            reserve_capacity: false,
+            capacity_timeout: Duration::seconds(600),
         }
     }
 }
@@ -139,6 +165,11 @@ impl InvalidField {
 impl DrainRequest {
     pub fn parallel(&self) -> Amount {
         self.max_parallel.unwrap_or(Amount::Count(10))
+    }
+
+    /// The share of each workload that has to keep serving.
+    pub fn floor(&self) -> Percent {
+        self.keep_serving
     }
 
     pub fn on_local_volume(&self) -> PodAction {

@@ -6,6 +6,7 @@ use utoipa::ToSchema;
 
 use super::{
     cluster::{Node, Observation, OwnerKind, Pod, PodPhase},
+    detachment::HASH_LABEL,
     names::Name,
     request::{DrainRequest, PodAction},
 };
@@ -108,7 +109,7 @@ impl Rules<'_> {
         [
             (self.comes_back(pod, node), policy.tolerating, PodReason::Tolerating),
             (protected, policy.protected, PodReason::Protected),
-            (at_risk && owner.is_none(), policy.unreplicated, PodReason::Unreplicated),
+            (at_risk && owner.is_none() && pod.detachment.is_none(), policy.unreplicated, PodReason::Unreplicated),
             (at_risk && owner == Some(OwnerKind::Custom), policy.custom_controller, PodReason::CustomController),
             (at_risk && owner == Some(OwnerKind::Job), policy.job, PodReason::Job),
             (at_risk && local_storage, policy.local_storage, PodReason::LocalStorage),
@@ -123,6 +124,13 @@ impl Rules<'_> {
         pod.tolerates_cordon() || controller.is_some_and(|controller| controller.node.as_ref() == Some(&node.name))
     }
 
+    fn is_selected(&self, pod: &Pod) -> bool {
+        self.request.pod_selector.as_ref().is_none_or(|selector| match pod.detached() {
+            Some(note) => selector.matches(&pod.labels.with(HASH_LABEL, note.hash.clone())),
+            None => selector.matches(&pod.labels),
+        })
+    }
+
     fn reason_to_stay(&self, pod: &Pod) -> Option<PodReason> {
         let owner = pod.owner.as_ref().map(|owner| owner.kind);
         if pod.phase == PodPhase::Finished {
@@ -131,7 +139,7 @@ impl Rules<'_> {
             Some(PodReason::Mirror)
         } else if owner == Some(OwnerKind::DaemonSet) {
             Some(PodReason::DaemonSet)
-        } else if self.request.pod_selector.as_ref().is_some_and(|selector| !selector.matches(&pod.labels)) {
+        } else if !self.is_selected(pod) {
             Some(PodReason::NotSelected)
         } else if pod.labels.get(CLUSTER_API_LABEL).is_some_and(|value| &**value == "skip") {
             Some(PodReason::SkipLabel)

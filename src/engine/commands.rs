@@ -2,7 +2,10 @@
 
 use std::sync::Arc;
 
+use futures::try_join;
+use serde_json::json;
 use sha2::{Digest, Sha256};
+use tokio::task::spawn_blocking;
 
 use super::{
     Engine, Site,
@@ -11,9 +14,11 @@ use super::{
 };
 use crate::domain::{
     admission::{Refusal, admit, chosen_nodes},
+    cluster::{Kind, Observation},
     drain::Drain,
     event::{DrainEvent, Event, Idempotency, Recorded, Requested},
     names::{Actor, DrainId, NodeName, some_of},
+    plan::{Plan, plan},
     request::{DrainRequest, InvalidField},
     rules::Rules,
     view::DrainView,
@@ -88,6 +93,19 @@ impl Engine {
         }
     }
 
+    /// What `request` would do. Nothing is changed, in the cluster or in the store.
+    pub async fn plan(&self, request: DrainRequest) -> Result<Plan, CreateError> {
+        let request = request.checked().map_err(Refusal::from)?;
+        let (site, mut seen) = (self.site_for(&request)?, Observation::default());
+        try_join!(site.verify(), site.survey(Kind::ALL, &mut seen))?;
+        let (policy, now) = (self.policy.clone(), (self.clock)());
+        // A large plan takes seconds, in which this thread has other callers to serve.
+        match spawn_blocking(move || plan(&request, &policy, seen, now)).await {
+            Ok(plan) => Ok(plan?),
+            Err(error) => std::panic::resume_unwind(error.into_panic()),
+        }
+    }
+
     fn site_for(&self, request: &DrainRequest) -> Result<Site, Refusal> {
         let found = match &request.cluster {
             Some(name) => self.clusters.get_key_value(name),
@@ -100,7 +118,10 @@ impl Engine {
 
 /// Taken from the parsed request, so that spacing and the order of fields make no difference.
 fn fingerprint(request: &DrainRequest) -> String {
-    hex::encode(Sha256::digest(serde_json::to_vec(request).unwrap_or_default()))
+    let (mut fields, defaults) = (json!(request), json!(DrainRequest::default()));
+    // A field that a later release adds must not turn a repeat into another request.
+    fields.as_object_mut().into_iter().for_each(|fields| fields.retain(|name, value| defaults[name] != *value));
+    hex::encode(Sha256::digest(fields.to_string()))
 }
 
 fn repeat_of(earlier: Keyed, request: &DrainRequest) -> Result<Accepted, CreateError> {

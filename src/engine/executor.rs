@@ -7,10 +7,10 @@ use tokio::{
     task::JoinSet,
     time::{Instant, sleep_until, timeout},
 };
-use tracing::{Instrument, debug, info_span};
+use tracing::{Instrument, debug, field, info_span};
 
 use super::{Site, lease::Tenure};
-use crate::domain::call::{Action, Answer, Call, Ticket};
+use crate::domain::call::{Action, Answer, Call, Operation, Ticket};
 
 const MOST_IN_FLIGHT: usize = 32;
 /// A call that has queued this long goes back to the planner, since what it was decided on may have changed.
@@ -40,7 +40,10 @@ impl Executor {
     }
 
     pub fn start(&mut self, Call { ticket, action }: Call) {
-        let (line, span) = (self.line.clone(), info_span!("call", drain = %ticket.drain, verb = ?ticket.verb));
+        let (line, span) = (
+            self.line.clone(),
+            info_span!("call", drain = ticket.place.map(|(drain, _)| field::display(drain)), verb = ?ticket.verb),
+        );
         let call = async move {
             let answer = line.send(&action).await;
             debug!(subject = %ticket.subject, answer = %answer);
@@ -78,6 +81,11 @@ impl Line {
         }
         let answer = match action {
             Action::Change(operation) => self.site.cluster.perform(operation).await,
+            Action::MakeWay { placeholder, then } => {
+                // If this fails the replacement preempts the placeholder, or the sweep deletes it.
+                self.site.cluster.perform(&Operation::Discard { placeholder: placeholder.clone() }).await;
+                if self.tenure.holds() { self.site.cluster.perform(then).await } else { Answer::NotSent }
+            }
             Action::Inspect(node) => match self.site.inspect(node).await {
                 Ok(inspection) => Answer::Inspected(Box::new(inspection)),
                 Err(error) => Answer::Refused(error.to_string()),

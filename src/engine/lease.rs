@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use futures::FutureExt;
 use tokio::{
     select,
     sync::watch,
@@ -45,7 +46,7 @@ pub async fn lead(site: Site, stop: CancellationToken) {
             biased;
             () = stop.cancelled() => {}
             () = keep(&site, &lease, deadline) => warn!("another replica has taken the lease"),
-            () = Worker::new(site.clone(), lease.clone(), Tenure(tenure)).run() => warn!("another replica has taken the lease"),
+            () = Worker::start(site.clone(), lease.clone(), Tenure(tenure)).then(Worker::run) => warn!("another replica has taken the lease"),
         }
         if !matches!(timeout(RENEWAL, store.release(&lease)).await, Ok(Ok(()))) {
             warn!("the lease could not be given up, and will run out");

@@ -10,6 +10,7 @@ use uuid::Uuid;
 
 use crate::domain::{
     call::{Answer, Operation},
+    capacity::Backoffs,
     cluster::{Change, Kind, Node, Object},
     command::{Command, Rejection},
     drain::Drain,
@@ -86,6 +87,8 @@ pub trait Store: Send + Sync {
 
     /// The next events after `seq`; none at the end of the stream.
     async fn events_after(&self, id: DrainId, seq: u64) -> Result<Vec<Recorded>, StoreError>;
+
+    async fn backoffs(&self, cluster: &ClusterName) -> Result<Backoffs, StoreError>;
 
     /// Stores all of `batches` or none. With no batch, it only proves the lease.
     async fn commit(&self, lease: &Lease, batches: &[Batch]) -> Result<Commit, StoreError>;

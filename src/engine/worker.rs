@@ -29,6 +29,7 @@ use crate::domain::{
 const POLL: Duration = Duration::from_secs(1);
 const RETRY: Duration = Duration::from_millis(250);
 const STORE_PATIENCE: Duration = Duration::from_secs(10);
+const MOST_CONFLICTS: u32 = 200;
 const CHANGES_BUFFERED: usize = 4096;
 
 pub struct Worker {
@@ -46,10 +47,16 @@ pub struct Worker {
 }
 
 impl Worker {
-    pub fn new(site: Site, lease: Lease, tenure: Tenure) -> Self {
+    pub async fn start(site: Site, lease: Lease, tenure: Tenure) -> Self {
+        let backoffs = loop {
+            match in_time(site.engine.store.backoffs(&site.name)).await {
+                Ok(backoffs) => break backoffs,
+                Err(_) => sleep(RETRY).await,
+            }
+        };
         let (sender, changes) = mpsc::channel(CHANGES_BUFFERED);
         Self {
-            planner: Planner::new(site.engine.policy.clone(), Observation::default()),
+            planner: Planner::new(site.engine.policy.clone(), Observation::default(), backoffs),
             executor: Executor::new(site.clone(), tenure.clone()),
             orders: site.engine.store.orders(),
             next_poll: Instant::now(),
@@ -62,16 +69,18 @@ impl Worker {
         }
     }
 
-    /// Returns when the lease has passed on.
+    /// Returns when it can no longer work under this lease.
     pub async fn run(mut self) {
-        let mut complained = false;
+        let (mut complained, mut conflicts) = (false, 0);
         loop {
             self.tenure.regained().await;
             match self.turn().await {
                 Ok(Commit::LeaseLost) => return,
-                Ok(Commit::Conflict) => self.next_poll = Instant::now(),
+                // No crowd of callers causes this many. The store was restored to an earlier state, so start afresh.
+                Ok(Commit::Conflict) if conflicts >= MOST_CONFLICTS => return,
+                Ok(Commit::Conflict) => (self.next_poll, conflicts) = (Instant::now(), conflicts + 1),
                 Ok(Commit::Done) => {
-                    complained = false;
+                    (complained, conflicts) = (false, 0);
                     self.wait_for_news().await;
                 }
                 Err(error) => {
@@ -150,6 +159,7 @@ impl Worker {
                 other => other?,
             }
         }
+        listed.into_iter().for_each(|id| self.planner.close_if_idle(id));
         self.next_poll = Instant::now() + POLL;
         Ok(())
     }

@@ -21,6 +21,7 @@ use uuid::Uuid;
 
 use crate::{
     domain::{
+        capacity::Backoffs,
         command::Rejection,
         drain::Drain,
         event::Recorded,
@@ -121,6 +122,10 @@ impl Store for Postgres {
 
     async fn events_after(&self, id: DrainId, seq: u64) -> Result<Vec<Recorded>, StoreError> {
         reads::history(&self.writers, id, seq).await
+    }
+
+    async fn backoffs(&self, cluster: &ClusterName) -> Result<Backoffs, StoreError> {
+        reads::backoffs(&self.writers, cluster).await
     }
 
     async fn commit(&self, lease: &Lease, batches: &[Batch]) -> Result<Commit, StoreError> {

@@ -12,8 +12,9 @@ use super::{
 };
 use crate::{
     domain::{
+        capacity::Backoffs,
         drain::{DrainState, PodState},
-        event::Recorded,
+        event::{Event, Recorded},
         names::{Actor, ClusterName, DrainId, NodeName},
         view::{DrainView, EventView, NodeView, PodView},
     },
@@ -85,8 +86,8 @@ impl Postgres {
         .bind(filter.node.as_deref())
         .bind(filter.label.as_ref().map(|(key, _)| key))
         .bind(filter.label.as_ref().map(|(_, value)| value))
-        .bind(filter.since.map(ToSqlx::to_sqlx))
-        .bind(filter.until.map(ToSqlx::to_sqlx))
+        .bind(filter.since.map(bound))
+        .bind(filter.until.map(bound))
         .fetch_all(&self.readers)
         .await?;
         rows.iter().map(|(status, request)| drain_view(status, request).map(|view| (view.status.id, view))).collect()
@@ -129,6 +130,11 @@ impl Postgres {
     }
 }
 
+/// Postgres knows no time as early as jiff's earliest, and no drain is older than the epoch.
+fn bound(time: Timestamp) -> jiff_sqlx::Timestamp {
+    time.max(Timestamp::UNIX_EPOCH).to_sqlx()
+}
+
 fn parse_views<K, V: DeserializeOwned>(rows: Vec<(K, String)>) -> Result<Vec<(K, V)>, StoreError> {
     rows.into_iter().map(|(key, view)| Ok((key, serde_json::from_str(&view)?))).collect()
 }
@@ -164,6 +170,20 @@ pub async fn open_drains(pool: &PgPool, cluster: &ClusterName) -> Result<Vec<(Dr
     let rows =
         query_as::<_, (Uuid, i64)>("SELECT id, version FROM drains WHERE cluster = $1 AND open").bind(&**cluster);
     Ok(rows.fetch_all(pool).await?.into_iter().map(|(id, version)| (DrainId(id), version.unsigned_abs())).collect())
+}
+
+pub async fn backoffs(pool: &PgPool, cluster: &ClusterName) -> Result<Backoffs, StoreError> {
+    let rows = query_as(select_events!(
+        "WHERE cluster = $1 AND type IN ('capacity_backed_off', 'capacity_recovered') ORDER BY position"
+    ));
+    let rows: Vec<EventRow> = rows.bind(&**cluster).fetch_all(pool).await?;
+    let mut backoffs = Backoffs::default();
+    for row in rows {
+        if let Event::Drain(event) = row.into_recorded()?.event {
+            backoffs.evolve(&event);
+        }
+    }
+    Ok(backoffs)
 }
 
 pub async fn history(db: impl PgExecutor<'_>, id: DrainId, after: u64) -> Result<Vec<Recorded>, StoreError> {

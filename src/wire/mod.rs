@@ -16,9 +16,11 @@ pub use crate::domain::{
     duration::Duration,
     event::{Warning, WarningCode},
     names::{Actor, ClusterName, DrainId, Name, NodeName, PodRef, Uid},
+    plan::{BudgetVerdict, Downtime, Fit, Method, Plan, PlannedPod},
     request::*,
     rules::PodReason,
     selector::SelectorText,
+    surge::Obstacle,
     view::*,
 };
 

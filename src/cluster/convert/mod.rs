@@ -2,6 +2,8 @@
 
 mod node;
 mod pod;
+mod quantity;
+mod route;
 mod storage;
 mod workload;
 
@@ -9,8 +11,10 @@ use std::{collections::BTreeMap, fmt::Debug};
 
 use k8s_openapi::{
     api::core::v1::NodeSelector,
-    apimachinery::pkg::apis::meta::v1::{LabelSelector, ObjectMeta},
+    apimachinery::pkg::apis::meta::v1::{LabelSelector, ObjectMeta, OwnerReference},
 };
+pub use pod::{repels_itself_beyond_node, required_nodes};
+pub use quantity::effective_requests;
 use serde::de::DeserializeOwned;
 
 use crate::domain::{
@@ -58,9 +62,12 @@ fn count(number: Option<i32>) -> usize {
     number.and_then(|number| number.try_into().ok()).unwrap_or_default()
 }
 
-/// The group matters: other projects have kinds named StatefulSet or Job, which behave as they please.
 fn controller(meta: &ObjectMeta) -> Option<Owner> {
-    let reference = meta.owner_references.iter().flatten().find(|reference| reference.controller == Some(true))?;
+    meta.owner_references.iter().flatten().find(|reference| reference.controller == Some(true)).map(owner)
+}
+
+/// The group matters: other projects have kinds named StatefulSet or Job, which behave as they please.
+fn owner(reference: &OwnerReference) -> Owner {
     let group = reference.api_version.split_once('/').map_or("", |(group, _)| group);
     let kind = match (group, reference.kind.as_str()) {
         ("apps", "Deployment") => OwnerKind::Deployment,
@@ -73,7 +80,7 @@ fn controller(meta: &ObjectMeta) -> Option<Owner> {
         ("", "Node") => OwnerKind::Node,
         _ => OwnerKind::Custom,
     };
-    Some(Owner { kind, name: message(&reference.name).into(), uid: message(&reference.uid).into() })
+    Owner { kind, name: message(&reference.name).into(), uid: message(&reference.uid).into() }
 }
 
 fn requirement(key: &str, operator: &str, values: &Option<Vec<String>>) -> Requirement {

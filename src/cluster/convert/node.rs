@@ -1,6 +1,6 @@
 use k8s_openapi::api::core::v1 as core;
 
-use super::{Trim, annotation, effect, labels, name, uid, version};
+use super::{Trim, annotation, effect, labels, name, quantity, uid, version};
 use crate::domain::{
     cluster::{Node, Object, Taint},
     marks::{BALANCER_LABEL, DRAIN_KEY, Marks, QUEUED_TAINT},
@@ -37,6 +37,7 @@ impl Trim for core::Node {
             marks,
             taints,
             delays: keys.filter(|key| key.starts_with(DELAY_PREFIX)).map(Into::into).collect(),
+            allocatable: quantity::resources(&quantity::amounts(status.allocatable.as_ref())),
             ready: status.conditions.iter().flatten().any(|it| it.type_ == "Ready" && it.status == "True"),
         }))
     }

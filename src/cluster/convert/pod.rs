@@ -1,11 +1,21 @@
 use jiff::Timestamp;
-use k8s_openapi::{api::core::v1 as core, apimachinery::pkg::apis::meta::v1::ObjectMeta};
+use k8s_openapi::{
+    api::core::v1 as core,
+    apimachinery::pkg::apis::meta::v1::{LabelSelector, ObjectMeta},
+};
 
-use super::{Trim, annotation, controller, effect, labels, message, name, namespace, uid, version};
+use super::{
+    Trim, annotation, controller, effect, labels, message, name, namespace, node_affinity, owner, quantity, selector,
+    uid, version,
+};
 use crate::domain::{
-    cluster::{Consent, Object, Pod, PodPhase, Toleration},
+    capacity::{PLACEHOLDER_LABEL, Placeholder},
+    cluster::{Consent, HOSTNAME_LABEL, NodeAffinity, Object, Owner, OwnerKind, Pod, PodPhase, Resources, Toleration},
+    detachment::{DETACHED_KEY, Detachment, HASH_LABEL, OPT_OUT_KEY, Stage},
     duration::Duration,
+    marks::DRAIN_KEY,
     names::{Name, PodRef},
+    selector::{Labels, Selector},
 };
 
 const SAFE_TO_EVICT: &str = "cluster-autoscaler.kubernetes.io/safe-to-evict";
@@ -26,12 +36,17 @@ impl Trim for core::Pod {
             })
             .filter(|volume| !safe_volumes.split(',').any(|safe| safe.trim() == volume.name));
         let ready = condition(&status, "Ready").filter(|ready| ready.status == "True");
+        let (labels, controller) = (labels(&meta.labels), controller(meta));
+        let detachment = detachment(meta, &labels, controller.as_ref());
+        // Between its Deployment's control and its ReplicaSet's, a pod still counts for the Deployment.
+        let mut owners = meta.owner_references.iter().flatten().map(owner).filter(|_| detachment.is_some());
+        let owner = controller.or_else(|| owners.find(|owner| owner.kind == OwnerKind::Deployment));
+        let opts_out = |value: &str| value == "false";
         Object::Pod(Box::new(Pod {
             id: PodRef { namespace: namespace(meta), name: name(meta), uid: uid(meta) },
             version: version(meta),
             node: spec.node_name.as_deref().filter(|node| !node.is_empty()).map(Into::into),
-            labels: labels(&meta.labels),
-            owner: controller(meta),
+            owner,
             phase: match status.phase.as_deref() {
                 Some("Succeeded" | "Failed") => PodPhase::Finished,
                 Some("Pending") | None => PodPhase::Pending,
@@ -50,9 +65,66 @@ impl Trim for core::Pod {
                 .filter_map(|it| Some(it.persistent_volume_claim.as_ref()?.claim_name.as_str().into()))
                 .collect(),
             tolerations: spec.tolerations.iter().flatten().filter_map(toleration).collect(),
+            ephemeral_claims: volumes()
+                .filter(|it| it.ephemeral.is_some())
+                .map(|it| format!("{}-{}", name(meta), it.name).into())
+                .collect(),
             trouble: trouble(&status),
+            affinity: required_nodes(&spec).and(&by_node_selector(&spec)),
+            requests: Resources { pods: 1, ..quantity::resources(&quantity::effective_requests(&spec)) },
+            opted_out: annotation(meta, OPT_OUT_KEY).is_some_and(opts_out)
+                || labels.get(OPT_OUT_KEY).is_some_and(|it| opts_out(it)),
+            crowds_replacement: crowds_replacement(meta, &spec),
+            detachment,
+            placeholder: placeholder(&labels),
+            labels,
         }))
     }
+}
+
+fn detachment(meta: &ObjectMeta, labels: &Labels, controller: Option<&Owner>) -> Option<Box<Detachment>> {
+    let note = serde_json::from_str(annotation(meta, DETACHED_KEY)?).ok()?;
+    let stage = match (controller.map(|owner| owner.kind), labels.get(HASH_LABEL)) {
+        (None, Some(_)) => Stage::Offered,
+        (Some(OwnerKind::Deployment) | None, _) => Stage::Detached,
+        (Some(_), _) => Stage::Adopted,
+    };
+    Some(Box::new(Detachment { note, stage }))
+}
+
+fn placeholder(labels: &Labels) -> Option<Box<Placeholder>> {
+    let pod = (**labels.get(PLACEHOLDER_LABEL)?).into();
+    Some(Box::new(Placeholder { pod, drain: labels.get(DRAIN_KEY)?.parse().ok()? }))
+}
+
+pub fn required_nodes(spec: &core::PodSpec) -> NodeAffinity {
+    let of_nodes = spec.affinity.as_ref().and_then(|affinity| affinity.node_affinity.as_ref());
+    node_affinity(of_nodes.and_then(|it| it.required_during_scheduling_ignored_during_execution.as_ref()))
+}
+
+fn by_node_selector(spec: &core::PodSpec) -> NodeAffinity {
+    let selector = Selector::equal_to(&labels(&spec.node_selector));
+    NodeAffinity(if selector.0.is_empty() { Vec::new() } else { vec![selector] })
+}
+
+/// Whether a rule across more than one node would still count the pod once it has lost its hash.
+fn counts_itself(topology: &str, by: Option<&LabelSelector>, keys: &Option<Vec<String>>, meta: &ObjectMeta) -> bool {
+    topology != HOSTNAME_LABEL
+        && !keys.iter().flatten().any(|key| key == HASH_LABEL)
+        && by.is_some_and(|by| selector(by).matches(&labels(&meta.labels).without(HASH_LABEL)))
+}
+
+pub fn repels_itself_beyond_node(term: &core::PodAffinityTerm, meta: &ObjectMeta) -> bool {
+    counts_itself(&term.topology_key, term.label_selector.as_ref(), &None, meta)
+}
+
+fn crowds_replacement(meta: &ObjectMeta, spec: &core::PodSpec) -> bool {
+    let mut spreads = spec.topology_spread_constraints.iter().flatten();
+    let away = spec.affinity.as_ref().and_then(|affinity| affinity.pod_anti_affinity.as_ref());
+    let mut repulsions =
+        away.into_iter().flat_map(|it| &it.required_during_scheduling_ignored_during_execution).flatten();
+    spreads.any(|it| counts_itself(&it.topology_key, it.label_selector.as_ref(), &it.match_label_keys, meta))
+        || repulsions.any(|term| repels_itself_beyond_node(term, meta))
 }
 
 fn condition<'a>(status: &'a core::PodStatus, kind: &str) -> Option<&'a core::PodCondition> {

@@ -1,7 +1,7 @@
-use k8s_openapi::api::core::v1 as core;
+use k8s_openapi::api::{core::v1 as core, storage::v1 as storage};
 
 use super::{Trim, name, namespace, node_affinity, uid};
-use crate::domain::cluster::{Object, Volume, VolumeClaim};
+use crate::domain::cluster::{Attachment, Object, Volume, VolumeClaim};
 
 impl Trim for core::PersistentVolumeClaim {
     fn trim(self) -> Object {
@@ -10,6 +10,7 @@ impl Trim for core::PersistentVolumeClaim {
             namespace: namespace(meta),
             name: name(meta),
             uid: uid(meta),
+            exclusive: !spec.access_modes.iter().flatten().any(|mode| mode.ends_with("Many")),
             volume: spec.volume_name.map(Into::into),
         }))
     }
@@ -24,5 +25,12 @@ impl Trim for core::PersistentVolume {
             host_path: spec.host_path.is_some() || spec.local.is_some(),
             affinity: node_affinity(spec.node_affinity.as_ref().and_then(|affinity| affinity.required.as_ref())),
         }))
+    }
+}
+
+impl Trim for storage::VolumeAttachment {
+    fn trim(self) -> Object {
+        let volume = self.spec.source.persistent_volume_name.unwrap_or_default().into();
+        Object::Attachment(Box::new(Attachment { uid: uid(&self.metadata), node: self.spec.node_name.into(), volume }))
     }
 }

@@ -9,6 +9,8 @@ use super::{Trim, controller, count, message, name, namespace, selector, uid, ve
 use crate::domain::{
     amount::{Amount, Percent},
     cluster::{Budget, Object, Owner, OwnerKind, Workload},
+    detachment::HASH_LABEL,
+    duration::Duration,
 };
 
 fn workload(
@@ -23,32 +25,48 @@ fn workload(
         owner: controller(meta),
         replicas: count(replicas),
         node: template.and_then(|template| template.spec.as_ref()?.node_name.as_deref()).map(Into::into),
+        max_surge: 0,
+        min_ready: Duration::ZERO,
+        hash: None,
+        failure: None,
     }
 }
 
 fn amount(value: &IntOrString) -> Option<Amount> {
     match value {
         IntOrString::Int(count) => (*count).try_into().ok().map(Amount::Count),
-        IntOrString::String(share) => share.parse().ok(),
+        // A surge may be above 100%, which is never needed.
+        IntOrString::String(share) => share.parse().ok().or(Some(Amount::Share(Percent::ALL))),
     }
 }
 
 impl Trim for apps::Deployment {
     fn trim(self) -> Object {
         let spec = self.spec.unwrap_or_default();
-        Object::Workload(Box::new(workload(OwnerKind::Deployment, &self.metadata, spec.replicas, Some(&spec.template))))
+        let rolling = spec.strategy.and_then(|strategy| strategy.rolling_update);
+        let surge = rolling.and_then(|rolling| amount(&rolling.max_surge?));
+        Object::Workload(Box::new(Workload {
+            max_surge: surge.map_or(0, |surge| surge.of(count(spec.replicas))),
+            min_ready: Duration::seconds(spec.min_ready_seconds.unwrap_or_default().into()),
+            ..workload(OwnerKind::Deployment, &self.metadata, spec.replicas, Some(&spec.template))
+        }))
     }
 }
 
 impl Trim for apps::ReplicaSet {
     fn trim(self) -> Object {
-        let spec = self.spec.unwrap_or_default();
-        Object::Workload(Box::new(workload(
-            OwnerKind::ReplicaSet,
-            &self.metadata,
-            spec.replicas,
-            spec.template.as_ref(),
-        )))
+        let (spec, conditions) = (self.spec.unwrap_or_default(), self.status.and_then(|status| status.conditions));
+        let failure = conditions.iter().flatten().find(|it| it.type_ == "ReplicaFailure" && it.status == "True");
+        Object::Workload(Box::new(Workload {
+            hash: spec
+                .selector
+                .match_labels
+                .as_ref()
+                .and_then(|labels| labels.get(HASH_LABEL))
+                .map(|it| it.as_str().into()),
+            failure: failure.map(|condition| message(condition.message.as_deref().unwrap_or_default()).into()),
+            ..workload(OwnerKind::ReplicaSet, &self.metadata, spec.replicas, spec.template.as_ref())
+        }))
     }
 }
 

@@ -5,7 +5,7 @@ use utoipa::ToSchema;
 
 use super::BlockerKey;
 use crate::domain::{
-    cluster::{Budget, Pod},
+    cluster::{Budget, OwnerKind, Pod, Workload},
     names::{Name, some_of},
     rules::PodReason,
 };
@@ -19,16 +19,60 @@ use crate::domain::{
     strum(serialize_all = "snake_case")
 )]
 pub enum Cause {
-    ClusterUnreachable { message: String },
-    NodePatchRefused { message: String },
-    DelayAnnotation { annotations: Vec<Name> },
-    BudgetNeverAllows { budget: BudgetCounts, failure: Option<Name> },
-    OverlappingBudgets { budgets: Vec<BudgetCounts> },
-    BudgetUnhealthyPods { budget: BudgetCounts },
-    BudgetExhausted { budget: BudgetCounts, unready: Option<Unready> },
-    EvictionRefused { message: String },
-    WaitingForPod { reason: PodReason },
-    Terminating { finalizers: Vec<Name> },
+    ClusterUnreachable {
+        message: String,
+    },
+    NodePatchRefused {
+        message: String,
+    },
+    DelayAnnotation {
+        annotations: Vec<Name>,
+    },
+    BudgetNeverAllows {
+        budget: BudgetCounts,
+        failure: Option<Name>,
+    },
+    OverlappingBudgets {
+        budgets: Vec<BudgetCounts>,
+    },
+    BudgetUnhealthyPods {
+        budget: BudgetCounts,
+    },
+    BudgetExhausted {
+        budget: BudgetCounts,
+        unready: Option<Unready>,
+    },
+    KeepServing {
+        workload: WorkloadRef,
+        serving: usize,
+        needed: usize,
+        unready: Option<Unready>,
+    },
+    /// Both parts are null while replacements are simply starting.
+    ReplacementPending {
+        workload: Option<WorkloadRef>,
+        unready: Option<Unready>,
+    },
+    CapacityPending {
+        message: Option<Name>,
+    },
+    HandingBack {},
+    PodPatchRefused {
+        message: String,
+    },
+    VolumesAttached {
+        volumes: Vec<Name>,
+    },
+    Settling {},
+    EvictionRefused {
+        message: String,
+    },
+    WaitingForPod {
+        reason: PodReason,
+    },
+    Terminating {
+        finalizers: Vec<Name>,
+    },
 }
 
 /// A PodDisruptionBudget, with its status.
@@ -40,6 +84,26 @@ pub struct BudgetCounts {
     pub healthy: usize,
     pub desired: usize,
     pub expected: usize,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct WorkloadRef {
+    pub kind: OwnerKind,
+    pub namespace: Name,
+    pub name: Name,
+    pub replicas: usize,
+}
+
+impl From<&Workload> for WorkloadRef {
+    fn from(Workload { id, namespace, replicas, .. }: &Workload) -> Self {
+        Self { kind: id.kind, namespace: namespace.clone(), name: id.name.clone(), replicas: *replicas }
+    }
+}
+
+impl fmt::Display for WorkloadRef {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:?} {}/{}", self.kind, self.namespace, self.name)
+    }
 }
 
 /// A pod elsewhere that has to become Ready first.
@@ -63,23 +127,36 @@ impl Cause {
             Self::OverlappingBudgets { budgets } => some_of(budgets),
             Self::DelayAnnotation { annotations: names } | Self::Terminating { finalizers: names } => some_of(names),
             Self::WaitingForPod { reason } => reason.to_string(),
+            Self::KeepServing { workload, .. } => workload.to_string(),
+            Self::ReplacementPending { workload, .. } => some_of(workload),
+            Self::VolumesAttached { volumes } => some_of(volumes),
+            Self::HandingBack {} | Self::Settling {} => String::new(),
             // Their messages may hold a counter or a time, and must not make a new blocker each time.
-            Self::ClusterUnreachable { .. } | Self::NodePatchRefused { .. } | Self::EvictionRefused { .. } => {
-                String::new()
-            }
+            Self::ClusterUnreachable { .. }
+            | Self::CapacityPending { .. }
+            | Self::PodPatchRefused { .. }
+            | Self::NodePatchRefused { .. }
+            | Self::EvictionRefused { .. } => String::new(),
         };
         BlockerKey { code: self.code(), subject }
     }
 
     pub fn is_hopeless(&self) -> bool {
-        matches!(self, Self::BudgetNeverAllows { .. } | Self::OverlappingBudgets { .. })
+        match self {
+            Self::KeepServing { workload, needed, .. } => *needed >= workload.replicas && workload.replicas > 1,
+            _ => matches!(self, Self::BudgetNeverAllows { .. } | Self::OverlappingBudgets { .. }),
+        }
     }
 
     /// Part of every healthy drain, and no cause for concern in itself.
     pub fn is_routine(&self) -> bool {
         match self {
             Self::Terminating { finalizers } => finalizers.is_empty(),
-            Self::BudgetExhausted { unready, .. } => unready.as_ref().is_none_or(|pod| pod.message.is_none()),
+            Self::HandingBack {} | Self::Settling {} | Self::VolumesAttached { .. } => true,
+            _ if self.is_hopeless() => false,
+            Self::BudgetExhausted { unready, .. }
+            | Self::KeepServing { unready, .. }
+            | Self::ReplacementPending { unready, .. } => unready.as_ref().is_none_or(|pod| pod.message.is_none()),
             _ => false,
         }
     }

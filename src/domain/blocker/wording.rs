@@ -31,7 +31,9 @@ pub fn describe(cause: &Cause, pods: &[PodRef]) -> (String, String) {
                 "PodDisruptionBudget {budget} allows no eviction of {pods}, though all is healthy ({})",
                 tally(budget)
             ),
-            "Relax the budget or add a replica, unless an operator is about to move the pod.".into(),
+            "Relax the budget or add a replica, unless an operator is about to move the pod. For a Deployment, \
+             replace_first always moves it with no outage."
+                .into(),
         ),
         Cause::OverlappingBudgets { budgets } => (
             format!("Kubernetes cannot evict {pods}, under more than one PodDisruptionBudget: {}", some_of(budgets)),
@@ -44,6 +46,44 @@ pub fn describe(cause: &Cause, pods: &[PodRef]) -> (String, String) {
         Cause::BudgetExhausted { budget, unready } => (
             format!("PodDisruptionBudget {budget} holds {pods} ({}){}", tally(budget), lacking(unready)),
             mend(unready, "It frees up when its other pods are Ready again."),
+        ),
+        Cause::KeepServing { workload, serving, needed, unready } => (
+            format!("{workload} has {serving} Ready and must keep {needed}, which holds {pods}{}", lacking(unready)),
+            if cause.is_hopeless() {
+                "Lower keep_serving: as it is, no replica may ever be down.".into()
+            } else {
+                mend(unready, "It goes on when the other replicas are Ready. keep_serving 0% lifts the rule.")
+            },
+        ),
+        Cause::ReplacementPending { workload, unready } => (
+            match workload {
+                Some(workload) => format!("{workload} keeps {pods} serving until it is replaced{}", lacking(unready)),
+                None => format!("Keeping {pods} serving until the replacement is Available"),
+            },
+            mend(unready, "This takes the replacement's start-up time, plus its minReadySeconds."),
+        ),
+        Cause::CapacityPending { message } => (
+            format!(
+                "Waiting for room for {pods}: {}",
+                message.as_deref().unwrap_or("the placeholder is not bound yet")
+            ),
+            "A node autoscaler should add nodes. If none does, add them, or wait for capacity_timeout.".into(),
+        ),
+        Cause::HandingBack {} => (
+            format!("Waiting for the ReplicaSet to adopt {pods} again"),
+            "This takes a moment. If it takes longer, check the controller manager.".into(),
+        ),
+        Cause::PodPatchRefused { message } => (
+            format!("The labels of {pods} cannot be changed: {message}"),
+            "Allow Ebbtide to patch the pod; it keeps trying.".into(),
+        ),
+        Cause::VolumesAttached { volumes } => (
+            format!("Waiting for the volume {} to detach", some_of(volumes)),
+            "If it stays, check its CSI driver. It is waited for until detach_timeout.".into(),
+        ),
+        Cause::Settling {} => (
+            "Waiting for late pods to arrive, and for other controllers to answer the cordon".into(),
+            "This ends by itself after the request's settle.".into(),
         ),
         Cause::EvictionRefused { message } => (
             format!("The eviction of {pods} was refused: {message}"),

@@ -1,5 +1,6 @@
 //! The cluster as the domain sees it: small copies of Kubernetes objects, and an indexed observation of them.
 
+mod index;
 mod node;
 mod objects;
 mod observation;

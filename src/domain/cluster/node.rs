@@ -7,9 +7,9 @@ use crate::domain::{
     selector::{Labels, Requirement, Selector, Test},
 };
 
-const HOSTNAME_LABEL: &str = "kubernetes.io/hostname";
+pub const HOSTNAME_LABEL: &str = "kubernetes.io/hostname";
 /// Stands for the node's name in a selector, as it does in `matchFields`.
-const NAME_FIELD: &str = "metadata.name";
+pub const NAME_FIELD: &str = "metadata.name";
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Node {
@@ -23,6 +23,31 @@ pub struct Node {
     /// The keys of its delay-deletion annotations.
     pub delays: Vec<Name>,
     pub ready: bool,
+    pub allocatable: Resources,
+}
+
+impl Node {
+    pub fn takes_pods(&self) -> bool {
+        self.ready && !self.marks.cordoned && self.marks.queued != Some(TaintEffect::NoSchedule)
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Resources {
+    pub millicores: u64,
+    pub memory_bytes: u64,
+    pub pods: u64,
+}
+
+impl Resources {
+    /// What is left, if `other` fits.
+    pub fn minus(self, other: Self) -> Option<Self> {
+        Some(Self {
+            millicores: self.millicores.checked_sub(other.millicores)?,
+            memory_bytes: self.memory_bytes.checked_sub(other.memory_bytes)?,
+            pods: self.pods.checked_sub(other.pods)?,
+        })
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -45,6 +70,18 @@ pub enum TaintEffect {
 pub struct NodeAffinity(pub Vec<Selector>);
 
 impl NodeAffinity {
+    /// Where both this and `other` admit.
+    pub fn and(self, other: &Self) -> Self {
+        match (&self.0[..], &other.0[..]) {
+            (_, []) => self,
+            ([], _) => other.clone(),
+            (ours, theirs) => {
+                let both = |a: &Selector, b: &Selector| Selector([&a.0[..], &b.0[..]].concat());
+                Self(ours.iter().flat_map(|a| theirs.iter().map(move |b| both(a, b))).collect())
+            }
+        }
+    }
+
     pub fn admits(&self, node: &Node) -> bool {
         let holds = |requirement: &Requirement| match &*requirement.key {
             NAME_FIELD => requirement.accepts(Some(&node.name)),

@@ -1,5 +1,6 @@
 use super::{Node, NodeAffinity, Owner, Pod};
 use crate::domain::{
+    duration::Duration,
     names::{Name, NodeName, Uid},
     selector::Selector,
 };
@@ -18,6 +19,9 @@ pub enum Kind {
     ReplicationController,
     Claim,
     Volume,
+    Attachment,
+    Service,
+    NetworkPolicy,
 }
 
 impl Kind {
@@ -31,6 +35,9 @@ impl Kind {
         Self::ReplicationController,
         Self::Claim,
         Self::Volume,
+        Self::Attachment,
+        Self::Service,
+        Self::NetworkPolicy,
     ];
 }
 
@@ -42,6 +49,8 @@ pub enum Object {
     Workload(Box<Workload>),
     Claim(Box<VolumeClaim>),
     Volume(Box<Volume>),
+    Attachment(Box<Attachment>),
+    Route(Box<Route>),
 }
 
 impl Object {
@@ -53,6 +62,8 @@ impl Object {
             Self::Workload(workload) => &workload.id.uid,
             Self::Claim(claim) => &claim.uid,
             Self::Volume(volume) => &volume.uid,
+            Self::Attachment(attachment) => &attachment.uid,
+            Self::Route(route) => &route.uid,
         }
     }
 }
@@ -91,6 +102,13 @@ pub struct Workload {
     pub replicas: usize,
     /// The `nodeName` in its template, which takes its pods past the scheduler and any cordon.
     pub node: Option<NodeName>,
+    /// How many pods a Deployment may run beyond its replicas. Zero for every other kind.
+    pub max_surge: usize,
+    pub min_ready: Duration,
+    /// A ReplicaSet's `pod-template-hash`.
+    pub hash: Option<Name>,
+    /// Why a ReplicaSet cannot create pods.
+    pub failure: Option<Name>,
 }
 
 /// A PersistentVolumeClaim.
@@ -100,6 +118,8 @@ pub struct VolumeClaim {
     pub name: Name,
     pub uid: Uid,
     pub volume: Option<Name>,
+    /// Two pods on different nodes cannot both mount it.
+    pub exclusive: bool,
 }
 
 /// A PersistentVolume.
@@ -110,4 +130,23 @@ pub struct Volume {
     /// A path on whichever node mounts it.
     pub host_path: bool,
     pub affinity: NodeAffinity,
+}
+
+/// A VolumeAttachment.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Attachment {
+    pub uid: Uid,
+    pub node: NodeName,
+    pub volume: Name,
+}
+
+/// A Service or a NetworkPolicy: something that decides a pod's traffic by its labels.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Route {
+    pub namespace: Name,
+    pub uid: Uid,
+    /// The pods behind a Service with `externalTrafficPolicy: Local`.
+    pub local_backends: Option<Selector>,
+    /// Those of its selectors that mention `pod-template-hash`.
+    pub by_hash: Vec<Selector>,
 }

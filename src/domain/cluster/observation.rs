@@ -2,8 +2,14 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
-use super::{Budget, Kind, Node, Object, OwnerKind, Pod, Volume, VolumeClaim, Workload};
-use crate::domain::names::{DrainId, Name, NodeName, Uid};
+use super::{
+    Attachment, Budget, Kind, Node, Object, OwnerKind, Pod, Route, Volume, VolumeClaim, Workload, index::Index,
+};
+use crate::domain::{
+    detachment::HASH_LABEL,
+    names::{DrainId, Name, NodeName, Uid},
+    selector::Selector,
+};
 
 #[derive(Clone, Debug)]
 pub enum Change {
@@ -31,33 +37,11 @@ pub struct Touched {
 pub struct Group {
     pub ready: BTreeSet<Uid>,
     pub unready: BTreeSet<Uid>,
+    /// Those of either set that are detached.
+    pub detached: BTreeSet<Uid>,
 }
 
-static NO_PODS: Group = Group { ready: BTreeSet::new(), unready: BTreeSet::new() };
-
-/// Sets of UIDs by key, which forgets the keys whose set is empty.
-#[derive(Debug)]
-struct Index<K>(HashMap<K, BTreeSet<Uid>>);
-
-impl<K> Default for Index<K> {
-    fn default() -> Self {
-        Self(HashMap::new())
-    }
-}
-
-impl<K: Clone + Eq + std::hash::Hash> Index<K> {
-    fn set(&mut self, key: &K, uid: &Uid, present: bool) {
-        if present {
-            self.0.entry(key.clone()).or_default().insert(uid.clone());
-        } else if self.0.get_mut(key).is_some_and(|uids| uids.remove(uid) && uids.is_empty()) {
-            self.0.remove(key);
-        }
-    }
-
-    fn get(&self, key: &K) -> impl Iterator<Item = &Uid> + use<'_, K> {
-        self.0.get(key).into_iter().flatten()
-    }
-}
+static NO_PODS: Group = Group { ready: BTreeSet::new(), unready: BTreeSet::new(), detached: BTreeSet::new() };
 
 #[derive(Debug, Default)]
 pub struct Observation {
@@ -66,13 +50,19 @@ pub struct Observation {
     broken: BTreeMap<Kind, String>,
     nodes: BTreeMap<NodeName, Uid>,
     /// Claims by namespace and name; volumes by name alone.
-    storage: HashMap<(Name, Name), Uid>,
+    storage: BTreeMap<(Name, Name), Uid>,
     on_node: Index<NodeName>,
     pods_in: Index<Name>,
     budgets_in: Index<Name>,
     budgets_of: Index<Uid>,
     replica_sets: Index<Uid>,
     marked: Index<DrainId>,
+    attachments: Index<NodeName>,
+    local_services: Index<Name>,
+    /// Of all namespaces, since a NetworkPolicy also selects its peers in others.
+    routes_by_hash: Index<()>,
+    /// By the pod that they keep room for. They are in no other index, and so in no list or count.
+    placeholders: BTreeMap<Uid, Uid>,
     groups: HashMap<Uid, Group>,
     touched: Touched,
 }
@@ -128,6 +118,8 @@ impl Observation {
     getter!(workload, Workload, Workload);
     getter!(claim_by_uid, Claim, VolumeClaim);
     getter!(volume_by_uid, Volume, Volume);
+    getter!(attachment, Attachment, Attachment);
+    getter!(route, Route, Route);
 
     pub fn node_named(&self, name: &str) -> Option<&Node> {
         self.node(self.nodes.get(name)?)
@@ -147,6 +139,11 @@ impl Observation {
 
     pub fn group(&self, uid: &Uid) -> &Group {
         self.groups.get(uid).unwrap_or(&NO_PODS)
+    }
+
+    /// The workload's own pods, and those of its ReplicaSets.
+    pub fn groups_of<'a>(&'a self, workload: &'a Workload) -> impl Iterator<Item = &'a Group> {
+        self.replica_sets.get(&workload.id.uid).chain([&workload.id.uid]).filter_map(|uid| self.groups.get(uid))
     }
 
     pub fn replica_sets(&self, deployment: &Uid) -> impl Iterator<Item = &Workload> + use<'_> {
@@ -171,13 +168,48 @@ impl Observation {
         names.filter_map(|name| self.volume_by_uid(self.storage.get(&(Name::default(), name))?))
     }
 
+    /// The names of all volumes that the pod's claims are bound to.
+    pub fn volume_names(&self, pod: &Pod) -> Vec<Name> {
+        pod.claims
+            .iter()
+            .chain(&pod.ephemeral_claims)
+            .filter_map(|name| self.claim(pod, name)?.volume.clone())
+            .collect()
+    }
+
+    pub fn attached_volumes(&self, node: &NodeName) -> impl Iterator<Item = &Name> + use<'_> {
+        self.attachments.get(node).filter_map(|uid| self.attachment(uid)).map(|attachment| &attachment.volume)
+    }
+
+    /// Whether a load balancer reaches `pod` only through the pod's own node.
+    pub fn is_local_backend(&self, pod: &Pod) -> bool {
+        let services = self.local_services.get(&pod.id.namespace).filter_map(|uid| self.route(uid));
+        pod.is_serving() && services.filter_map(|it| it.local_backends.as_ref()).any(|it| it.matches(&pod.labels))
+    }
+
+    /// Whether a Service, budget or NetworkPolicy would see `pod` differently without its `pod-template-hash`.
+    pub fn depends_on_hash(&self, pod: &Pod) -> bool {
+        let routes = self.routes_by_hash.get(&()).filter_map(|uid| self.route(uid)).flat_map(|route| &route.by_hash);
+        let budgets = self.budgets_in.get(&pod.id.namespace).filter_map(|uid| self.budget(uid)?.selector.as_ref());
+        let differs = |it: &Selector| it.matches(&pod.labels) != it.matches(&pod.labels.without(HASH_LABEL));
+        routes.chain(budgets.filter(|selector| selector.mentions(HASH_LABEL))).any(differs)
+    }
+
+    pub fn placeholder_for(&self, pod: &Uid) -> Option<&Pod> {
+        self.pod(self.placeholders.get(pod)?).filter(|placeholder| placeholder.is_live())
+    }
+
+    pub fn placeholders(&self) -> impl Iterator<Item = &Pod> {
+        self.placeholders.values().filter_map(|uid| self.pod(uid))
+    }
+
     /// The drains whose marks are somewhere in the cluster.
     pub fn marking_drains(&self) -> impl Iterator<Item = DrainId> {
-        self.marked.0.keys().copied()
+        self.marked.keys().copied()
     }
 
     pub fn bears_marks_of(&self, drain: DrainId) -> bool {
-        self.marked.0.contains_key(&drain)
+        self.marked.get(&drain).next().is_some()
     }
 
     fn put(&mut self, kind: Kind, object: Object) {
@@ -185,7 +217,9 @@ impl Observation {
         let old = self.objects.remove(&uid).map(|(_, old)| old);
         // Matching pods against budgets is the costly part, and most changes leave the matches alone.
         let rematch = match (&old, &object) {
-            (Some(Object::Pod(old)), Object::Pod(new)) => old.labels != new.labels,
+            (Some(Object::Pod(old)), Object::Pod(new)) => {
+                old.labels != new.labels || old.placeholder != new.placeholder
+            }
             (Some(Object::Budget(old)), Object::Budget(new)) => old.selector != new.selector,
             _ => true,
         };
@@ -209,18 +243,29 @@ impl Observation {
         let uid = object.uid();
         match object {
             Object::Node(node) => {
-                // On a relist, a namesake arrives before its predecessor is known to be gone.
-                if present {
-                    self.nodes.insert(node.name.clone(), uid.clone());
-                } else if self.nodes.get(&node.name) == Some(uid) {
-                    self.nodes.remove(&node.name);
-                }
+                point(&mut self.nodes, node.name.clone(), uid, present);
                 if let Some(drain) = node.marks.claimed_by() {
                     self.marked.set(&drain, uid, present);
                 }
                 self.touched.nodes.insert(node.name.clone());
             }
-            Object::Pod(pod) => self.index_pod(pod, present, rematch),
+            Object::Pod(pod) => match &pod.placeholder {
+                Some(placeholder) => {
+                    point(&mut self.placeholders, placeholder.pod.clone(), uid, present);
+                    self.touched.nodes.extend(self.pod(&placeholder.pod).and_then(|pod| pod.node.clone()));
+                }
+                None => self.index_pod(pod, present, rematch),
+            },
+            Object::Attachment(attachment) => {
+                self.attachments.set(&attachment.node, uid, present);
+                self.touched.nodes.insert(attachment.node.clone());
+            }
+            Object::Route(route) => {
+                let (is_local, by_hash) = (route.local_backends.is_some(), !route.by_hash.is_empty());
+                self.local_services.set(&route.namespace, uid, present && is_local);
+                self.routes_by_hash.set(&(), uid, present && by_hash);
+                self.touched.surroundings |= is_local || by_hash;
+            }
             Object::Budget(budget) => {
                 self.touched.groups.insert(uid.clone());
                 if rematch {
@@ -240,11 +285,7 @@ impl Observation {
     }
 
     fn index_storage(&mut self, key: (Name, Name), uid: &Uid, present: bool) {
-        if present {
-            self.storage.insert(key, uid.clone());
-        } else if self.storage.get(&key) == Some(uid) {
-            self.storage.remove(&key);
-        }
+        point(&mut self.storage, key, uid, present);
         self.touched.surroundings = true;
     }
 
@@ -253,6 +294,9 @@ impl Observation {
         if let Some(node) = &pod.node {
             self.on_node.set(node, uid, present);
             self.touched.nodes.insert(node.clone());
+        }
+        if let Some(detachment) = &pod.detachment {
+            self.marked.set(&detachment.note.drain, uid, present);
         }
         let mut groups: Vec<Uid> = if rematch && present {
             let budgets = self.budgets_in.get(&pod.id.namespace).filter_map(|uid| self.budget(uid));
@@ -289,6 +333,15 @@ impl Observation {
     }
 }
 
+/// On a relist a namesake arrives before its predecessor is known to be gone, and must not go with it.
+fn point<K: Ord>(names: &mut BTreeMap<K, Uid>, name: K, uid: &Uid, present: bool) {
+    if present {
+        names.insert(name, uid.clone());
+    } else if names.get(&name) == Some(uid) {
+        names.remove(&name);
+    }
+}
+
 fn selects(budget: &Budget, pod: &Pod) -> bool {
     budget.selector.as_ref().is_some_and(|selector| selector.matches(&pod.labels))
 }
@@ -298,6 +351,11 @@ fn enrol(groups: &mut HashMap<Uid, Group>, key: &Uid, pod: &Pod, present: bool) 
         return;
     }
     let group = groups.entry(key.clone()).or_default();
+    if present && pod.detached().is_some() {
+        group.detached.insert(pod.id.uid.clone());
+    } else {
+        group.detached.remove(&pod.id.uid);
+    }
     let members = if pod.is_serving() { &mut group.ready } else { &mut group.unready };
     if present {
         members.insert(pod.id.uid.clone());

@@ -2,8 +2,10 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::{TaintEffect, Version};
+use super::{NodeAffinity, Resources, TaintEffect, Version};
 use crate::domain::{
+    capacity::Placeholder,
+    detachment::{Detachment, Note, Stage},
     names::{Name, NodeName, PodRef, Uid},
     selector::Labels,
 };
@@ -30,7 +32,18 @@ pub struct Pod {
     /// Its `emptyDir` volumes on disk, but for those that it declares safe to lose.
     pub scratch: Box<[Name]>,
     pub claims: Box<[Name]>,
+    /// The claims that were made for this pod alone, and go with it.
+    pub ephemeral_claims: Box<[Name]>,
     pub tolerations: Box<[Toleration]>,
+    /// Its node selector and its required node affinity, in one.
+    pub affinity: NodeAffinity,
+    pub requests: Resources,
+    /// It has `ebbtide/replace-first: "false"`.
+    pub opted_out: bool,
+    /// While it runs, its spread constraints or its anti-affinity would keep a replacement out of its zone.
+    pub crowds_replacement: bool,
+    pub detachment: Option<Box<Detachment>>,
+    pub placeholder: Option<Box<Placeholder>>,
     /// Why it is not running, in the scheduler's or the kubelet's words.
     pub trouble: Option<Name>,
 }
@@ -70,6 +83,13 @@ pub enum OwnerKind {
     Custom,
 }
 
+impl OwnerKind {
+    /// Whether it is a kind that is watched, and that has a number of replicas.
+    pub fn is_workload(self) -> bool {
+        matches!(self, Self::Deployment | Self::ReplicaSet | Self::ReplicationController | Self::StatefulSet)
+    }
+}
+
 /// An empty part matches anything.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Toleration {
@@ -79,6 +99,16 @@ pub struct Toleration {
 }
 
 impl Pod {
+    /// Its note, while its Deployment is its controller.
+    pub fn detached(&self) -> Option<&Note> {
+        self.detachment.as_deref().filter(|it| it.stage == Stage::Detached).map(|it| &it.note)
+    }
+
+    /// What a patch of it is decided on.
+    pub fn basis(&self) -> [Option<Version>; 2] {
+        [Some(self.version.clone()), None]
+    }
+
     pub fn is_terminating(&self) -> bool {
         self.deadline.is_some()
     }

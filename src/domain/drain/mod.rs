@@ -19,7 +19,7 @@ use utoipa::ToSchema;
 use super::{
     blocker::Blockers,
     event::{DrainEvent, Event, Recorded, Warning},
-    names::{Actor, ClusterName, DrainId, NodeName},
+    names::{Actor, ClusterName, DrainId, NodeName, Uid},
     request::DrainRequest,
 };
 
@@ -92,6 +92,10 @@ pub struct Drain {
     pub progress: Progress,
     /// The nodes that failed, also those that have been released since.
     pub failures: OrdSet<Slot>,
+    /// The Deployments whose pods are no longer replaced first.
+    pub abandoned: OrdSet<Uid>,
+    /// How many reservations are open.
+    pub placeholders: usize,
     nodes: Vector<Arc<NodeState>>,
     slots: Arc<HashMap<NodeName, Slot>>,
     sets: [OrdSet<Slot>; NodeSet::ALL.len()],
@@ -119,6 +123,8 @@ impl Drain {
             blockers: Blockers::default(),
             progress: Progress::of(targets.len()),
             failures: OrdSet::new(),
+            abandoned: OrdSet::new(),
+            placeholders: 0,
             nodes: targets.iter().map(|target| Arc::new(NodeState::queued(target.clone(), first.time))).collect(),
             slots: Arc::new(targets.iter().enumerate().map(|(slot, target)| (target.name.clone(), slot)).collect()),
             sets: Default::default(),
@@ -155,7 +161,10 @@ impl Drain {
                 let slot = self.slot(name).ok_or("its node is not in the drain")?;
                 let node = Arc::make_mut(&mut self.nodes[slot]);
                 let before = node.pods.get(&pod.uid).map(PodRecord::state);
+                let had_reserved = node.has_reserved_for(&pod.uid);
                 node.apply_to_pod(pod, event, *time)?;
+                self.placeholders =
+                    self.placeholders + usize::from(node.has_reserved_for(&pod.uid)) - usize::from(had_reserved);
                 self.progress.pods.shift(before, node.pods.get(&pod.uid).map(PodRecord::state));
             }
         }
@@ -173,6 +182,9 @@ impl Drain {
             DrainEvent::DrainBlocked(blocker) => self.blockers.raise(blocker),
             DrainEvent::DrainUnblocked(key) => self.blockers.clear(key),
             DrainEvent::WarningRaised(warning) => self.warnings.push_back(warning.clone()),
+            DrainEvent::ReplaceFirstAbandoned { deployment, .. } => drop(self.abandoned.insert(deployment.uid.clone())),
+            // These outlive the drain, and are folded for the whole cluster.
+            DrainEvent::CapacityBackedOff(_) | DrainEvent::CapacityRecovered { .. } => {}
             DrainEvent::DrainEnded { .. } if self.state.has_ended() => return Err("the drain had ended before"),
             DrainEvent::DrainEnded { state, error } => {
                 (self.state, self.ended_at, self.error) = (*state, Some(time), error.clone());
@@ -185,7 +197,9 @@ impl Drain {
     fn change_node(&mut self, slot: Slot, change: impl FnOnce(&mut NodeState)) {
         let node = Arc::make_mut(&mut self.nodes[slot]);
         let before = node.phase;
+        self.placeholders -= node.open_reservations().count();
         change(node);
+        self.placeholders += node.open_reservations().count();
         self.progress.nodes.shift(before, node.phase);
         if node.error.is_some() {
             self.failures.insert(slot);

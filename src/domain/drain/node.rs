@@ -74,6 +74,13 @@ pub struct PhaseStart {
     pub since: Timestamp,
 }
 
+/// A pod's placeholder. Pods on queued nodes have one too, before they have a record.
+#[derive(Clone, Debug)]
+pub enum Reservation {
+    Open { pod: PodRef, since: Timestamp },
+    Closed,
+}
+
 #[derive(Clone, Debug)]
 pub struct NodeState {
     pub target: Target,
@@ -89,6 +96,7 @@ pub struct NodeState {
     pub error: Option<String>,
     pub blockers: Blockers,
     pub pods: BTreeMap<Uid, PodRecord>,
+    pub reservations: BTreeMap<Uid, Reservation>,
 }
 
 impl NodeState {
@@ -106,6 +114,7 @@ impl NodeState {
             error: None,
             blockers: Blockers::default(),
             pods: BTreeMap::new(),
+            reservations: BTreeMap::new(),
         }
     }
 
@@ -140,6 +149,7 @@ impl NodeState {
         }
         if phase.has_ended() {
             (self.ending, self.blockers) = (None, Blockers::default());
+            self.reservations.clear();
         }
     }
 
@@ -155,8 +165,28 @@ impl NodeState {
                 let known = self.pods.insert(pod.uid.clone(), PodRecord::new(pod.clone(), found.clone(), time));
                 known.map_or(Ok(()), |_| Err("its pod was found before"))
             }
+            PodEvent::PlaceholderRequested {} => {
+                self.reservations.insert(pod.uid.clone(), Reservation::Open { pod: pod.clone(), since: time });
+                Ok(())
+            }
+            PodEvent::PlaceholderUsed {} | PodEvent::PlaceholderDropped { .. } => self
+                .reservations
+                .get_mut(&pod.uid)
+                .map(|it| *it = Reservation::Closed)
+                .ok_or("its pod had no placeholder"),
             _ => self.pods.get_mut(&pod.uid).map(|record| record.apply(event, time)).ok_or("its pod was never found"),
         }
+    }
+
+    pub fn has_reserved_for(&self, pod: &Uid) -> bool {
+        matches!(self.reservations.get(pod), Some(Reservation::Open { .. }))
+    }
+
+    pub fn open_reservations(&self) -> impl Iterator<Item = &PodRef> {
+        self.reservations.values().filter_map(|reservation| match reservation {
+            Reservation::Open { pod, .. } => Some(pod),
+            Reservation::Closed => None,
+        })
     }
 
     pub(super) fn is_in(&self, set: NodeSet) -> bool {

@@ -13,6 +13,8 @@ use crate::domain::{
 #[strum(serialize_all = "snake_case")]
 pub enum PodState {
     Pending,
+    /// It still serves, while its replacement starts.
+    Replacing,
     Terminating,
     Gone,
     Left,
@@ -30,24 +32,54 @@ pub enum Departure {
     Gone,
 }
 
+/// How far a pod is in being replaced first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Replacement {
+    Untried,
+    Detaching,
+    HandingBack,
+    HandedBack,
+}
+
+impl Replacement {
+    pub fn is_under_way(self) -> bool {
+        matches!(self, Self::Detaching | Self::HandingBack)
+    }
+}
+
 #[derive(Clone, Debug)]
 pub struct PodRecord {
     pub pod: PodRef,
     pub found: Found,
     pub found_at: Timestamp,
     pub departure: Departure,
+    pub replacement: Replacement,
     pub asked_at: Option<Timestamp>,
     pub gone_at: Option<Timestamp>,
 }
 
 impl PodRecord {
     pub(super) fn new(pod: PodRef, found: Found, time: Timestamp) -> Self {
-        Self { pod, found, found_at: time, departure: Departure::NotAsked, asked_at: None, gone_at: None }
+        Self {
+            pod,
+            found,
+            found_at: time,
+            departure: Departure::NotAsked,
+            replacement: Replacement::Untried,
+            asked_at: None,
+            gone_at: None,
+        }
     }
 
     pub(super) fn apply(&mut self, event: &PodEvent, time: Timestamp) {
         match event {
-            PodEvent::PodFound(_) => {}
+            PodEvent::PodFound(_)
+            | PodEvent::PlaceholderRequested {}
+            | PodEvent::PlaceholderUsed {}
+            | PodEvent::PlaceholderDropped { .. } => {}
+            PodEvent::DetachRequested { .. } => self.replacement = Replacement::Detaching,
+            PodEvent::HandBackRequested { .. } => self.replacement = Replacement::HandingBack,
+            PodEvent::PodHandedBack {} => self.replacement = Replacement::HandedBack,
             PodEvent::PodJudged(verdict) => self.found.verdict = *verdict,
             PodEvent::EvictionRequested {} => (self.departure, self.asked_at) = (Departure::Asked, Some(time)),
             PodEvent::EvictionRefused { .. } => self.departure = Departure::Refused,
@@ -61,6 +93,7 @@ impl PodRecord {
         match self.departure {
             Departure::Gone => PodState::Gone,
             Departure::Unconfirmed => PodState::Unconfirmed,
+            _ if self.replacement.is_under_way() && !self.has_set_off() => PodState::Replacing,
             _ if self.found.verdict.action == PodAction::Leave => PodState::Left,
             Departure::Terminating => PodState::Terminating,
             _ => PodState::Pending,
@@ -70,6 +103,11 @@ impl PodRecord {
     /// Whether the node cannot be done while this pod is as it is.
     pub fn remains(&self) -> bool {
         !matches!(self.state(), PodState::Gone | PodState::Left | PodState::Unconfirmed)
+    }
+
+    /// Whether Ebbtide has begun to move it.
+    pub fn is_touched(&self) -> bool {
+        self.asked_at.is_some() || self.replacement != Replacement::Untried
     }
 
     pub fn has_set_off(&self) -> bool {

@@ -27,6 +27,7 @@ pub struct NodeCounts {
 pub struct PodCounts {
     pub total: usize,
     pub pending: usize,
+    pub replacing: usize,
     pub terminating: usize,
     pub gone: usize,
     pub left: usize,
@@ -71,6 +72,7 @@ impl PodCounts {
     fn of(&mut self, state: PodState) -> &mut usize {
         match state {
             PodState::Pending => &mut self.pending,
+            PodState::Replacing => &mut self.replacing,
             PodState::Terminating => &mut self.terminating,
             PodState::Gone => &mut self.gone,
             PodState::Left => &mut self.left,

@@ -2,17 +2,19 @@
 
 use super::{Clearance, Ledger};
 use crate::domain::{
+    amount::Percent,
     blocker::{Cause, Unready},
-    cluster::{Budget, Observation, Pod, PodPhase},
+    cluster::{Budget, Observation, Pod, PodPhase, Workload},
 };
 
 impl Ledger {
-    pub fn clearance(&self, seen: &Observation, pod: &Pod) -> Clearance {
+    pub fn clearance(&self, seen: &Observation, pod: &Pod, keep_serving: Percent) -> Clearance {
         if pod.phase != PodPhase::Running {
             return Clearance::Go;
         }
         let mut budgets: Vec<&Budget> = seen.budgets_of(pod).collect();
         match budgets[..] {
+            [] if pod.is_serving() => self.without_budget(seen, pod, keep_serving),
             [] => Clearance::Go,
             [budget] => self.under_budget(seen, pod, budget),
             _ => {
@@ -46,13 +48,17 @@ impl Ledger {
             };
         }
         // The status trails the pods and Ebbtide's own requests, so the count from the pods has to agree with it.
-        let healthy = members.ready.len().saturating_sub(self.spent(seen, &budget.uid, pod));
-        if budget.allowed > 0 && healthy > budget.desired {
+        let healthy = members.ready.len().saturating_sub(self.spent(seen, &budget.uid, Some(pod)));
+        let promised = || if pod.detached().is_some() { 0 } else { self.surplus_under(seen, &budget.uid) };
+        let pods_allow = healthy > budget.desired && healthy > budget.desired + promised();
+        if budget.allowed > 0 && pods_allow {
             return in_turn(Clearance::Go);
         }
         let at_rest = budget.allowed == 0 && budget.granted == 0 && members.unready.is_empty();
         let all_healthy = budget.healthy >= budget.expected && budget.healthy == members.ready.len();
-        if budget.failure.is_some() || (at_rest && all_healthy) {
+        // With a whole number as minAvailable, a pod that is not there yet is not expected either.
+        let is_whole = |workload: &Workload| self.others_serving(seen, workload, pod) + 1 >= workload.replicas;
+        if budget.failure.is_some() || (at_rest && all_healthy && seen.workload_of(pod).is_none_or(is_whole)) {
             let cause = Cause::BudgetNeverAllows { budget: budget.into(), failure: budget.failure.clone() };
             return if self.has_request_in_flight(&budget.uid) {
                 Clearance::Busy(cause)
@@ -60,6 +66,6 @@ impl Ledger {
                 Clearance::Withheld(cause)
             };
         }
-        if budget.stale { Clearance::Busy(exhausted()) } else { Clearance::Exhausted(exhausted()) }
+        if budget.stale || pods_allow { Clearance::Busy(exhausted()) } else { Clearance::Exhausted(exhausted()) }
     }
 }

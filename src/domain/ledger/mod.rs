@@ -4,21 +4,25 @@
 //! the observation still shows as live, so an allowance is never spent twice while the watches catch up.
 
 mod budget;
+mod serving;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use jiff::Timestamp;
+pub use serving::{Cover, unready_of};
 
 use super::{
     blocker::Cause,
     call::Answer,
-    cluster::{Observation, Pod},
+    cluster::{Observation, Pod, Version},
     duration::Duration,
     names::Uid,
 };
 
 /// How long a request with no answer may still take effect.
 const DOUBT: Duration = Duration::seconds(15);
+/// What a further such request adds. A pod whose eviction fails for good must leave the others a turn.
+const RENEWED_DOUBT: Duration = Duration::seconds(3);
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Clearance {
@@ -39,10 +43,29 @@ enum Standing {
     InDoubtUntil(Timestamp),
 }
 
+#[derive(Debug, PartialEq)]
+enum Purpose {
+    Evict,
+    /// It uses up its Deployment's surge, until the pod is seen at a later version.
+    Detach(Version),
+}
+
 #[derive(Debug)]
 struct Debit {
+    purpose: Purpose,
+    /// Until when the request before this one was in doubt.
+    earlier_doubt: Option<Timestamp>,
     groups: Vec<Uid>,
     standing: Standing,
+}
+
+impl Debit {
+    fn lapse(&self) -> Option<Timestamp> {
+        match self.standing {
+            Standing::InDoubtUntil(until) => Some(until),
+            _ => None,
+        }
+    }
 }
 
 #[derive(Debug, Default)]
@@ -59,31 +82,48 @@ pub fn groups_of(seen: &Observation, pod: &Pod) -> Vec<Uid> {
 
 impl Ledger {
     pub fn debit(&mut self, seen: &Observation, pod: &Pod) {
-        self.enter(seen, pod, Standing::InFlight);
+        self.enter(seen, pod, Purpose::Evict, Standing::InFlight);
+    }
+
+    pub fn debit_surge(&mut self, seen: &Observation, pod: &Pod) {
+        self.enter(seen, pod, Purpose::Detach(pod.version.clone()), Standing::InFlight);
+    }
+
+    pub fn is_evicting(&self, pod: &Uid) -> bool {
+        self.debits.get(pod).is_some_and(|debit| debit.purpose == Purpose::Evict)
+    }
+
+    pub fn is_in_flight(&self, pod: &Uid) -> bool {
+        self.debits.get(pod).is_some_and(|debit| debit.standing == Standing::InFlight)
     }
 
     /// For a request that an earlier leader may have sent.
     pub fn debit_in_doubt(&mut self, seen: &Observation, pod: &Pod, now: Timestamp) {
         if !self.debits.contains_key(&pod.id.uid) {
-            self.enter(seen, pod, Standing::InDoubtUntil(now + DOUBT));
+            self.enter(seen, pod, Purpose::Evict, Standing::InDoubtUntil(now + DOUBT));
         }
     }
 
-    fn enter(&mut self, seen: &Observation, pod: &Pod, standing: Standing) {
+    fn enter(&mut self, seen: &Observation, pod: &Pod, purpose: Purpose, standing: Standing) {
+        let earlier_doubt = self.debits.get(&pod.id.uid).and_then(Debit::lapse);
         self.strike(&pod.id.uid);
         let groups = groups_of(seen, pod);
         for group in &groups {
             self.by_group.entry(group.clone()).or_default().insert(pod.id.uid.clone());
         }
-        self.debits.insert(pod.id.uid.clone(), Debit { groups, standing });
+        self.debits.insert(pod.id.uid.clone(), Debit { purpose, earlier_doubt, groups, standing });
     }
 
-    /// Books the answer to an eviction, and returns the groups in which that may let another pod go.
+    /// Books the answer to a call that was debited, and returns the groups in which that may let another pod go.
     pub fn settle(&mut self, pod: &Uid, answer: &Answer, now: Timestamp) -> Vec<Uid> {
-        let Some(debit) = self.debits.get_mut(pod) else { return Vec::new() };
-        debit.standing = match answer {
-            Answer::Done => Standing::Accepted,
-            Answer::Gone | Answer::Unknown(_) => Standing::InDoubtUntil(now + DOUBT),
+        let Some(debit) = self.debits.get_mut(pod).filter(|debit| debit.standing == Standing::InFlight) else {
+            return Vec::new();
+        };
+        debit.standing = match (answer, debit.earlier_doubt) {
+            (Answer::Done, _) => Standing::Accepted,
+            (Answer::Unknown(_), Some(until)) => Standing::InDoubtUntil(until.max(now + RENEWED_DOUBT)),
+            (Answer::Gone | Answer::Unknown(_), _) => Standing::InDoubtUntil(now + DOUBT),
+            (Answer::NotSent | Answer::Throttled(_), Some(until)) => Standing::InDoubtUntil(until),
             _ => return self.strike(pod),
         };
         debit.groups.clone()
@@ -94,7 +134,10 @@ impl Ledger {
         let is_over = |pod: &Uid, debit: &Debit| match debit.standing {
             Standing::InFlight => false,
             Standing::InDoubtUntil(until) if until <= now => true,
-            _ => !seen.pod(pod).is_some_and(Pod::is_live),
+            _ => seen.pod(pod).filter(|pod| pod.is_live()).is_none_or(|pod| match &debit.purpose {
+                Purpose::Evict => false,
+                Purpose::Detach(version) => pod.version != *version,
+            }),
         };
         let over: Vec<Uid> =
             self.debits.iter().filter(|(pod, debit)| is_over(pod, debit)).map(|(pod, _)| pod.clone()).collect();
@@ -102,11 +145,7 @@ impl Ledger {
     }
 
     pub fn next_lapse(&self) -> Option<Timestamp> {
-        let lapses = self.debits.values().filter_map(|debit| match debit.standing {
-            Standing::InDoubtUntil(until) => Some(until),
-            _ => None,
-        });
-        lapses.min()
+        self.debits.values().filter_map(Debit::lapse).min()
     }
 
     fn strike(&mut self, pod: &Uid) -> Vec<Uid> {
@@ -124,11 +163,12 @@ impl Ledger {
     }
 
     /// How many serving pods of `group` are as good as gone. A pod's own debit never stands in its way.
-    fn spent(&self, seen: &Observation, group: &Uid, but: &Pod) -> usize {
-        self.debited_in(group).filter(|uid| **uid != but.id.uid && seen.pod(uid).is_some_and(Pod::is_serving)).count()
+    fn spent(&self, seen: &Observation, group: &Uid, but: Option<&Pod>) -> usize {
+        let others = self.debited_in(group).filter(|uid| but.is_none_or(|pod| **uid != pod.id.uid));
+        others.filter(|uid| self.is_evicting(uid) && seen.pod(uid).is_some_and(Pod::is_serving)).count()
     }
 
     fn has_request_in_flight(&self, group: &Uid) -> bool {
-        self.debited_in(group).any(|uid| self.debits.get(uid).is_some_and(|debit| debit.standing == Standing::InFlight))
+        self.debited_in(group).any(|uid| self.is_evicting(uid) && self.is_in_flight(uid))
     }
 }

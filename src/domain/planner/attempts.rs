@@ -18,10 +18,12 @@ const SIGNAL_PACE: Duration = Duration::seconds(60);
 /// The versions of the objects that a call was decided on.
 pub type Basis = [Option<Version>; 2];
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 struct Attempt {
     basis: Basis,
     failures: u32,
+    /// Why the last call failed. It outlives the retry, so that its blocker does not flicker.
+    complaint: Option<String>,
     answer: Option<(Answer, Timestamp)>,
 }
 
@@ -37,8 +39,8 @@ pub struct Attempts(BTreeMap<(Uid, Verb), Attempt>);
 
 impl Attempts {
     pub fn sent(&mut self, subject: &Uid, verb: Verb, basis: Basis) {
-        let failures = self.get(subject, verb).map_or(0, |attempt| attempt.failures);
-        self.0.insert((subject.clone(), verb), Attempt { basis, failures, answer: None });
+        let attempt = self.0.entry((subject.clone(), verb)).or_default();
+        (attempt.basis, attempt.answer) = (basis, None);
     }
 
     pub fn answered(&mut self, subject: &Uid, verb: Verb, answer: Answer, now: Timestamp) {
@@ -47,6 +49,12 @@ impl Attempts {
                 Answer::Done => 0,
                 Answer::NotSent => attempt.failures,
                 _ => attempt.failures.saturating_add(1),
+            };
+            attempt.complaint = match &answer {
+                Answer::Refused(message) | Answer::Unknown(message) => Some(message.clone()),
+                Answer::Throttled(_) => Some("the API server is throttling Ebbtide".into()),
+                Answer::NotSent => attempt.complaint.take(),
+                _ => None,
             };
             attempt.answer = Some((answer, now));
         }
@@ -96,8 +104,17 @@ impl Attempts {
         self.0.values().any(|attempt| attempt.answer.is_none())
     }
 
-    pub fn forget(&mut self, subject: &Uid) {
-        self.0.retain(|(known, _), attempt| known != subject || attempt.answer.is_none());
+    pub fn complaint(&self, subject: &Uid, verb: Verb) -> Option<&str> {
+        self.get(subject, verb)?.complaint.as_deref()
+    }
+
+    pub fn any_complaint(&self) -> Option<&str> {
+        let mut undoing = self.0.iter().filter(|((_, verb), _)| matches!(verb, Verb::Mark | Verb::Detach));
+        undoing.find_map(|(_, attempt)| attempt.complaint.as_deref())
+    }
+
+    pub fn keep_only(&mut self, exists: impl Fn(&Uid) -> bool) {
+        self.0.retain(|(subject, _), attempt| attempt.answer.is_none() || exists(subject));
     }
 
     fn get(&self, subject: &Uid, verb: Verb) -> Option<&Attempt> {

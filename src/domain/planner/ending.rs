@@ -2,12 +2,14 @@
 
 use super::visit::Visit;
 use crate::domain::{
+    blocker::{Blockers, Cause},
     cluster::Node,
-    drain::{NodePhase, Outcome, Wish},
+    drain::{NodePhase, Outcome, PodRecord, Wish},
     duration::Duration,
     event::{NodeEvent, WarningCode},
     marks::Marks,
     names::some_of,
+    request::PodAction,
 };
 
 /// How long a drain's end waits for a clean-up that the cluster refuses. Ebbtide goes on trying afterwards.
@@ -32,7 +34,7 @@ impl Visit<'_> {
         }
     }
 
-    pub fn look_for_an_end(&mut self) {
+    pub fn look_for_an_end(&mut self, node: Option<&Node>) {
         let (drain, state) = (self.drain(), self.state());
         if state.phase.has_ended() || state.ending.is_some() {
             return;
@@ -41,6 +43,12 @@ impl Visit<'_> {
             self.end(Outcome::Cancelled, "the drain was cancelled".into());
         } else if state.phase == NodePhase::Queued && drain.is_halted() {
             self.end(Outcome::Cancelled, "the drain stopped after a failure".into());
+        } else if let Some(record) =
+            self.refused_pod().filter(|_| node.is_some() && state.phase != NodePhase::Cordoning)
+        {
+            let (pod, reason) = (&record.pod, record.found.verdict.reason);
+            let reason = format!("pod {pod} turned up, and {}; set pods.{reason} to say what to do", reason.explain());
+            self.end(Outcome::Failed, reason);
         } else if let (Some(started), timeout) = (state.started_at, self.request.timeout)
             && timeout != Duration::ZERO
             && self.has_reached(started + timeout)
@@ -49,8 +57,15 @@ impl Visit<'_> {
         }
     }
 
+    pub fn refused_pod(&self) -> Option<&PodRecord> {
+        let refused = |record: &&PodRecord| record.found.verdict.action == PodAction::Refuse;
+        self.state().pods.values().filter(refused).find(|record| record.remains() && !record.has_set_off())
+    }
+
     fn timeout_reason(&self) -> String {
-        let blockers = self.drain().blockers.iter().chain(self.state().blockers.iter());
+        // Not the published blockers, which may be a moment behind.
+        let own = Blockers::default().updated(&self.memo.waits, None, self.now);
+        let blockers = self.drain().blockers.iter().chain(own.iter());
         let causes = some_of(blockers.map(|blocker| &blocker.message));
         let colon = if causes.is_empty() { "" } else { ": " };
         format!("the timeout of {} passed in {}{colon}{causes}", self.request.timeout, self.state().phase)
@@ -62,9 +77,16 @@ impl Visit<'_> {
         }
     }
 
-    /// Undoes what the outcome calls for, and then ends the node. `node` is absent while it cannot be seen.
+    /// Undoes what the outcome calls for, and then ends the node. `node` is absent while it cannot be seen, or still
+    /// has pods to hand back.
     pub fn clean_up(&mut self, node: Option<&Node>, outcome: Outcome) {
         let clean = node.is_some_and(|node| self.undo_marks(node, outcome));
+        if let Some(message) = self.seen.problem().filter(|_| self.drain().state.has_ended()) {
+            self.wait(Cause::ClusterUnreachable { message: message.into() });
+        }
+        if !self.seen.is_current() {
+            self.wake_soon();
+        }
         let began = *self.memo.cleanup_began.get_or_insert(self.now);
         // A node that shows as released must really be back in service, so a release never gives up.
         let overdue = outcome != Outcome::Released && self.has_reached(began + CLEANUP_DEADLINE);
@@ -72,8 +94,7 @@ impl Visit<'_> {
             return;
         }
         if !clean {
-            let uid = &self.state().target.uid;
-            let cause = self.memo.complaints.get(uid).map(String::as_str).or(self.seen.problem());
+            let cause = self.seen.problem().or(self.memo.attempts.any_complaint());
             let cause = cause.unwrap_or("the cluster did not confirm it");
             self.warn(
                 WarningCode::CleanupIncomplete,
@@ -114,11 +135,11 @@ impl Visit<'_> {
         let outcome = match self.state().phase {
             NodePhase::Done => return,
             NodePhase::Failed => Outcome::Failed,
+            phase if !phase.has_ended() => return,
             _ => Outcome::Cancelled,
         };
         if node.marks.claimed_by() == Some(self.drain().id) {
             self.undo_marks(node, outcome);
-            self.outlook.waits.clear();
         }
     }
 }

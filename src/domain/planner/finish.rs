@@ -5,10 +5,11 @@ use crate::domain::{
     blocker::Cause,
     call::Inspection,
     cluster::Node,
-    drain::{NodePhase, PodState},
+    drain::{NodePhase, PodRecord, PodState},
     duration::Duration,
-    event::WarningCode,
-    names::some_of,
+    event::{PodEvent, WarningCode},
+    names::{Name, PodRef, some_of},
+    rules::PodReason,
 };
 
 impl Visit<'_> {
@@ -17,6 +18,10 @@ impl Visit<'_> {
         let delays = if self.request.delay_timeout == Duration::ZERO { &[][..] } else { &node.delays };
         if !delays.is_empty() && !self.has_reached(since + self.request.delay_timeout) {
             self.wait(Cause::DelayAnnotation { annotations: delays.to_vec() });
+        }
+        let volumes = self.lingering_volumes(node);
+        if !volumes.is_empty() && !self.has_reached(since + self.request.detach_timeout) {
+            self.wait(Cause::VolumesAttached { volumes: volumes.clone() });
         }
         // While the cordon was lifted, the scheduler may have chosen the node for a pod that is not bound yet.
         let settled = self.state().cordon_restored_at.is_none_or(|time| self.has_reached(time + self.request.settle));
@@ -29,13 +34,36 @@ impl Visit<'_> {
                 format!("The annotation {} outlasted delay_timeout", some_of(delays)),
             );
         }
+        if !volumes.is_empty() {
+            self.warn(WarningCode::VolumesAttached, format!("The volume {} is still attached", some_of(volumes)));
+        }
+        if self.serves_balancer(node) {
+            let message = "The node stays in the load balancers: a pod that was left on it serves a Service with \
+                           externalTrafficPolicy Local";
+            self.warn(WarningCode::BalancerLabelWithheld, message.into());
+        }
         true
+    }
+
+    /// The attached volumes of pods that went. One that a pod which stays also uses will never detach.
+    fn lingering_volumes(&self, node: &Node) -> Vec<Name> {
+        let is_lingering = |volume: &&Name| {
+            let users = || self.state().pods.values().filter(|record| record.found.volumes.contains(volume));
+            let stays = |it: &PodRecord| it.state() == PodState::Left && it.found.verdict.reason != PodReason::Finished;
+            users().next().is_some() && !users().any(stays)
+        };
+        let mut volumes: Vec<Name> = self.seen.attached_volumes(&node.name).filter(is_lingering).cloned().collect();
+        volumes.sort();
+        volumes
     }
 
     fn shows_drained(&self, Inspection { node, pods }: &Inspection) -> bool {
         let is_ours =
             |node: &Node| node.uid == self.state().target.uid && node.marks.claimed_by() == Some(self.drain().id);
-        let mut states = pods.iter().map(|pod| self.record_for(&pod.id).map(|record| record.state()));
+        let mut states = pods
+            .iter()
+            .filter(|pod| pod.placeholder.is_none())
+            .map(|pod| self.record_for(&pod.id).map(|record| record.state()));
         node.as_ref().is_some_and(|node| is_ours(node) && node.marks.cordoned)
             && states.all(|state| matches!(state, Some(PodState::Left | PodState::Unconfirmed)))
     }
@@ -48,6 +76,15 @@ impl Visit<'_> {
         }
         let uid = state.target.uid.clone();
         if self.is_confirmed(|_, inspection| inspection.node.as_ref().is_none_or(|node| node.uid != uid)) {
+            let remaining: Vec<PodRef> =
+                self.state().pods.values().filter(|it| it.remains()).map(|it| it.pod.clone()).collect();
+            for pod in remaining {
+                let event = match self.seen.pod(&pod.uid) {
+                    Some(found) => PodEvent::PodUnconfirmed { finalizers: found.finalizers.to_vec() },
+                    None => PodEvent::PodGone {},
+                };
+                self.record_of(&pod, event);
+            }
             self.enter(NodePhase::Gone);
         }
     }

@@ -45,8 +45,13 @@ impl Journal {
         self.drain.evolve(recorded)
     }
 
-    pub fn record(&mut self, event: Event, time: Timestamp) {
+    /// Has the step write the drain's views, even if it adds no event.
+    pub fn touch(&mut self) {
         self.before.get_or_insert_with(|| self.drain.clone());
+    }
+
+    pub fn record(&mut self, event: Event, time: Timestamp) {
+        self.touch();
         let recorded = Recorded { seq: self.drain.version + 1, time, actor: Actor::ebbtide(), event };
         let evolved = self.drain.evolve(&recorded);
         debug_assert!(evolved.is_ok(), "the planner wrote an impossible history: {evolved:?}");
@@ -84,7 +89,7 @@ impl Journal {
             None => Event::Drain(DrainEvent::DrainBlocked(blocker)),
         });
         let events: Vec<Event> = cleared.chain(raised).collect();
-        self.before.get_or_insert_with(|| self.drain.clone());
+        self.touch();
         events.into_iter().for_each(|event| self.record(event, now));
         self.drain.refresh_blockers(slot, after);
         self.refreshed.extend(slot);

@@ -12,7 +12,10 @@ mod finish;
 mod journal;
 mod phases;
 mod records;
+mod replace;
+mod reserve;
 mod schedule;
+mod sweep;
 mod visit;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -22,13 +25,15 @@ use jiff::Timestamp;
 pub use journal::Batch;
 use journal::Journal;
 use schedule::Mood;
+use sweep::Sweeper;
 use visit::{Memo, Visit};
 
 use super::{
     call::{Answer, Call, Ticket, Verb},
+    capacity::Backoffs,
     cluster::{Change, Observation},
     drain::{Drain, ImpossibleHistory, NodeSet, Slot},
-    event::Recorded,
+    event::{Event, Recorded},
     ledger::Ledger,
     names::{DrainId, Name},
 };
@@ -38,12 +43,14 @@ use super::{
 pub struct Policy {
     /// The names of `emptyDir` volumes that hold nothing worth keeping.
     pub scratch_volumes: Vec<Name>,
+    /// The most placeholders in one cluster.
+    pub most_placeholders: usize,
 }
 
 impl Default for Policy {
     fn default() -> Self {
         let istio = ["istio-envoy", "istio-data", "workload-socket", "credential-socket", "workload-certs"];
-        Self { scratch_volumes: istio.map(Name::from).into() }
+        Self { scratch_volumes: istio.map(Name::from).into(), most_placeholders: 500 }
     }
 }
 
@@ -51,6 +58,7 @@ impl Default for Policy {
 pub struct Step {
     pub batches: Vec<Batch>,
     pub calls: Vec<Call>,
+    backoffs_before: Backoffs,
 }
 
 /// A loaded drain, with what the planner remembers of it. None of that memory is needed after a crash.
@@ -72,6 +80,8 @@ pub struct Planner {
     policy: Policy,
     seen: Observation,
     ledger: Ledger,
+    backoffs: Backoffs,
+    sweeper: Sweeper,
     runs: BTreeMap<DrainId, Run>,
     /// The loaded drains that have not ended, oldest first.
     active: BTreeSet<DrainId>,
@@ -82,8 +92,8 @@ pub struct Planner {
 }
 
 impl Planner {
-    pub fn new(policy: Policy, seen: Observation) -> Self {
-        Self { policy, seen, ..Self::default() }
+    pub fn new(policy: Policy, seen: Observation, backoffs: Backoffs) -> Self {
+        Self { policy, seen, backoffs, ..Self::default() }
     }
 
     pub fn seen(&self) -> &Observation {
@@ -116,6 +126,9 @@ impl Planner {
         let Some(run) = self.runs.get_mut(&id) else { return Ok(()) };
         for recorded in events {
             run.journal.follow(recorded)?;
+            if let Event::Drain(event) = &recorded.event {
+                self.backoffs.evolve(event);
+            }
             match recorded.event.node().and_then(|name| run.drain().slot(name)) {
                 Some(slot) => self.agenda.add((id, slot)),
                 None => self.agenda.add_all(run.drain()),
@@ -123,6 +136,14 @@ impl Planner {
         }
         self.file(id);
         Ok(())
+    }
+
+    /// For a drain that the store lists as open: an order that left nothing to do must not keep it so.
+    pub fn close_if_idle(&mut self, id: DrainId) {
+        if let Some(run) = self.runs.get_mut(&id).filter(|run| !run.drain().is_open()) {
+            run.journal.touch();
+            self.agenda.add((id, 0));
+        }
     }
 
     pub fn unload(&mut self, id: DrainId) {
@@ -139,42 +160,53 @@ impl Planner {
     }
 
     pub fn answer(&mut self, ticket: Ticket, answer: Answer, now: Timestamp) {
-        if ticket.verb == Verb::Evict {
+        if matches!(ticket.verb, Verb::Evict | Verb::Detach) {
             self.agenda.add_waiting_on(self.ledger.settle(&ticket.subject, &answer, now));
         }
-        if let Some(run) = self.runs.get_mut(&ticket.drain) {
+        let Some((id, slot)) = ticket.place else {
+            return self.sweeper.attempts.answered(&ticket.subject, ticket.verb, answer, now);
+        };
+        if let Some(run) = self.runs.get_mut(&id) {
             run.calls_in_flight = run.calls_in_flight.saturating_sub(1);
-            run.memos.entry(ticket.slot).or_default().answered(&ticket, answer, now);
-            self.agenda.add((ticket.drain, ticket.slot));
+            run.memos.entry(slot).or_default().answered(&ticket, answer, now);
+            self.agenda.add((id, slot));
         }
     }
 
     pub fn next_wake(&self) -> Option<Timestamp> {
         let of_drains = self.active.iter().filter_map(|id| self.runs.get(id)?.mood.as_ref()?.wake);
-        of_drains.chain(self.agenda.next_alarm()).chain(self.ledger.next_lapse()).min()
+        of_drains
+            .chain(self.agenda.next_alarm())
+            .chain(self.ledger.next_lapse().filter(|_| self.seen.is_current()))
+            .chain(self.sweeper.wake)
+            .min()
     }
 
     pub fn step(&mut self, now: Timestamp) -> Step {
         self.take_in(now);
-        let mut calls = Vec::new();
+        let (mut calls, backoffs_before) = (Vec::new(), self.backoffs.clone());
         let mut visited = self.active.clone();
         self.schedule_all(now);
         while !self.agenda.is_empty() {
             let mut due = self.agenda.take();
             // Whoever is visited first gets the allowance, and that should be the longest-cordoned node.
-            due.sort_by_key(|(id, slot)| self.drain(*id).map(|drain| drain.node(*slot).started_at));
+            due.sort_by_key(|(id, slot)| {
+                self.drain(*id).map(|drain| drain.node(*slot).started_at.unwrap_or(Timestamp::MAX))
+            });
             for place in due {
                 self.visit(place, now, &mut calls);
                 visited.insert(place.0);
             }
             self.schedule_all(now);
         }
+        self.sweep(now, &mut calls);
         let batches = visited.iter().filter_map(|id| self.runs.get_mut(id)?.journal.take_batch()).collect();
-        Step { batches, calls }
+        Step { batches, calls, backoffs_before }
     }
 
     /// Takes back a step that could not be committed.
     pub fn undo(&mut self, step: Step, now: Timestamp) {
+        self.backoffs = step.backoffs_before;
         for call in step.calls {
             self.answer(call.ticket, Answer::NotSent, now);
         }
@@ -229,7 +261,10 @@ impl Planner {
         for drain in std::mem::take(&mut self.inherited).iter().filter_map(|id| self.runs.get(id)).map(Run::drain) {
             let records = drain.set(NodeSet::Draining).iter().flat_map(|slot| drain.node(*slot).pods.values());
             for pod in records.filter(|record| record.asked_at.is_some()).filter_map(|it| self.seen.pod(&it.pod.uid)) {
-                self.ledger.debit_in_doubt(&self.seen, pod, now);
+                // Under a budget the API server keeps count, so only the other rules need this.
+                if self.seen.budgets_of(pod).next().is_none() {
+                    self.ledger.debit_in_doubt(&self.seen, pod, now);
+                }
             }
         }
     }
@@ -247,6 +282,8 @@ impl Planner {
 
     fn visit(&mut self, place @ (id, slot): Place, now: Timestamp, calls: &mut Vec<Call>) {
         let successor = self.successor(place);
+        let others = self.active.iter().filter(|other| **other != id).filter_map(|other| self.drain(*other));
+        let placeholder_room = self.policy.most_placeholders.saturating_sub(others.map(|it| it.placeholders).sum());
         let Some(run) = self.runs.get_mut(&id) else { return };
         let calls_before = calls.len();
         let outlook = Visit {
@@ -255,6 +292,8 @@ impl Planner {
             memo: run.memos.entry(slot).or_default(),
             seen: &self.seen,
             ledger: &mut self.ledger,
+            backoffs: &mut self.backoffs,
+            placeholder_room,
             policy: &self.policy,
             calls,
             slot,

@@ -5,10 +5,9 @@ use crate::domain::{
     blocker::Cause,
     call::Verb,
     cluster::{Node, TaintEffect},
-    drain::{NodePhase, Outcome},
+    drain::NodePhase,
     duration::Duration,
     event::NodeEvent,
-    request::PodAction,
 };
 
 impl Visit<'_> {
@@ -20,7 +19,7 @@ impl Visit<'_> {
         }
         let marked = self.keep_cordoned(node);
         // A label that is still on its way holds up nothing but the end.
-        if !node.marks.cordoned || node.marks.claimed_by() != Some(id) || self.fail_on_refused_pod() {
+        if !node.marks.cordoned || node.marks.claimed_by() != Some(id) {
             return;
         }
         while let Some(next) = self.work(node, marked) {
@@ -34,6 +33,11 @@ impl Visit<'_> {
         let remains = |critical| self.state().pods.values().any(|pod| pod.remains() && pod.found.critical == critical);
         match (self.state().phase, remains(false), remains(true)) {
             (Cordoning, ..) => Some(DelayWait),
+            // A refused pod ends the node at the next visit, and until then nothing may move.
+            _ if self.refused_pod().is_some() => {
+                self.wake_at(self.now);
+                None
+            }
             (DelayWait, ..) => self.delay_is_over(node).then_some(EvictingNonCritical),
             (EvictingNonCritical, false, _) | (Finishing, false, true) => Some(EvictingCritical),
             (EvictingCritical | Finishing, true, _) => Some(EvictingNonCritical),
@@ -51,28 +55,29 @@ impl Visit<'_> {
         let lifted = self.state().phase != NodePhase::Cordoning && !node.marks.cordoned;
         let first_try = self.memo.attempts.failures(&node.uid, Verb::Mark) == 0;
         let calls_before = self.calls.len();
-        let marked = self.bears(node, node.marks.cordoned_for(self.drain().id).out_of_balancers());
+        let cordoned = node.marks.cordoned_for(self.drain().id);
+        let marks = if self.serves_balancer(node) { cordoned } else { cordoned.out_of_balancers() };
+        let marked = self.bears(node, marks);
         if lifted && first_try && self.calls.len() > calls_before {
             self.record(NodeEvent::CordonRestored {});
         }
         marked
     }
 
-    fn fail_on_refused_pod(&mut self) -> bool {
-        let mut remaining = self.state().pods.values().filter(|record| record.remains());
-        let Some(record) = remaining.find(|record| record.found.verdict.action == PodAction::Refuse) else {
-            return false;
-        };
-        let (pod, reason) = (&record.pod, record.found.verdict.reason);
-        let reason = format!("pod {pod} turned up, and {}; set pods.{reason} to say what to do", reason.explain());
-        self.record(NodeEvent::NodeEnding { outcome: Outcome::Failed, reason });
-        true
+    /// Whether taking the node out of the load balancers would cut off a pod that still serves.
+    pub fn serves_balancer(&self, node: &Node) -> bool {
+        node.marks.balancer_label.is_none() && self.seen.pods_on(&node.name).any(|pod| self.seen.is_local_backend(pod))
     }
 
     fn delay_is_over(&mut self, node: &Node) -> bool {
         let settled = self.state().since + self.request.settle;
         if node.delays.is_empty() || self.request.delay_timeout == Duration::ZERO {
-            return self.has_reached(settled);
+            let is_settled = self.has_reached(settled);
+            if !is_settled {
+                self.move_pods(node, false);
+                self.outlook.waits = vec![(Cause::Settling {}, None)];
+            }
+            return is_settled;
         }
         let annotations = node.delays.clone();
         let timed_out = self.has_reached(settled + self.request.delay_timeout);

@@ -28,8 +28,7 @@ impl Visit<'_> {
             if !self.memo.attempts.is_in_flight(&pod.uid, Verb::Evict) {
                 self.record_answer(&pod);
                 self.record_of(&pod, PodEvent::PodGone {});
-                self.memo.attempts.forget(&pod.uid);
-                self.memo.complaints.remove(&pod.uid);
+                self.memo.attempts.keep_only(|subject| *subject != pod.uid);
             }
         }
     }
@@ -49,7 +48,12 @@ impl Visit<'_> {
                 }
                 verdict => verdict,
             };
-            let found = Found { verdict, critical: pod.critical, owner: pod.owner.clone() };
+            let found = Found {
+                verdict,
+                critical: pod.critical,
+                owner: pod.owner.clone(),
+                volumes: self.seen.volume_names(pod),
+            };
             return self.record_of(&pod.id, PodEvent::PodFound(found));
         };
         // A pod that is shutting down finishes before it is gone, and must not count as left for that.

@@ -2,11 +2,11 @@
 
 use jiff::Timestamp;
 
-use super::{Planner, Run};
+use super::{Planner, Run, ending::CLEANUP_DEADLINE};
 use crate::domain::{
     blocker::{Cause, Wait},
     drain::{Drain, DrainState, NodePhase, NodeSet, Slot},
-    event::{DrainEvent, Event, NodeEvent},
+    event::{DrainEvent, Event, NodeEvent, Warning, WarningCode},
     names::{DrainId, some_of},
 };
 
@@ -16,6 +16,7 @@ pub struct Mood {
     /// What visits to its nodes depend on. When it changes, they are all due.
     climate: Option<(bool, bool)>,
     published_at: Option<Timestamp>,
+    cleanup_began: Option<Timestamp>,
     pub wake: Option<Timestamp>,
 }
 
@@ -36,12 +37,22 @@ impl Planner {
         if std::mem::replace(&mut mood.climate, climate) != climate {
             self.agenda.add_all(drain);
         }
-        if let Some(ended) = ending(drain).filter(|_| run.calls_in_flight == 0) {
-            run.journal.record(Event::Drain(ended), now);
-            self.file(id);
-        } else {
-            mood.wake = run.journal.publish(None, &waits, &mut mood.published_at, now);
+        let ended = ending(drain).filter(|_| run.calls_in_flight == 0);
+        let deadline = ended.as_ref().map(|_| *mood.cleanup_began.get_or_insert(now) + CLEANUP_DEADLINE);
+        let is_littered =
+            || self.seen.placeholders().any(|pod| pod.placeholder.as_ref().is_some_and(|it| it.drain == id));
+        let Some(ended) = ended.filter(|_| deadline <= Some(now) || !is_littered()) else {
+            let due = run.journal.publish(None, &waits, &mut mood.published_at, now);
+            mood.wake = due.into_iter().chain(deadline).min();
+            return;
+        };
+        if is_littered() {
+            let message = "Some placeholders could not be deleted yet, and are still tried".into();
+            let warning = Warning { code: WarningCode::CleanupIncomplete, node: None, message };
+            run.journal.record(Event::Drain(DrainEvent::WarningRaised(warning)), now);
         }
+        run.journal.record(Event::Drain(ended), now);
+        self.file(id);
     }
 
     pub(super) fn schedule_all(&mut self, now: Timestamp) {

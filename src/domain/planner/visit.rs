@@ -1,6 +1,6 @@
 //! One look at one node of one drain. The sibling modules add the steps that a visit can take.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::sync::Arc;
 
 use jiff::Timestamp;
 
@@ -12,6 +12,7 @@ use super::{
 use crate::domain::{
     blocker::{Cause, Wait},
     call::{Action, Answer, Call, Inspection, Operation, Ticket, Verb},
+    capacity::Backoffs,
     cluster::{Node, Observation, Pod},
     drain::{Drain, NodePhase, NodeState, Slot},
     duration::Duration,
@@ -26,25 +27,14 @@ use crate::domain::{
 #[derive(Debug, Default)]
 pub struct Memo {
     pub attempts: Attempts,
-    /// Why the last call about each object failed. It outlives the retry, so that its blocker does not flicker.
-    pub complaints: BTreeMap<Uid, String>,
     pub inspection: Option<Box<Inspection>>,
+    pub waits: Vec<Wait>,
     pub published_at: Option<Timestamp>,
     pub cleanup_began: Option<Timestamp>,
 }
 
 impl Memo {
     pub fn answered(&mut self, ticket: &Ticket, answer: Answer, now: Timestamp) {
-        match &answer {
-            Answer::Refused(message) | Answer::Unknown(message) => {
-                self.complaints.insert(ticket.subject.clone(), message.clone());
-            }
-            Answer::Throttled(_) => {
-                self.complaints.insert(ticket.subject.clone(), "the API server is throttling Ebbtide".into());
-            }
-            Answer::NotSent => {}
-            _ => drop(self.complaints.remove(&ticket.subject)),
-        }
         let answer = match answer {
             // If this one does not settle the matter, the next is due after a backoff or a change.
             Answer::Inspected(inspection) => {
@@ -70,6 +60,9 @@ pub struct Visit<'a> {
     pub memo: &'a mut Memo,
     pub seen: &'a Observation,
     pub ledger: &'a mut Ledger,
+    pub backoffs: &'a mut Backoffs,
+    /// How many placeholders the cluster's other drains leave for this one.
+    pub placeholder_room: usize,
     pub policy: &'a Policy,
     pub calls: &'a mut Vec<Call>,
     pub request: Arc<DrainRequest>,
@@ -89,20 +82,27 @@ impl Visit<'_> {
                 self.record_pods(node);
             }
         }
-        self.look_for_an_end();
-        match node {
-            Some(node) if self.state().phase.has_ended() && self.state().ending.is_none() => self.tidy(node),
-            Some(node) if self.state().ending.is_none() && self.successor.is_none() => self.advance(node),
-            None if self.seen.is_current() => self.confirm_gone(),
+        self.look_for_an_end(node);
+        // Pods are handed back before any uncordon, or their replacements could land here.
+        let uncluttered = node.filter(|node| self.tend_detached(node));
+        node.into_iter().for_each(|node| self.reserve(node));
+        match (node, uncluttered) {
+            (Some(node), _) if self.is_at_work() => self.advance(node),
+            (_, Some(node)) if self.state().ending.is_none() => self.tidy(node),
+            (None, _) if self.seen.is_current() => self.confirm_gone(),
             _ => {}
         }
         if let Some(outcome) = self.state().ending {
-            self.clean_up(node, outcome);
+            self.clean_up(uncluttered, outcome);
+        }
+        if self.state().phase.has_ended() && self.state().ending.is_none() {
+            self.outlook.waits.clear();
         }
         // A fresh read that was not used at once is fresh no longer.
         self.memo.inspection = None;
         let due = self.journal.publish(Some(self.slot), &self.outlook.waits, &mut self.memo.published_at, self.now);
         due.into_iter().for_each(|due| self.wake_at(due));
+        self.memo.waits = std::mem::take(&mut self.outlook.waits);
         self.outlook
     }
 
@@ -112,6 +112,20 @@ impl Visit<'_> {
 
     pub fn state(&self) -> &NodeState {
         self.drain().node(self.slot)
+    }
+
+    /// Whether the node is to be taken further.
+    pub fn is_at_work(&self) -> bool {
+        !self.state().phase.has_ended() && self.state().ending.is_none() && self.successor.is_none()
+    }
+
+    /// Whether the node and the drain still show as running, so that an eviction may be sent.
+    pub fn may_still_evict(&self) -> bool {
+        self.state().phase.is_draining() && self.successor.is_none()
+    }
+
+    pub fn record_of_drain(&mut self, event: DrainEvent) {
+        self.journal.record(Event::Drain(event), self.now);
     }
 
     pub fn record(&mut self, event: NodeEvent) {
@@ -129,7 +143,7 @@ impl Visit<'_> {
 
     pub fn warn(&mut self, code: WarningCode, message: String) {
         let warning = Warning { code, node: Some(self.state().target.name.clone()), message };
-        self.journal.record(Event::Drain(DrainEvent::WarningRaised(warning)), self.now);
+        self.record_of_drain(DrainEvent::WarningRaised(warning));
     }
 
     pub fn wait(&mut self, cause: Cause) {
@@ -163,15 +177,24 @@ impl Visit<'_> {
 
     pub fn call(&mut self, subject: &Uid, verb: Verb, basis: Basis, action: Action) {
         self.memo.attempts.sent(subject, verb, basis);
-        let ticket = Ticket { drain: self.drain().id, slot: self.slot, subject: subject.clone(), verb };
+        let ticket = Ticket { place: Some((self.drain().id, self.slot)), subject: subject.clone(), verb };
         self.calls.push(Call { ticket, action });
+    }
+
+    pub fn change(&mut self, subject: &Uid, verb: Verb, basis: Basis, operation: Operation) {
+        self.call(subject, verb, basis, Action::Change(operation));
+    }
+
+    /// For a wait whose end no single change is sure to announce.
+    pub fn wake_soon(&mut self) {
+        self.wake_at(self.now + Duration::seconds(1));
     }
 
     /// Whether an earlier call may have changed the object in a way that the observation does not show yet.
     pub fn is_unsettled(&mut self, subject: &Uid, verb: Verb, basis: &Basis) -> bool {
         let unsettled = self.memo.attempts.is_unsettled(subject, verb, basis, self.now);
         if unsettled {
-            self.wake_at(self.now + Duration::seconds(1));
+            self.wake_soon();
         }
         unsettled
     }
@@ -182,12 +205,11 @@ impl Visit<'_> {
         if node.marks == marks {
             return !self.is_unsettled(&node.uid, Verb::Mark, &basis);
         }
-        if let Some(message) = self.memo.complaints.get(&node.uid).cloned() {
+        if let Some(message) = self.memo.attempts.complaint(&node.uid, Verb::Mark).map(String::from) {
             self.wait(Cause::NodePatchRefused { message });
         }
         if self.may_call(&node.uid, Verb::Mark, &basis) {
-            let operation = Operation::Mark { node: Box::new(node.clone()), marks };
-            self.call(&node.uid, Verb::Mark, basis, Action::Change(operation));
+            self.change(&node.uid, Verb::Mark, basis, Operation::Mark { node: Box::new(node.clone()), marks });
         }
         false
     }
@@ -200,8 +222,8 @@ impl Visit<'_> {
         }
         let target = self.state().target.clone();
         if self.memo.attempts.failures(&target.uid, Verb::Inspect) >= PATIENCE {
-            let behind = || "fresh reads of the node disagree with the watches".to_string();
-            let message = self.memo.complaints.get(&target.uid).cloned().unwrap_or_else(behind);
+            let complaint = self.memo.attempts.complaint(&target.uid, Verb::Inspect);
+            let message = complaint.unwrap_or("fresh reads of the node disagree with the watches").into();
             self.wait(Cause::ClusterUnreachable { message });
         }
         if self.may_call(&target.uid, Verb::Inspect, &[None, None]) {

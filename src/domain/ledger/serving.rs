@@ -1,0 +1,132 @@
+//! Counts a workload's serving pods, for the rules that no API server enforces.
+
+use std::collections::BTreeSet;
+
+use jiff::Timestamp;
+
+use super::{Clearance, Ledger, Purpose, Standing};
+use crate::domain::{
+    amount::Percent,
+    blocker::{Cause, Unready},
+    cluster::{Observation, OwnerKind, Pod, Workload},
+    detachment::Note,
+    duration::Duration,
+    names::Uid,
+};
+
+/// Whether a detached pod has been replaced.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Cover {
+    Replaced,
+    /// A replacement is Ready, and will be Available then.
+    Maturing(Timestamp),
+    Lacking,
+}
+
+/// A workload's pod that is not Ready, for a blocker to point at.
+pub fn unready_of(seen: &Observation, workload: &Workload) -> Option<Unready> {
+    Unready::among(seen.groups_of(workload).flat_map(|group| &group.unready).filter_map(|uid| seen.pod(uid)))
+}
+
+impl Ledger {
+    /// For a serving pod that no PodDisruptionBudget covers.
+    pub(super) fn without_budget(&self, seen: &Observation, pod: &Pod, keep_serving: Percent) -> Clearance {
+        let Some(workload) =
+            seen.workload_of(pod).filter(|_| keep_serving != Percent::NONE && pod.detached().is_none())
+        else {
+            return Clearance::Go;
+        };
+        let needed = match workload.id.kind {
+            OwnerKind::StatefulSet => workload.replicas.saturating_sub(1),
+            _ => keep_serving.of(workload.replicas),
+        };
+        let others = self.others_serving(seen, workload, pod).saturating_sub(self.surplus(seen, workload));
+        if others >= needed {
+            return Clearance::Go;
+        }
+        Clearance::Exhausted(Cause::KeepServing {
+            workload: workload.into(),
+            serving: others + 1,
+            needed,
+            unready: unready_of(seen, workload),
+        })
+    }
+
+    /// The workload's Ready pods, but for `pod` and those that are as good as gone.
+    pub fn others_serving(&self, seen: &Observation, workload: &Workload, pod: &Pod) -> usize {
+        let ready: usize = seen.groups_of(workload).map(|group| group.ready.len()).sum();
+        ready.saturating_sub(usize::from(pod.is_serving()) + self.spent(seen, &workload.id.uid, Some(pod)))
+    }
+
+    /// The detached pods of `group` that nobody has asked to evict yet.
+    fn waiting<'a>(&'a self, seen: &'a Observation, group: &Uid) -> impl Iterator<Item = &'a Pod> + use<'a> {
+        let detached = seen.group(group).detached.iter().filter(|uid| !self.is_evicting(uid));
+        detached.filter_map(|uid| seen.pod(uid)).filter(|pod| pod.is_serving())
+    }
+
+    /// How many of a Deployment's Ready pods stand in for detached ones. No other pod may go on their account.
+    fn surplus(&self, seen: &Observation, deployment: &Workload) -> usize {
+        let floors = self.waiting(seen, &deployment.id.uid).filter_map(|pod| Some(floor(deployment, pod.detached()?)));
+        let (count, lowest) = floors.fold((0, usize::MAX), |(count, lowest), floor| (count + 1, lowest.min(floor)));
+        if count == 0 {
+            return 0;
+        }
+        let ready: usize = seen.groups_of(deployment).map(|group| group.ready.len()).sum();
+        ready.saturating_sub(self.spent(seen, &deployment.id.uid, None)).saturating_sub(lowest).min(count)
+    }
+
+    /// The surplus of all Deployments under one budget.
+    pub(super) fn surplus_under(&self, seen: &Observation, budget: &Uid) -> usize {
+        let owners: BTreeSet<&Uid> =
+            self.waiting(seen, budget).filter_map(|pod| Some(&pod.owner.as_ref()?.uid)).collect();
+        owners.into_iter().filter_map(|uid| seen.workload(uid)).map(|deployment| self.surplus(seen, deployment)).sum()
+    }
+
+    fn detaching(&self, seen: &Observation, deployment: &Workload, but: &Pod) -> usize {
+        let unseen = |uid: &&Uid| match self.debits.get(*uid).map(|debit| &debit.purpose) {
+            Some(Purpose::Detach(version)) => seen.pod(uid).is_some_and(|pod| pod.version == *version),
+            _ => false,
+        };
+        self.debited_in(&deployment.id.uid).filter(|uid| **uid != but.id.uid).filter(unseen).count()
+    }
+
+    /// Whether a detached pod still lacks its replacement. The next Ready pod is then that one's, and evicting
+    /// another pod now could starve it for good.
+    pub fn awaits_replacement(&self, seen: &Observation, workload: &Workload, pod: &Pod) -> bool {
+        self.detaching(seen, workload, pod) + self.waiting(seen, &workload.id.uid).count()
+            > self.surplus(seen, workload)
+    }
+
+    /// If `pod` may be detached now, how many pods serve: the number that its replacement has to restore.
+    pub fn room_to_surge(&self, seen: &Observation, deployment: &Workload, pod: &Pod) -> Option<usize> {
+        let in_use = seen.group(&deployment.id.uid).detached.len() + self.detaching(seen, deployment, pod);
+        // An eviction that may yet be refused would make the count too low.
+        let is_open = |uid: &Uid| {
+            self.debits.get(uid).is_some_and(|it| it.purpose == Purpose::Evict && it.standing != Standing::Accepted)
+        };
+        let undecided = self.debited_in(&deployment.id.uid).any(|uid| *uid != pod.id.uid && is_open(uid));
+        let serving = (self.others_serving(seen, deployment, pod) + 1).saturating_sub(self.surplus(seen, deployment));
+        (in_use < deployment.max_surge && !undecided).then_some(serving.clamp(1, deployment.replicas.max(1)))
+    }
+
+    pub fn cover(&self, seen: &Observation, deployment: &Workload, pod: &Pod, note: &Note, now: Timestamp) -> Cover {
+        let Some(spare) = self.others_serving(seen, deployment, pod).checked_sub(floor(deployment, note)) else {
+            return Cover::Lacking;
+        };
+        if deployment.min_ready == Duration::ZERO {
+            return Cover::Replaced;
+        }
+        let others = seen
+            .groups_of(deployment)
+            .flat_map(|group| &group.ready)
+            .filter(|uid| **uid != pod.id.uid && !self.is_evicting(uid));
+        let available_at =
+            others.filter_map(|uid| seen.pod(uid)?.ready_since).map(|since| since + deployment.min_ready);
+        let young: Vec<Timestamp> = available_at.filter(|time| *time > now).collect();
+        young.iter().min().filter(|_| young.len() > spare).map_or(Cover::Replaced, |time| Cover::Maturing(*time))
+    }
+}
+
+fn floor(deployment: &Workload, note: &Note) -> usize {
+    note.serving.min(deployment.replicas)
+}

@@ -1,0 +1,124 @@
+//! What a drain would do, found by letting the real planner drain a model of the cluster.
+
+mod fit;
+mod model;
+mod rehearsal;
+mod report;
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+use rehearsal::Rehearsal;
+pub use report::*;
+
+use super::{
+    admission::{Refusal, chosen_nodes, refused_pods, targets},
+    blocker::{Blocker, Blockers, BudgetCounts, Cause},
+    cluster::{Node, Observation},
+    duration::Duration,
+    names::Uid,
+    planner::Policy,
+    request::{DrainRequest, PodAction},
+    rules::Rules,
+    surge,
+};
+
+pub fn plan(request: &DrainRequest, policy: &Policy, seen: Observation, now: Timestamp) -> Result<Plan, Refusal> {
+    let rules = Rules { request, scratch_volumes: &policy.scratch_volumes, seen: &seen, now };
+    let nodes = chosen_nodes(request, &seen)?;
+    let refused = refused_pods(&rules, &nodes);
+    let mut blockers = foreseen_delays(&rules, &nodes);
+    let targets = targets(&rules, nodes);
+    let nodes: Vec<&Node> = targets.iter().filter_map(|target| seen.node(&target.uid)).collect();
+    let mut pods: Vec<PlannedPod> = nodes.iter().flat_map(|node| judged_pods(&rules, node)).collect();
+    let capacity = fit::estimate(&seen, &nodes, &pods);
+    let budgets = budgets_over(&seen, &pods);
+
+    let outcome = Rehearsal::new(request, policy, seen, targets.clone(), now).run();
+    for pod in &mut pods {
+        if let Some((method, round)) = outcome.moves.get(&pod.pod.uid) {
+            (pod.method, pod.round) = (Some(*method), Some(*round));
+        }
+    }
+    let can_finish = outcome.stuck.is_empty();
+    blockers.splice(0..0, outcome.stuck);
+    Ok(Plan {
+        nodes: targets.into_iter().map(|target| target.name).collect(),
+        accepted: refused.is_empty(),
+        can_finish,
+        rounds: outcome.moves.values().map(|(_, round)| *round).max().unwrap_or_default(),
+        budgets: budgets.into_values().map(|(budget, members)| verdict(budget, &members, &pods)).collect(),
+        refused,
+        pods,
+        blockers,
+        downtime: outcome.downtime,
+        capacity,
+    })
+}
+
+fn judged_pods(rules: &Rules<'_>, node: &Node) -> Vec<PlannedPod> {
+    let pods = rules.seen.pods_on(&node.name).map(|pod| {
+        let verdict = rules.judge(pod, node);
+        let obstacle = surge::replacer(rules.seen, pod, node, rules.request.replace_first).err();
+        PlannedPod {
+            pod: pod.id.clone(),
+            node: node.name.clone(),
+            verdict,
+            message: verdict.reason.explain().into(),
+            critical: pod.critical,
+            method: None,
+            round: None,
+            not_replaced_first: obstacle.filter(|_| verdict.action == PodAction::Evict),
+        }
+    });
+    let mut pods: Vec<PlannedPod> = pods.collect();
+    pods.sort_by(|a, b| a.pod.cmp(&b.pod));
+    pods
+}
+
+/// The waits whose length nobody can know. The rehearsal takes them to be over at once.
+fn foreseen_delays(rules: &Rules<'_>, nodes: &[&Node]) -> Vec<Blocker> {
+    let of_node = |node: &&Node| {
+        let delayed = !node.delays.is_empty() && rules.request.delay_timeout != Duration::ZERO;
+        let delay = delayed.then(|| (Cause::DelayAnnotation { annotations: node.delays.clone() }, None));
+        let awaited = rules.seen.pods_on(&node.name).filter(|pod| pod.is_live()).filter_map(|pod| {
+            let verdict = rules.judge(pod, node);
+            (verdict.action == PodAction::Wait)
+                .then(|| (Cause::WaitingForPod { reason: verdict.reason }, Some(pod.id.clone())))
+        });
+        let waits: Vec<_> = delay.into_iter().chain(awaited).collect();
+        Blockers::default().updated(&waits, Some(&node.name), rules.now).iter().cloned().collect::<Vec<_>>()
+    };
+    nodes.iter().flat_map(of_node).collect()
+}
+
+/// A budget's pods among those to evict: each one's place in the plan, and whether it needs an allowance.
+type Members = Vec<(usize, bool)>;
+
+fn budgets_over(seen: &Observation, pods: &[PlannedPod]) -> BTreeMap<(String, Uid), (BudgetCounts, Members)> {
+    let mut budgets = BTreeMap::<_, (BudgetCounts, Members)>::new();
+    for (place, planned) in pods.iter().enumerate().filter(|(_, planned)| planned.must_move()) {
+        let Some(pod) = seen.pod(&planned.pod.uid) else { continue };
+        for budget in seen.budgets_of(pod) {
+            let counts = BudgetCounts::from(budget);
+            let entry = budgets.entry((counts.to_string(), budget.uid.clone())).or_insert((counts, Vec::new()));
+            entry.1.push((place, pod.is_serving()));
+        }
+    }
+    budgets
+}
+
+fn verdict(budget: BudgetCounts, members: &Members, pods: &[PlannedPod]) -> BudgetVerdict {
+    let stuck = members.iter().map(|(place, _)| &pods[*place]).find(|pod| pod.round.is_none());
+    let mut spending: Vec<&PlannedPod> =
+        members.iter().filter(|(_, serving)| *serving).map(|(place, _)| &pods[*place]).collect();
+    spending.sort_by_key(|pod| (pod.round, pod.method));
+    let blocking = stuck.or(spending.get(budget.allowed).copied());
+    BudgetVerdict {
+        budget,
+        pods: members.len(),
+        can_go: stuck.is_none(),
+        at_once: blocking.is_none(),
+        blocking_pod: blocking.map(|pod| pod.pod.clone()),
+    }
+}

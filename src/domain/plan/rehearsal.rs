@@ -1,0 +1,182 @@
+//! Runs a drain on the model, round by round.
+
+use std::{collections::HashMap, sync::Arc};
+
+use jiff::Timestamp;
+use uuid::Uuid;
+
+use super::{Downtime, Method, model::Model};
+use crate::domain::{
+    blocker::Blocker,
+    call::{Action, Answer, Operation},
+    cluster::{Change, Kind, Observation, Pod},
+    drain::{Drain, NodeSet, NodeState},
+    duration::Duration,
+    event::{DrainEvent, Event, Recorded, Requested, Target},
+    names::{Actor, ClusterName, DrainId, Uid},
+    planner::{Planner, Policy},
+    request::{DrainRequest, PodAction},
+};
+
+const ID: DrainId = DrainId(Uuid::nil());
+/// Long enough for blockers to be published, and for every retry and patience of the planner's to run out.
+const TICK: Duration = Duration::seconds(61);
+
+#[derive(Default)]
+pub struct Outcome {
+    pub moves: HashMap<Uid, (Method, u32)>,
+    pub stuck: Vec<Blocker>,
+    pub downtime: Vec<Downtime>,
+}
+
+pub struct Rehearsal {
+    model: Model,
+    began: Timestamp,
+    now: Timestamp,
+    round: u32,
+    outcome: Outcome,
+}
+
+impl Rehearsal {
+    pub fn new(request: &DrainRequest, policy: &Policy, seen: Observation, nodes: Vec<Target>, now: Timestamp) -> Self {
+        let pods = nodes.iter().flat_map(|node| seen.pods_on(&node.name));
+        let budgets: HashMap<_, _> =
+            pods.flat_map(|pod| seen.budgets_of(pod)).map(|it| (it.uid.clone(), it.clone())).collect();
+        let mut model = Model::new(Planner::new(policy.clone(), seen, Default::default()));
+        budgets.into_values().for_each(|budget| model.recount(budget));
+        let requested = Requested {
+            cluster: ClusterName::default(),
+            request: Arc::new(timeless(request)),
+            nodes,
+            idempotency: None,
+        };
+        let event = Event::Drain(DrainEvent::DrainRequested(Box::new(requested)));
+        Drain::begin(ID, &Recorded { seq: 1, time: now, actor: Actor::ebbtide(), event })
+            .into_iter()
+            .for_each(|drain| model.planner.load(drain));
+        Self { model, began: now, now, round: 1, outcome: Outcome::default() }
+    }
+
+    pub fn run(mut self) -> Outcome {
+        loop {
+            self.work();
+            if self.finish_awaited() {
+                continue;
+            }
+            if self.model.end_round() {
+                self.round += 1;
+                continue;
+            }
+            // Nothing is under way. Only time can still help, and then the blockers are the final ones.
+            if !(self.tick() || self.tick() || self.give_up_stuck_nodes()) {
+                return self.outcome;
+            }
+        }
+    }
+
+    /// Steps the planner until it has nothing more to ask, and returns whether anything came of it.
+    fn work(&mut self) -> bool {
+        let mut progressed = false;
+        loop {
+            let calls = self.model.planner.step(self.now).calls;
+            if calls.is_empty() {
+                return progressed;
+            }
+            for call in calls {
+                let moved = self.about_to_move(&call.action);
+                let answer = self.model.perform(call.action);
+                progressed |= answer == Answer::Done;
+                if let (Some((pod, method, downtime)), Answer::Done) = (moved, &answer) {
+                    self.outcome.moves.entry(pod).or_insert((method, self.round));
+                    self.outcome.downtime.extend(downtime);
+                }
+                self.model.planner.answer(call.ticket, answer, self.now);
+            }
+        }
+    }
+
+    fn tick(&mut self) -> bool {
+        self.now = self.now + TICK;
+        self.work()
+    }
+
+    fn about_to_move(&self, action: &Action) -> Option<(Uid, Method, Option<Downtime>)> {
+        let seen = self.model.planner.seen();
+        match action {
+            Action::Change(Operation::Detach { pod, .. }) => Some((pod.uid.clone(), Method::ReplaceFirst, None)),
+            Action::Change(Operation::Evict { pod, .. }) => {
+                Some((pod.uid.clone(), Method::Evict, downtime(seen, seen.pod(&pod.uid)?)))
+            }
+            _ => None,
+        }
+    }
+
+    fn draining(&self) -> impl Iterator<Item = &NodeState> {
+        let drain = self.model.planner.drain(ID);
+        drain.into_iter().flat_map(|drain| drain.set(NodeSet::Draining).iter().map(|slot| drain.node(*slot)))
+    }
+
+    /// Lets the pods that are only waited for finish, and returns whether there were any.
+    fn finish_awaited(&mut self) -> bool {
+        let records = self.draining().flat_map(|node| node.pods.values());
+        let awaited = records.filter(|record| record.remains() && record.found.verdict.action == PodAction::Wait);
+        let pods: Vec<Pod> =
+            awaited.filter_map(|record| self.model.planner.seen().pod(&record.pod.uid)).cloned().collect();
+        pods.iter().for_each(|pod| self.model.remove(pod));
+        !pods.is_empty()
+    }
+
+    /// Takes the stuck nodes out of the model, so that those queued behind them get their turn.
+    fn give_up_stuck_nodes(&mut self) -> bool {
+        let present = self.draining().filter(|node| self.model.planner.seen().node(&node.target.uid).is_some());
+        let stuck: Vec<NodeState> = present.cloned().collect();
+        for node in &stuck {
+            let blockers = node.blockers.iter().map(|it| Blocker { since: self.began, hopeless: true, ..it.clone() });
+            self.outcome.stuck.extend(blockers);
+            self.model.planner.observe(Change::Removed(Kind::Node, node.target.uid.clone()));
+        }
+        !stuck.is_empty()
+    }
+}
+
+/// The request without its clocks, and with no pod that would stop it from being accepted.
+fn timeless(request: &DrainRequest) -> DrainRequest {
+    let zero = Duration::ZERO;
+    let mut request = DrainRequest {
+        timeout: zero,
+        settle: zero,
+        delay_timeout: zero,
+        detach_timeout: zero,
+        reserve_capacity: false,
+        ..request.clone()
+    };
+    let pods = &mut request.pods;
+    let classes = [
+        &mut pods.tolerating,
+        &mut pods.protected,
+        &mut pods.unreplicated,
+        &mut pods.custom_controller,
+        &mut pods.job,
+        &mut pods.local_storage,
+    ];
+    for action in classes.into_iter().chain(&mut pods.local_volume).filter(|action| **action == PodAction::Refuse) {
+        *action = PodAction::Evict;
+    }
+    request
+}
+
+/// Whether evicting `pod` leaves its workload with nothing that serves.
+fn downtime(seen: &Observation, pod: &Pod) -> Option<Downtime> {
+    let workload = seen.workload_of(pod);
+    let serving = match (workload, &pod.owner) {
+        (Some(workload), _) => seen.groups_of(workload).map(|group| group.ready.len()).sum(),
+        (None, Some(owner)) => seen.group(&owner.uid).ready.len(),
+        (None, None) => 1,
+    };
+    let workload = workload.map(|workload| workload.id.clone()).or_else(|| pod.owner.clone());
+    (pod.is_serving() && serving == 1).then(|| Downtime {
+        namespace: pod.id.namespace.clone(),
+        workload,
+        pod: pod.id.clone(),
+    })
+}
