@@ -69,7 +69,8 @@ impl From<client::Error> for Failure {
 
 fn refusal(problem: &Problem) -> Failure {
     if !problem.pods.is_empty() {
-        return refused_pods(&problem.pods);
+        let failure = Failure::new(Exit::Refused, "these pods need a decision, and nothing was touched");
+        return refused_pods(&problem.pods).into_iter().fold(failure, Failure::and);
     }
     let failure = Failure::new(Exit::Refused, problem);
     match (problem.code, problem.field.as_deref().and_then(flag_for)) {
@@ -79,15 +80,16 @@ fn refusal(problem: &Problem) -> Failure {
     }
 }
 
-fn refused_pods(pods: &[RefusedPod]) -> Failure {
-    let mut failure = Failure::new(Exit::Refused, "these pods need a decision, and nothing was touched");
-    let mut all_flags = Vec::new();
+/// Each pod with the flags that decide about it, then the flags that would evict them all.
+pub fn refused_pods(pods: &[RefusedPod]) -> Vec<String> {
+    let (mut lines, mut all_flags) = (Vec::new(), Vec::new());
     for RefusedPod { pod, node, fields, message, .. } in pods {
         let flags: Vec<_> = fields.iter().map(|field| flag_for(field).unwrap_or_else(|| field.clone())).collect();
-        failure.lines.push(format!("  {pod} on {node}: {message} ({})", flags.join(", ")));
+        lines.push(format!("  {pod} on {node}: {message} ({})", flags.join(", ")));
         all_flags.extend(flags.into_iter().map(|flag| format!("{flag}=evict")));
     }
     all_flags.sort();
     all_flags.dedup();
-    failure.and(format!("To evict them, add {}. The other choices are wait and leave.", all_flags.join(" ")))
+    lines.push(format!("To evict them, add {}. The other choices are wait and leave.", all_flags.join(" ")));
+    lines
 }

@@ -5,6 +5,8 @@ mod drain;
 mod exit;
 mod follow;
 mod narration;
+mod plan;
+mod report;
 mod request;
 mod screen;
 
@@ -17,12 +19,16 @@ pub enum Command {
     /// Drain nodes, follow the drain, and exit with its outcome
     #[command(after_help = exit::HELP)]
     Drain(drain::Arguments),
+    /// Show what a drain would do, and change nothing
+    #[command(after_help = plan::HELP)]
+    Plan(plan::Arguments),
 }
 
 pub async fn run(command: Command) -> ExitCode {
     let screen = Screen::new();
     let outcome = match command {
         Command::Drain(arguments) => drain::run(arguments, &screen).await,
+        Command::Plan(arguments) => plan::run(arguments, &screen).await,
     };
     screen.remove_bars();
     let exit = outcome.unwrap_or_else(|failure| {

@@ -24,6 +24,15 @@ pub fn event(event: &EventView) -> Option<Line> {
             (text("phase").to_owned(), is_under_way)
         }
         "eviction_accepted" => (format!("evicted {pod}"), true),
+        "detach_requested" => (format!("replacing {pod}, which serves meanwhile"), true),
+        "hand_back_requested" => (format!("handing {pod} back: {}", text("reason").replace('_', " ")), false),
+        "pod_handed_back" => (format!("{pod} is its ReplicaSet's again"), true),
+        "placeholder_requested" => (format!("reserving room for {pod}"), true),
+        "placeholder_dropped" => (format!("dropped the placeholder of {pod}: {}", text("reason")), true),
+        "capacity_backed_off" => {
+            let controller = event.data["controller"]["name"].as_str().unwrap_or_default();
+            (format!("no placeholders for {controller} until {}", text("until")), false)
+        }
         "pod_gone" => (format!("{pod} is gone"), true),
         "pod_found" | "pod_judged" if text("action") == "leave" => {
             match PodReason::deserialize(&event.data["reason"]).ok()? {
@@ -65,6 +74,7 @@ pub fn verdict(drain: &DrainStatus) -> String {
         (pods.left, "left"),
         (pods.unconfirmed, "unconfirmed"),
         (pods.terminating, "terminating"),
+        (pods.replacing, "being replaced"),
         (pods.pending, "not evicted"),
     ];
     let mut parts = vec![format!("drain {} {} after {}", drain.id, drain.state, Duration::seconds(took.as_seconds()))];
@@ -80,10 +90,10 @@ fn tally(noun: &str, counts: &[(usize, &str)]) -> Option<String> {
     Some(counts.fold(first, |text, (count, state)| format!("{text}, {count} {state}")))
 }
 
-fn counted(count: usize, noun: &str) -> String {
+pub fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
-fn about(node: Option<&str>, words: &str) -> String {
+pub fn about(node: Option<&str>, words: &str) -> String {
     node.map_or_else(|| words.to_owned(), |node| format!("{node}: {words}"))
 }

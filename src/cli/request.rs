@@ -3,7 +3,7 @@
 use clap::Args;
 use serde::de::{DeserializeOwned, IntoDeserializer, value};
 
-use crate::wire::{Amount, DrainRequest, Duration, PodAction, SelectorText};
+use crate::wire::{Amount, DrainRequest, Duration, Percent, PodAction, ReplaceFirst, SelectorText};
 
 #[derive(Args)]
 pub struct RequestFlags {
@@ -35,6 +35,18 @@ pub struct RequestFlags {
     #[arg(long, value_name = "SELECTOR")]
     pod_selector: Option<SelectorText>,
 
+    /// The share of a workload that stays Ready where no budget covers it; 0% lifts the rule [default: 50%]
+    #[arg(long, value_name = "SHARE")]
+    keep_serving: Option<Percent>,
+
+    /// Keep a Deployment's pod until its replacement is Available: auto, always or never [default: auto]
+    #[arg(long, value_name = "WHEN", value_parser = named::<ReplaceFirst>)]
+    replace_first: Option<ReplaceFirst>,
+
+    /// Show a node autoscaler the whole demand at the start, by placeholder pods
+    #[arg(long)]
+    reserve_capacity: bool,
+
     #[command(flatten)]
     times: TimeFlags,
 
@@ -60,6 +72,14 @@ struct TimeFlags {
     /// How long past its deletion time a pod is waited for [default: 1m]
     #[arg(long, value_name = "TIME")]
     stuck_timeout: Option<Duration>,
+
+    /// How long the evicted pods' volumes are given to leave the node [default: 2m]
+    #[arg(long, value_name = "TIME")]
+    detach_timeout: Option<Duration>,
+
+    /// How long a pod waits for its placeholder to find room [default: 10m]
+    #[arg(long, value_name = "TIME")]
+    capacity_timeout: Option<Duration>,
 
     /// Replace each pod's own grace period
     #[arg(long, value_name = "TIME")]
@@ -111,8 +131,13 @@ impl From<RequestFlags> for DrainRequest {
             max_parallel: flags.max_parallel,
             pod_selector: flags.pod_selector,
             grace_period: times.grace_period,
+            reserve_capacity: flags.reserve_capacity,
             ..Self::default()
         };
+        set(&mut request.keep_serving, flags.keep_serving);
+        set(&mut request.replace_first, flags.replace_first);
+        set(&mut request.detach_timeout, times.detach_timeout);
+        set(&mut request.capacity_timeout, times.capacity_timeout);
         set(&mut request.timeout, times.timeout);
         set(&mut request.settle, times.settle);
         set(&mut request.delay_timeout, times.delay_timeout);

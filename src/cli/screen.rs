@@ -29,6 +29,11 @@ impl Screen {
         self.write(stdout(), line);
     }
 
+    /// Prints JSON. What a terminal would act on is escaped, so a parser gets the same text back.
+    pub fn print_json(&self, value: &serde_json::Value) {
+        format!("{value:#}").lines().for_each(|line| self.print(&escaped(line)));
+    }
+
     /// Prints a line with its time of day.
     pub fn record(&self, time: Timestamp, line: &str) {
         self.print(&format!("{} {line}", time.to_zoned(TimeZone::system()).strftime("%H:%M:%S")));
@@ -47,8 +52,8 @@ impl Screen {
         let Progress { nodes, pods, .. } = drain.progress;
         let nodes_ended = nodes.total.saturating_sub(nodes.queued + nodes.draining);
         let nodes = format!("nodes {} {} draining", bar(nodes_ended, nodes.total), nodes.draining);
-        let pods =
-            format!("pods  {} {} terminating", bar(pods.gone, pods.total.saturating_sub(pods.left)), pods.terminating);
+        let gone = bar(pods.gone, pods.total.saturating_sub(pods.left));
+        let pods = format!("pods  {gone} {} replacing, {} terminating", pods.replacing, pods.terminating);
         self.bars.set_style(style("\n{prefix}\n{elapsed:>5} {wide_msg}"));
         self.bars.set_prefix(format!("{nodes}\n{pods}"));
         self.bars.set_message(printable(drain.blockers.first().map_or("", |blocker| &blocker.message)));
@@ -78,9 +83,23 @@ fn printable(text: &str) -> String {
     shown.collect()
 }
 
+fn escaped(json: &str) -> String {
+    let escape = |letter: char| match letter.to_string() {
+        text if printable(&text) == text => text,
+        _ => format!("\\u{:04x}", u32::from(letter)),
+    };
+    json.chars().map(escape).collect()
+}
+
 #[cfg(test)]
 mod tests {
-    use super::printable;
+    use super::{escaped, printable};
+
+    #[test]
+    fn json_keeps_its_meaning_on_the_screen() {
+        let text = serde_json::json!("é\u{1b}\u{9b}\u{a0}\u{202e}\n");
+        assert_eq!(printable(&escaped(&text.to_string())).parse::<serde_json::Value>().unwrap(), text);
+    }
 
     #[test]
     fn foreign_text_stays_one_line_of_text() {

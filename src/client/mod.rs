@@ -23,7 +23,7 @@ use reqwest::{
 use serde::de::DeserializeOwned;
 use tokio::time::{Instant, sleep};
 
-use crate::wire::{self, DrainId, DrainRequest, DrainView, NodeView, Page, PageQuery, WaitQuery};
+use crate::wire::{self, DrainId, DrainRequest, DrainView, NodeView, Page, PageQuery, Plan, WaitQuery};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 /// Several heartbeats of an event stream.
@@ -83,6 +83,10 @@ impl Client {
     /// The same key gives the same drain, so an answer that was lost does no harm.
     pub async fn create(&self, request: &DrainRequest, idempotency_key: &str) -> Result<DrainView, Error> {
         self.json(|| self.call(Method::POST, "drains").header("Idempotency-Key", idempotency_key).json(request)).await
+    }
+
+    pub async fn plan(&self, request: &DrainRequest) -> Result<Plan, Error> {
+        self.json(|| self.call(Method::POST, "plans").json(request)).await
     }
 
     /// With `wait`, answers when the drain has ended or that time is up.
