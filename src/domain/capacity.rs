@@ -32,6 +32,16 @@ pub struct Backoff {
     pub until: Timestamp,
 }
 
+impl Backoff {
+    pub fn began(&self) -> Timestamp {
+        self.until + Duration::seconds(-seconds_after(self.failures))
+    }
+}
+
+fn seconds_after(failures: u32) -> i64 {
+    (1..failures).fold(FIRST_BACKOFF_SECONDS, |last, _| (last * 3 / 2).min(LONGEST_BACKOFF_SECONDS))
+}
+
 /// A cluster's backoffs, folded from the events of all its drains.
 #[derive(Clone, Debug, Default)]
 pub struct Backoffs(HashMap<Uid, Backoff>);
@@ -56,13 +66,8 @@ impl Backoffs {
     }
 
     pub fn after_failure(&self, controller: &Owner, now: Timestamp) -> Backoff {
-        let earlier = self.of(controller).map_or(0, |backoff| backoff.failures);
-        let seconds = (0..earlier).fold(FIRST_BACKOFF_SECONDS, |last, _| (last * 3 / 2).min(LONGEST_BACKOFF_SECONDS));
-        Backoff {
-            controller: controller.clone(),
-            failures: earlier.saturating_add(1),
-            until: now + Duration::seconds(seconds),
-        }
+        let failures = self.of(controller).map_or(0, |backoff| backoff.failures).saturating_add(1);
+        Backoff { controller: controller.clone(), failures, until: now + Duration::seconds(seconds_after(failures)) }
     }
 }
 
@@ -78,6 +83,7 @@ mod tests {
         let fail = |backoffs: &mut Backoffs| {
             let backoff = backoffs.after_failure(&controller, Timestamp::UNIX_EPOCH);
             backoffs.evolve(&DrainEvent::CapacityBackedOff(backoff.clone()));
+            assert_eq!(backoff.began(), Timestamp::UNIX_EPOCH);
             backoff.until.as_second()
         };
         assert_eq!([(); 7].map(|()| fail(&mut backoffs)), [300, 450, 675, 1012, 1518, 1800, 1800]);

@@ -4,6 +4,7 @@ use super::visit::Visit;
 use crate::domain::{
     blocker::Cause,
     call::{Answer, Operation, Verb},
+    capacity::Backoff,
     cluster::{Node, Owner, Pod},
     drain::{NodeSet, Reservation},
     event::{DrainEvent, PodEvent, WarningCode},
@@ -53,8 +54,11 @@ impl Visit<'_> {
             }
         };
         let placeholder = self.seen.placeholder_for(&pod.id.uid);
-        if placeholder.is_some_and(|placeholder| placeholder.node.is_some()) {
-            if self.backoffs.of(controller).is_some() {
+        if let Some(bound) = placeholder.filter(|placeholder| placeholder.node.is_some()) {
+            // Room that was found before the failure does not show that there is any more.
+            let is_news =
+                |it: &Backoff| bound.ready_since.is_none_or(|time| time.as_second() >= it.began().as_second());
+            if self.backoffs.of(controller).is_some_and(is_news) {
                 self.record_backoff(DrainEvent::CapacityRecovered { controller: controller.clone() });
             }
         } else if self.has_reached(since + self.request.capacity_timeout) {
