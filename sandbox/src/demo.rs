@@ -19,9 +19,7 @@ pub struct Demo {
 }
 
 impl Demo {
-    pub fn start() -> Result<Self> {
-        let program = env::current_exe()?.with_file_name("ebbtide");
-        ensure!(program.is_file(), "{} is missing: run `./dev demo`", program.display());
+    pub fn start(program: PathBuf) -> Result<Self> {
         println!("Starting etcd, the API server, the controller manager and the scheduler on loopback");
         let cluster = Cluster::start()?;
         let scene = Scene::new(&cluster, "shop");

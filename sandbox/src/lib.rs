@@ -10,6 +10,7 @@
 
 mod account;
 mod app;
+mod autoscaler;
 mod background;
 mod cluster;
 mod control_plane;
@@ -33,6 +34,7 @@ mod webhook;
 
 pub use account::{Account, Request};
 pub use app::App;
+pub use autoscaler::Autoscaler;
 pub use cluster::Cluster;
 pub use drain::Drain;
 pub use folder::Folder;

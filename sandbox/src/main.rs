@@ -1,33 +1,56 @@
-//! The program behind `./dev demo`.
+//! The program behind `./dev demo` and `./dev bench`. It runs the `ebbtide` that was built beside it.
 
+mod bench;
 mod demo;
 
+use std::env;
 use std::process::ExitCode;
 
+use anyhow::{Result, ensure};
 use clap::Parser;
 use ebbtide_sandbox::wait::{self, Interrupted};
 
 #[derive(Parser)]
 enum Command {
-    /// Drain a pool of a sandbox cluster with the `ebbtide` that was built beside this program.
+    /// Drain a pool of a sandbox cluster.
     Demo {
         /// Leave everything running afterwards, until Ctrl-C.
         #[arg(long)]
         keep: bool,
     },
+    /// Measure a drain.
+    #[command(subcommand)]
+    Bench(Bench),
+}
+
+#[derive(clap::Subcommand)]
+enum Bench {
+    /// Under a node autoscaler, without `reserve_capacity` and with it.
+    Capacity {
+        #[arg(long, default_value_t = 1)]
+        runs: u32,
+    },
+}
+
+fn run(command: Command) -> Result<()> {
+    let program = env::current_exe()?.with_file_name("ebbtide");
+    ensure!(program.is_file(), "{} is missing: `./dev` builds it", program.display());
+    match command {
+        Command::Demo { keep } => {
+            let demo = demo::Demo::start(program)?;
+            demo.drain()?;
+            if keep { demo.keep() } else { Ok(()) }
+        }
+        Command::Bench(Bench::Capacity { runs }) => bench::capacity(&program, runs),
+    }
 }
 
 fn main() -> ExitCode {
-    let Command::Demo { keep } = Command::parse();
-    let outcome = wait::interruptible(|| {
-        let demo = demo::Demo::start()?;
-        demo.drain()?;
-        if keep { demo.keep() } else { Ok(()) }
-    });
-    match outcome {
+    let command = Command::parse();
+    match wait::interruptible(|| run(command)) {
         Ok(Ok(())) => ExitCode::SUCCESS,
         Ok(Err(error)) => {
-            eprintln!("The demo failed: {error:#}");
+            eprintln!("error: {error:#}");
             ExitCode::FAILURE
         }
         Err(Interrupted) => {

@@ -127,10 +127,40 @@ impl Scene {
         format!("{}/{name}", self.budgets())
     }
 
+    pub fn deployment_path(&self, name: &str) -> String {
+        format!("/apis/apps/v1/namespaces/{}/deployments/{name}", self.name)
+    }
+
+    /// Does not wait for the Deployment's controller.
+    #[track_caller]
+    pub fn edit_deployment(&self, name: &str, spec: Value) {
+        self.api().patch(&self.deployment_path(name), &json!({"spec": spec})).ok();
+    }
+
+    /// Adds a Service on port 80. `fields` are merged into its spec.
+    #[track_caller]
+    pub fn add_service(&self, name: &str, fields: Value) {
+        let mut spec = json!({"ports": [{"port": 80}]});
+        merge(&mut spec, fields);
+        self.api().post(&self.path("services"), &json!({"metadata": {"name": name}, "spec": spec})).ok();
+    }
+
+    /// Adds a ResourceQuota that admits `count` pods.
+    pub fn limit_pods(&self, count: usize) {
+        let quotas = self.path("resourcequotas");
+        self.api().post(&quotas, &json!({"metadata": {"name": "pods"}, "spec": {"hard": {"pods": count}}})).ok();
+        wait::until("the quota is counted", || {
+            self.api().get(&format!("{quotas}/pods")).ok()["status"]["used"]["pods"].is_string()
+        });
+    }
+
     /// Adds the claim `name`, bound to a new volume whose spec has `fields`. Returns the entry for a pod's `volumes`.
     pub fn add_claim(&self, name: &str, fields: Value) -> Value {
         let (volume, size) = (format!("{}-{name}", self.name), json!({"storage": "1Gi"}));
         let mut spec = json!({"accessModes": ["ReadWriteOnce"], "storageClassName": ""});
+        if let Some(modes) = fields.get("accessModes") {
+            spec["accessModes"] = modes.clone();
+        }
         let mut claim = json!({"metadata": {"name": name}, "spec": spec});
         merge(&mut claim["spec"], json!({"volumeName": volume, "resources": {"requests": size}}));
         merge(&mut spec, json!({"capacity": size, "claimRef": {"namespace": self.name, "name": name}}));
@@ -216,9 +246,14 @@ impl Scene {
 
     /// For how long no pod served, since the app came up.
     pub fn outage(&self, app: &str) -> Duration {
+        self.time_below(app, 1)
+    }
+
+    /// For how long fewer than `floor` pods served, since the app came up.
+    pub fn time_below(&self, app: &str, floor: usize) -> Duration {
         let counts = self.serving_counts(app);
         let ends = counts.iter().skip(1).map(|&(time, _)| time).chain([Instant::now()]);
-        counts.iter().zip(ends).filter(|((_, count), _)| *count == 0).map(|(&(start, _), end)| end - start).sum()
+        counts.iter().zip(ends).filter(|((_, count), _)| *count < floor).map(|(&(start, _), end)| end - start).sum()
     }
 
     fn serving_counts(&self, app: &str) -> Vec<(Instant, usize)> {
