@@ -85,6 +85,7 @@ impl Visit<'_> {
             (Clearance::Go, Err(_)) if behind_detached => self.hold(pod, pending(self, workload)),
             // The rollout that ended its detachment is about to replace it with no outage.
             (Clearance::Exhausted(cause), Err(Obstacle::Rollout)) if was_detached => self.hold(pod, cause),
+            (Clearance::Go, Err(Obstacle::Rollout)) if was_detached => self.hold(pod, pending(self, workload)),
             (Clearance::Exhausted(Cause::KeepServing { .. }), Err(_)) if workload.replicas <= 1 => self.evict(pod),
             (clearance, _) => self.follow(pod, clearance),
         }
