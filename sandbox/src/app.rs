@@ -7,6 +7,8 @@ use crate::scene::SCENE_LABEL;
 #[derive(Clone, Copy)]
 enum Kind {
     Deployment(usize),
+    ReplicaSet(usize),
+    ReplicationController(usize),
     StatefulSet(usize),
     DaemonSet,
     Job,
@@ -31,6 +33,14 @@ impl App {
 
     pub fn deployment(name: &str, replicas: usize) -> Self {
         Self::new(name, Kind::Deployment(replicas)).spec(json!({"replicas": replicas}))
+    }
+
+    pub fn replica_set(name: &str, replicas: usize) -> Self {
+        Self::new(name, Kind::ReplicaSet(replicas)).spec(json!({"replicas": replicas}))
+    }
+
+    pub fn replication_controller(name: &str, replicas: usize) -> Self {
+        Self::new(name, Kind::ReplicationController(replicas)).spec(json!({"replicas": replicas}))
     }
 
     pub fn stateful_set(name: &str, replicas: usize) -> Self {
@@ -115,7 +125,10 @@ impl App {
 
     pub(crate) fn replicas(&self, nodes: usize) -> usize {
         match self.kind {
-            Kind::Deployment(replicas) | Kind::StatefulSet(replicas) => replicas,
+            Kind::Deployment(replicas)
+            | Kind::ReplicaSet(replicas)
+            | Kind::ReplicationController(replicas)
+            | Kind::StatefulSet(replicas) => replicas,
             Kind::DaemonSet => nodes,
             Kind::Job | Kind::Pod => 1,
         }
@@ -126,12 +139,14 @@ impl App {
         let mut app = self.clone().pod_spec(json!({"nodeSelector": {SCENE_LABEL: scene}}));
         let (group, resource) = match self.kind {
             Kind::Deployment(_) => ("apis/apps", "deployments"),
+            Kind::ReplicaSet(_) => ("apis/apps", "replicasets"),
+            Kind::ReplicationController(_) => ("api", "replicationcontrollers"),
             Kind::StatefulSet(_) => ("apis/apps", "statefulsets"),
             Kind::DaemonSet => ("apis/apps", "daemonsets"),
             Kind::Job => ("apis/batch", "jobs"),
             Kind::Pod => ("api", "pods"),
         };
-        if !matches!(self.kind, Kind::Job) {
+        if !matches!(self.kind, Kind::Job | Kind::ReplicationController(_)) {
             app.spec["selector"] = json!({"matchLabels": {"app": self.name}});
         }
         let mut object = if matches!(self.kind, Kind::Pod) {

@@ -4,16 +4,22 @@
 //! what the stand-in kubelets saw. `./dev test` installs the tools; after that, `cargo test --test e2e` will do.
 
 mod budgets;
+mod capacity;
 mod cli;
 mod evictions;
+mod hand_back;
 mod history;
+mod keep_serving;
 mod local_server;
 mod many_nodes;
 mod marks;
 mod outages;
 mod phases;
+mod plans;
 mod pod_rules;
+mod replace_first;
 mod requests;
 mod restarts;
+mod safe_endings;
 mod settings;
 mod stage;
