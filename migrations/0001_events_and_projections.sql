@@ -45,6 +45,21 @@ CREATE TABLE clusters (
     expires_at timestamptz NOT NULL DEFAULT '-infinity'
 );
 
+-- The replicas that manage several clusters, so that the leases can spread over them.
+CREATE TABLE replicas (
+    id         uuid PRIMARY KEY,
+    clusters   text[] NOT NULL,
+    expires_at timestamptz NOT NULL
+);
+
+-- How many leases fall to a replica, among those that could take this cluster. Null if it is not in the table.
+CREATE FUNCTION fair_share(replica uuid, cluster text) RETURNS numeric LANGUAGE sql AS $$
+    SELECT ceil(cardinality(clusters)::numeric / greatest(1, (
+        SELECT count(*) FROM replicas WHERE cluster = ANY (clusters) AND expires_at > clock_timestamp()
+    )))
+    FROM replicas WHERE id = replica
+$$;
+
 -- Projections.
 CREATE TABLE drains (
     id              uuid PRIMARY KEY,

@@ -1,5 +1,6 @@
 //! The REST API. A handler's doc comment is its text in the OpenAPI document.
 
+mod admin;
 mod auth;
 mod drains;
 mod events;
@@ -54,7 +55,9 @@ routes!(guarded_routes, GuardedPaths:
     nodes::list, nodes::get,
     pods::list,
     events::of_drain,
-    steering::cancel, steering::release, steering::release_node,
+    steering::amend, steering::cancel, steering::pause, steering::resume, steering::release, steering::release_node,
+    steering::skip, steering::force,
+    admin::rebuild,
 );
 
 pub fn configure(config: &mut ServiceConfig, api: Data<Api>) {

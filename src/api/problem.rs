@@ -95,6 +95,9 @@ impl From<CreateError> for ApiError {
             CreateError::Held { drain, nodes } => {
                 problem(ProblemCode::NodeHeld).with(|it| (it.drain, it.nodes) = (Some(drain), nodes))
             }
+            CreateError::Refused(Refusal::EmptyCluster) => {
+                problem(ProblemCode::WouldEmptyCluster).with(|it| it.field = Some("allow_empty_cluster".into()))
+            }
             CreateError::KeyReused(drain) => {
                 problem(ProblemCode::IdempotencyKeyReused).with(|it| it.drain = Some(drain))
             }

@@ -1,21 +1,28 @@
 //! Commands to an existing drain. Each records a wish and answers at once; the drain's state follows.
 
 use actix_web::{
-    HttpResponse, post,
+    HttpResponse, patch, post,
     web::{Data, Path, ReqData},
 };
 
-use super::{Api, auth::Caller, extract::OptionalBody, problem::Reply};
+use super::{
+    Api,
+    auth::Caller,
+    extract::{Body, OptionalBody},
+    problem::Reply,
+};
 use crate::{
     domain::command::Command,
     engine::ports::Order,
-    wire::{DrainId, DrainView, Justification, NodeName, check_reason},
+    wire::{Amendment, DrainId, DrainView, Justification, NodeName, Uid, check_reason},
 };
 
 async fn order(api: &Api, caller: &Caller, id: DrainId, command: Command, reason: Option<String>) -> Reply {
     check_reason(reason.as_deref())?;
+    // A changed request holds at once. The other commands are wishes, which the worker has yet to carry out.
+    let mut response = if matches!(command, Command::Amend(_)) { HttpResponse::Ok() } else { HttpResponse::Accepted() };
     let order = Order { command, actor: caller.actor.clone(), reason, time: (api.engine.clock)() };
-    Ok(HttpResponse::Accepted().json(api.engine.store.order(id, order).await??))
+    Ok(response.json(api.engine.store.order(id, order).await??))
 }
 
 /// Cancel a drain
@@ -65,4 +72,75 @@ pub async fn release_node(
 ) -> Reply {
     let (id, node) = path.into_inner();
     order(&api, &caller, id, Command::ReleaseNode(node), body.0.reason).await
+}
+
+/// Pause a drain
+///
+/// Detached pods are handed back, and the timeouts stand. Once it shows as `paused`, no eviction is sent. Repeatable.
+#[utoipa::path(tag = "steering", params(("id" = DrainId, Path)), request_body = Option<Justification>,
+    responses((status = 202, description = "The wish is recorded.", body = DrainView)))]
+#[post("/drains/{id}/pause")]
+pub async fn pause(
+    api: Data<Api>,
+    caller: ReqData<Caller>,
+    id: Path<DrainId>,
+    body: OptionalBody<Justification>,
+) -> Reply {
+    order(&api, &caller, *id, Command::Pause, body.0.reason).await
+}
+
+/// Resume a paused drain
+///
+/// Repeatable.
+#[utoipa::path(tag = "steering", params(("id" = DrainId, Path)), request_body = Option<Justification>,
+    responses((status = 202, description = "The wish is recorded.", body = DrainView)))]
+#[post("/drains/{id}/resume")]
+pub async fn resume(
+    api: Data<Api>,
+    caller: ReqData<Caller>,
+    id: Path<DrainId>,
+    body: OptionalBody<Justification>,
+) -> Reply {
+    order(&api, &caller, *id, Command::Resume, body.0.reason).await
+}
+
+/// Leave one pod on its node
+///
+/// The node can be done without it. Repeatable.
+#[utoipa::path(tag = "steering", params(("id" = DrainId, Path), ("uid" = Uid, Path)), request_body = Option<Justification>,
+    responses((status = 202, description = "The wish is recorded.", body = DrainView)))]
+#[post("/drains/{id}/pods/{uid}/skip")]
+pub async fn skip(
+    api: Data<Api>,
+    caller: ReqData<Caller>,
+    path: Path<(DrainId, Uid)>,
+    body: OptionalBody<Justification>,
+) -> Reply {
+    order(&api, &caller, path.0, Command::Skip(path.1.clone()), body.0.reason).await
+}
+
+/// Delete one pod, past its budget
+///
+/// It keeps its grace period. For admins only. Repeatable.
+#[utoipa::path(tag = "steering", params(("id" = DrainId, Path), ("uid" = Uid, Path)), request_body = Option<Justification>,
+    responses((status = 202, description = "The wish is recorded.", body = DrainView)))]
+#[post("/drains/{id}/pods/{uid}/force")]
+pub async fn force(
+    api: Data<Api>,
+    caller: ReqData<Caller>,
+    path: Path<(DrainId, Uid)>,
+    body: OptionalBody<Justification>,
+) -> Reply {
+    order(&api, &caller, path.0, Command::Force(path.1.clone()), body.0.reason).await
+}
+
+/// Change an active drain
+///
+/// Its limits, timeouts or pod policy.
+#[utoipa::path(tag = "steering", params(("id" = DrainId, Path)), request_body = Amendment,
+    responses((status = 200, description = "The drain, with its changed request.", body = DrainView)))]
+#[patch("/drains/{id}")]
+pub async fn amend(api: Data<Api>, caller: ReqData<Caller>, id: Path<DrainId>, body: Body<Amendment>) -> Reply {
+    let reason = body.0.reason.clone();
+    order(&api, &caller, *id, Command::Amend(Box::new(body.0)), reason).await
 }

@@ -1,6 +1,7 @@
 //! Settings, telemetry and wiring.
 
 mod command;
+mod config;
 mod private_postgres;
 mod serve;
 mod settings;

@@ -13,16 +13,16 @@ use tracing::info;
 use tracing_actix_web::TracingLogger;
 use uuid::Uuid;
 
-use super::{Settings, startup::Local, telemetry};
+use super::{Settings, config::Config, startup::Local, telemetry};
 use crate::{
     api::{self, Api},
-    cluster::{Access, Kubernetes},
-    engine::{Engine, ports::Cluster, system_clock},
+    engine::{Engine, system_clock},
 };
 
 pub async fn serve(settings: Settings) -> anyhow::Result<()> {
     telemetry::init()?;
     settings.check()?;
+    let config = Config::read(settings.config.as_deref())?;
     let stop = stop_on_signal()?;
     let listen = settings.listen.trim();
     let cannot_listen = || format!("cannot listen on {listen:?} (EBBTIDE_LISTEN)");
@@ -30,15 +30,15 @@ pub async fn serve(settings: Settings) -> anyhow::Result<()> {
     drop(TcpListener::bind(listen).with_context(cannot_listen)?);
     let mut local = Local::default();
     let start = async {
-        let cluster: Arc<dyn Cluster> =
-            Arc::new(Kubernetes::connect(&Access::default(), settings.placeholders()).await?);
-        anyhow::Ok((cluster, local.admin_token(&settings)?, local.store(&settings).await?))
+        anyhow::Ok((config.connect(&settings).await?, local.admin_token(&settings)?, local.store(&settings).await?))
     };
-    let Some((cluster, admin_token, store)) = stop.run_until_cancelled(start).await.transpose()? else { return Ok(()) };
+    let Some((clusters, admin_token, store)) = stop.run_until_cancelled(start).await.transpose()? else {
+        return Ok(());
+    };
     let engine = Engine {
         replica: Uuid::now_v7(),
         store: Arc::new(store.clone()),
-        clusters: [(settings.cluster_name.trim().into(), cluster)].into(),
+        clusters,
         policy: settings.policy(),
         clock: system_clock(),
     };

@@ -1,6 +1,6 @@
 //! The server's settings. Each is a flag and an environment variable.
 
-use std::{env, path::PathBuf};
+use std::{env, num::NonZeroUsize, path::PathBuf};
 
 use anyhow::{Context, Result, ensure};
 
@@ -31,6 +31,10 @@ pub struct Settings {
     #[arg(long, env = "EBBTIDE_STATE_DIR")]
     pub state_dir: Option<PathBuf>,
 
+    /// A YAML file that names several clusters
+    #[arg(long, env = "EBBTIDE_CONFIG")]
+    pub config: Option<PathBuf>,
+
     /// The cluster's name, which is bound for good to the cluster that it first leads to
     #[arg(long, env = "EBBTIDE_CLUSTER_NAME", default_value = "default")]
     pub cluster_name: String,
@@ -38,6 +42,10 @@ pub struct Settings {
     /// The names of emptyDir volumes that hold nothing worth keeping [default: Istio's]
     #[arg(long, env = "EBBTIDE_SCRATCH_VOLUMES", value_delimiter = ',')]
     pub scratch_volumes: Option<Vec<String>>,
+
+    /// The most nodes being drained in one cluster, across all drains
+    #[arg(long, env = "EBBTIDE_MAX_DRAINING_NODES", default_value = "50")]
+    pub max_draining_nodes: NonZeroUsize,
 
     /// The namespace of placeholder pods
     #[arg(long, env = "EBBTIDE_PLACEHOLDER_NAMESPACE", default_value = "ebbtide")]
@@ -85,7 +93,11 @@ impl Settings {
     }
 
     pub fn policy(&self) -> Policy {
-        let mut policy = Policy { most_placeholders: self.max_placeholders, ..Policy::default() };
+        let mut policy = Policy {
+            most_placeholders: self.max_placeholders,
+            most_draining: self.max_draining_nodes.get(),
+            ..Policy::default()
+        };
         if let Some(names) = &self.scratch_volumes {
             policy.scratch_volumes = names.iter().map(|name| Name::from(name.trim())).collect();
         }

@@ -44,7 +44,7 @@ async fn tell_events(client: &Client, id: DrainId, screen: &Screen, blockers: &B
     let mut events = pin!(client.events(id, 0));
     while let Some(event) = events.try_next().await? {
         match event.kind.as_str() {
-            "drain_ended" => break,
+            "done" | "failed" | "cancelled" => break,
             "node_blocked" | "drain_blocked" => blockers.tell(&Blocker::deserialize(&event.data)?, event.time, screen),
             _ => {}
         }

@@ -38,6 +38,9 @@ pub async fn perform(cluster: &Kubernetes, operation: &Operation) -> Answer {
             });
             send(cluster, Method::POST, format!("{}/eviction", pod_path(pod)), JSON, body, "pods").await
         }
+        Operation::Delete { pod, grace_seconds } => {
+            send(cluster, Method::DELETE, pod_path(pod), JSON, delete_options(pod, Some(*grace_seconds)), "pods").await
+        }
         Operation::Detach { pod, version, replica_set, deployment, note } => {
             // As a controller, or the pod would drop out of what its budget expects.
             let new = json!({"apiVersion": "apps/v1", "kind": "Deployment", "name": deployment.name, "uid": deployment.uid, "controller": true});

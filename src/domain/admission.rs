@@ -1,16 +1,18 @@
 //! Whether a request can be accepted, judged on fresh reads before anything is touched.
 
-use std::cmp::Reverse;
+use std::{cmp::Reverse, collections::HashSet};
 
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::{
     cluster::{Node, Observation, OwnerKind},
+    drain::Wish,
     event::Target,
     names::{NodeName, PodRef, some_of},
-    request::{DrainRequest, InvalidField, MOST_NODES, PodAction},
+    request::{DrainRequest, InvalidField, MOST_NODES, Mode, PodAction},
     rules::Rules,
+    view::DrainView,
 };
 
 /// A pod that the request does not allow Ebbtide to evict or to leave.
@@ -34,6 +36,8 @@ pub enum Refusal {
     NoMatch(String),
     #[error("say what to do with {}", some_of(.0.iter().map(|it| format!("{} ({})", it.pod, it.fields.join(", ")))))]
     Pods(Vec<RefusedPod>),
+    #[error("no schedulable node would be left; set allow_empty_cluster if that is what you want")]
+    EmptyCluster,
 }
 
 pub fn chosen_nodes<'a>(request: &DrainRequest, seen: &'a Observation) -> Result<Vec<&'a Node>, Refusal> {
@@ -55,6 +59,7 @@ pub fn chosen_nodes<'a>(request: &DrainRequest, seen: &'a Observation) -> Result
 /// The nodes of an acceptable request, in the order in which they start.
 pub fn admit(rules: &Rules<'_>) -> Result<Vec<Target>, Refusal> {
     let nodes = chosen_nodes(rules.request, rules.seen)?;
+    check_choice(rules.request, rules.seen, &nodes)?;
     let refused = refused_pods(rules, &nodes);
     if !refused.is_empty() {
         return Err(Refusal::Pods(refused));
@@ -62,12 +67,41 @@ pub fn admit(rules: &Rules<'_>) -> Result<Vec<Target>, Refusal> {
     Ok(targets(rules, nodes))
 }
 
+pub fn check_choice(request: &DrainRequest, seen: &Observation, nodes: &[&Node]) -> Result<(), Refusal> {
+    // A misspelt key would otherwise put all zones out at once.
+    if let Some(key) =
+        request.one_at_a_time_by.as_ref().filter(|key| nodes.iter().all(|it| it.labels.get(key).is_none()))
+    {
+        return Err(InvalidField::new("one_at_a_time_by", format!("none of the nodes has the label {key}")).into());
+    }
+    let is_worker = |node: &&Node| node.takes_pods() && !node.is_control_plane();
+    let chosen = nodes.iter().copied().filter(is_worker).count();
+    let out_at_once = match request.mode {
+        Mode::Retire => chosen,
+        Mode::Rolling => chosen.min(request.parallel().of(nodes.len())),
+    };
+    let empties = seen.nodes().filter(is_worker).count() <= out_at_once;
+    if empties && !request.allow_empty_cluster { Err(Refusal::EmptyCluster) } else { Ok(()) }
+}
+
+/// Whether `request`, for the nodes `names`, is a re-run of the active drain that has the nodes `theirs`.
+pub fn attaches(request: &DrainRequest, names: &[NodeName], active: &DrainView, theirs: &[NodeName]) -> bool {
+    let (ours, theirs): (HashSet<&NodeName>, HashSet<&NodeName>) = (names.iter().collect(), theirs.iter().collect());
+    // A selector finds fewer nodes once some of them have been retired.
+    let same_selector = request.selector.is_some() && request.selector == active.request.selector;
+    active.status.wish != Wish::Cancel && (ours == theirs || (same_selector && ours.is_subset(&theirs)))
+}
+
 pub fn targets(rules: &Rules<'_>, mut nodes: Vec<&Node>) -> Vec<Target> {
+    let domain = |node: &Node| node.labels.get(rules.request.one_at_a_time_by.as_ref()?).cloned();
     if rules.request.selector.is_some() {
         // The slowest first, so that the quick ones fill the gaps at the end.
-        nodes.sort_by_cached_key(|node| Reverse(work_on(rules, node)));
+        nodes.sort_by_cached_key(|node| (domain(node), Reverse(work_on(rules, node))));
     }
-    nodes.into_iter().map(|node| Target { name: node.name.clone(), uid: node.uid.clone() }).collect()
+    nodes
+        .into_iter()
+        .map(|node| Target { name: node.name.clone(), uid: node.uid.clone(), domain: domain(node) })
+        .collect()
 }
 
 /// Pods that are waited for or go one at a time, then all pods that have to go.

@@ -29,6 +29,7 @@ pub enum Verb {
     Mark,
     Inspect,
     Evict,
+    Delete,
     /// Detaching a pod, or handing it back.
     Detach,
     /// Creating a placeholder, or deleting one.
@@ -57,6 +58,11 @@ pub enum Operation {
     Evict {
         pod: PodRef,
         grace_seconds: Option<i64>,
+    },
+    /// Goes past any budget.
+    Delete {
+        pod: PodRef,
+        grace_seconds: i64,
     },
     /// Takes the pod's `pod-template-hash` label, and makes its Deployment its controller.
     Detach {

@@ -10,10 +10,10 @@ use super::{
     blocker::{Blocker, BlockerKey},
     capacity::Backoff,
     cluster::Owner,
-    drain::{DrainState, NodePhase, Outcome},
+    drain::{NodePhase, Outcome},
     marks::Owned,
     names::{Actor, ClusterName, DrainId, Name, NodeName, PodRef, Uid},
-    request::DrainRequest,
+    request::{Amendment, DrainRequest, OnTimeout},
     rules::Verdict,
     surge::HandBackReason,
 };
@@ -65,6 +65,13 @@ pub enum DrainEvent {
     CancelRequested {
         reason: Option<String>,
     },
+    PauseRequested {
+        reason: Option<String>,
+    },
+    ResumeRequested {
+        reason: Option<String>,
+    },
+    RequestChanged(Box<Amendment>),
     ReleaseRequested {
         reason: Option<String>,
     },
@@ -80,10 +87,13 @@ pub enum DrainEvent {
     CapacityRecovered {
         controller: Owner,
     },
-    DrainEnded {
-        state: DrainState,
-        error: Option<String>,
+    Paused {},
+    Resumed {},
+    Done {},
+    Failed {
+        error: String,
     },
+    Cancelled {},
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
@@ -100,6 +110,17 @@ pub enum NodeEvent {
         to: DrainId,
     },
     CordonRestored {},
+    /// The node's timeout stands.
+    ClockStopped {},
+    ClockStarted {
+        as_of: Timestamp,
+    },
+    /// The timeout passed, and the request says to pause or to force.
+    NodeTimedOut {
+        action: OnTimeout,
+    },
+    /// The released node is Ready, or gone, and its slot in a rolling drain is free.
+    NodeReturned {},
     DelayTimedOut {
         annotations: Vec<Name>,
     },
@@ -143,6 +164,17 @@ pub enum PodEvent {
         message: String,
     },
     EvictionAccepted {},
+    SkipRequested {
+        reason: Option<String>,
+    },
+    ForceRequested {
+        reason: Option<String>,
+    },
+    /// Committed before the pod is deleted past its budget.
+    DeletionRequested {
+        grace_seconds: i64,
+    },
+    DeletionAccepted {},
     /// The pod is terminating, and no answer to Ebbtide says that this is its doing.
     PodTerminating {},
     PodUnconfirmed {
@@ -170,6 +202,9 @@ pub struct Idempotency {
 pub struct Target {
     pub name: NodeName,
     pub uid: Uid,
+    /// Its value of the label in `one_at_a_time_by`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub domain: Option<Name>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
@@ -200,5 +235,7 @@ pub enum WarningCode {
     BalancerLabelWithheld,
     ReplaceFirstAbandoned,
     CapacityNotReserved,
+    LateMatch,
+    TimedOut,
     CleanupIncomplete,
 }

@@ -13,13 +13,13 @@ use super::{
     survey::ReadError,
 };
 use crate::domain::{
-    admission::{Refusal, admit, chosen_nodes},
+    admission::{Refusal, admit, attaches, chosen_nodes},
     cluster::{Kind, Observation},
     drain::Drain,
     event::{DrainEvent, Event, Idempotency, Recorded, Requested},
     names::{Actor, DrainId, NodeName, some_of},
     plan::{Plan, plan},
-    request::{DrainRequest, InvalidField},
+    request::{DrainRequest, InvalidField, OnConflict},
     rules::Rules,
     view::DrainView,
 };
@@ -27,7 +27,7 @@ use crate::domain::{
 #[derive(Debug)]
 pub enum Accepted {
     New(DrainView),
-    /// The request is one that was accepted before.
+    /// The request was accepted before, or attaches to an active drain.
     Known(DrainView),
 }
 
@@ -71,14 +71,22 @@ impl Engine {
         {
             return repeat_of(earlier, &request);
         }
+        if let Some(active) = self.attachable(&site, &request, &request.nodes).await? {
+            return Ok(Accepted::Known(active));
+        }
         let mut seen = site.survey_nodes().await?;
         let names: Vec<NodeName> = chosen_nodes(&request, &seen)?.iter().map(|node| node.name.clone()).collect();
+        if request.selector.is_some()
+            && let Some(active) = self.attachable(&site, &request, &names).await?
+        {
+            return Ok(Accepted::Known(active));
+        }
         site.survey_pods(&names, &mut seen).await?;
         let now = (self.clock)();
         let nodes =
             admit(&Rules { request: &request, scratch_volumes: &self.policy.scratch_volumes, seen: &seen, now })?;
 
-        let requested = Requested { cluster: site.name, request: request.clone(), nodes, idempotency };
+        let requested = Requested { cluster: site.name.clone(), request: request.clone(), nodes, idempotency };
         let event = Event::Drain(DrainEvent::DrainRequested(Box::new(requested)));
         let first = Recorded { seq: 1, time: now, actor: requester, event };
         let drain = Drain::begin(id, &first).map_err(|error| StoreError::Unreadable(error.to_string()))?;
@@ -86,6 +94,10 @@ impl Engine {
             Creation::Created => Ok(Accepted::New(DrainView::of(&drain))),
             Creation::KeyUsed(earlier) => repeat_of(*earlier, &request),
             Creation::Held(held) => {
+                // Two runs of one job may have raced.
+                if let Some(active) = self.attachable(&site, &request, &names).await? {
+                    return Ok(Accepted::Known(active));
+                }
                 let drain = held.first().map_or(id, |(_, holder)| *holder);
                 let nodes = held.into_iter().filter(|(_, holder)| *holder == drain).map(|(node, _)| node).collect();
                 Err(CreateError::Held { drain, nodes })
@@ -104,6 +116,22 @@ impl Engine {
             Ok(plan) => Ok(plan?),
             Err(error) => std::panic::resume_unwind(error.into_panic()),
         }
+    }
+
+    async fn attachable(
+        &self,
+        site: &Site,
+        request: &DrainRequest,
+        names: &[NodeName],
+    ) -> Result<Option<DrainView>, StoreError> {
+        if request.on_conflict != OnConflict::Attach || names.is_empty() {
+            return Ok(None);
+        }
+        let holders = self.store.holders(&site.name, names).await?;
+        Ok(holders
+            .into_iter()
+            .find(|(active, theirs)| attaches(request, names, active, theirs))
+            .map(|(active, _)| active))
     }
 
     fn site_for(&self, request: &DrainRequest) -> Result<Site, Refusal> {

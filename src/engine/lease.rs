@@ -11,7 +11,8 @@ use tokio::{
 use tokio_util::sync::CancellationToken;
 use tracing::{info, instrument, warn};
 
-use super::{Site, ports::Lease, worker::Worker};
+use super::{Engine, Site, ports::Lease, worker::Worker};
+use crate::domain::names::ClusterName;
 
 const TERM: Duration = Duration::from_secs(5);
 /// The holder stops calling this long before anybody else can start.
@@ -45,12 +46,29 @@ pub async fn lead(site: Site, stop: CancellationToken) {
         select! {
             biased;
             () = stop.cancelled() => {}
-            () = keep(&site, &lease, deadline) => warn!("another replica has taken the lease"),
-            () = Worker::start(site.clone(), lease.clone(), Tenure(tenure)).then(Worker::run) => warn!("another replica has taken the lease"),
+            () = keep(&site, &lease, deadline) => {}
+            () = Worker::start(site.clone(), lease.clone(), Tenure(tenure)).then(Worker::run) => {}
         }
+        info!(epoch = lease.epoch, "no longer holding the lease");
         if !matches!(timeout(RENEWAL, store.release(&lease)).await, Ok(Ok(()))) {
             warn!("the lease could not be given up, and will run out");
         }
+    }
+}
+
+/// Lets the other replicas count on this one, so that the clusters spread over all of them.
+pub async fn attend(engine: Engine, stop: CancellationToken) {
+    let clusters: Vec<ClusterName> = engine.clusters.keys().cloned().collect();
+    let say = async |term: Duration| drop(timeout(RENEWAL, engine.store.attend(engine.replica, &clusters, term)).await);
+    let stay = async {
+        loop {
+            say(TERM).await;
+            sleep(RENEWAL).await;
+        }
+    };
+    if clusters.len() > 1 {
+        stop.run_until_cancelled(stay).await;
+        say(Duration::ZERO).await;
     }
 }
 
@@ -68,7 +86,7 @@ async fn campaign(site: &Site) -> (Lease, Instant) {
     }
 }
 
-/// Returns when the lease has passed on. While Postgres is down it cannot, so the watches stay warm.
+/// Returns when the lease has passed on, or should. While Postgres is down it cannot, so the watches stay warm.
 async fn keep(site: &Site, lease: &Lease, deadline: watch::Sender<Instant>) {
     loop {
         sleep(RENEWAL).await;
@@ -76,7 +94,12 @@ async fn keep(site: &Site, lease: &Lease, deadline: watch::Sender<Instant>) {
         match timeout(TERM - MARGIN, site.engine.store.renew(lease, TERM)).await {
             Ok(Ok(true)) => drop(deadline.send_replace(asked + TERM - MARGIN)),
             Ok(Ok(false)) => return,
-            Ok(Err(_)) | Err(_) => {}
+            Ok(Err(_)) | Err(_) => continue,
+        }
+        if site.engine.clusters.len() > 1
+            && matches!(timeout(RENEWAL, site.engine.store.is_surplus(lease)).await, Ok(Ok(true)))
+        {
+            return;
         }
     }
 }

@@ -46,7 +46,8 @@ impl Engine {
         let _stop_all_if_one_crashes = stop.drop_guard_ref();
         let sites = self.clusters.iter().map(|(name, cluster)| self.site(name, cluster));
         let tasks = sites.map(|site| AbortOnDropHandle::new(tokio::spawn(lease::lead(site, stop.clone()))));
-        try_join_all(tasks).await.map(drop)
+        let attendance = AbortOnDropHandle::new(tokio::spawn(lease::attend(self.clone(), stop.clone())));
+        try_join_all(tasks.chain([attendance])).await.map(drop)
     }
 
     fn site(&self, name: &ClusterName, cluster: &Arc<dyn Cluster>) -> Site {

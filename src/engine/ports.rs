@@ -74,10 +74,17 @@ pub struct Order {
 
 #[async_trait]
 pub trait Store: Send + Sync {
-    /// Stores a new drain, whose only event is `first`.
+    /// Stores a new drain, whose only event is `first`. One that is to take over is stored whoever holds its nodes.
     async fn create(&self, drain: &Drain, first: &Recorded) -> Result<Creation, StoreError>;
 
     async fn find_by_key(&self, requester: &Actor, key: &str) -> Result<Option<Keyed>, StoreError>;
+
+    /// The active drains that have any of `nodes`, each with the names of all its nodes.
+    async fn holders(
+        &self,
+        cluster: &ClusterName,
+        nodes: &[NodeName],
+    ) -> Result<Vec<(DrainView, Vec<NodeName>)>, StoreError>;
 
     /// Judges `order` and appends its wish, with no other append in between.
     async fn order(&self, id: DrainId, order: Order) -> Result<Result<DrainView, Rejection>, StoreError>;
@@ -96,6 +103,13 @@ pub trait Store: Send + Sync {
     /// Changes when a drain may have been created or given an order. It is a hint, and can be lost.
     fn orders(&self) -> watch::Receiver<()>;
 
+    /// Says that `replica` is there for `term`, and can serve `clusters`.
+    async fn attend(&self, replica: Uuid, clusters: &[ClusterName], term: Duration) -> Result<(), StoreError>;
+
+    /// Whether the cluster is idle, and its holder has more than its share of the leases.
+    async fn is_surplus(&self, lease: &Lease) -> Result<bool, StoreError>;
+
+    /// A replica that has its share of the leases gives the others a moment's start.
     async fn acquire(&self, cluster: &ClusterName, replica: Uuid, term: Duration) -> Result<Option<Lease>, StoreError>;
 
     /// Whether nobody has taken the lease over.

@@ -19,6 +19,7 @@ use crate::{
         event::{Event, Recorded},
         names::{DrainId, PodRef},
         planner::Batch,
+        request::OnConflict,
         view::DrainView,
     },
     engine::ports::{Commit, Creation, Lease, Order, StoreError},
@@ -46,10 +47,10 @@ pub async fn create(pool: &PgPool, drain: &Drain, first: &Recorded) -> Result<Cr
     .bind(targets().map(|target| &*target.uid).collect::<Vec<_>>())
     .fetch_all(&mut *db)
     .await?;
-    if !held.is_empty() {
+    if !held.is_empty() && drain.request.on_conflict != OnConflict::TakeOver {
         return Ok(Creation::Held(held.into_iter().map(|(node, holder)| (node.into(), DrainId(holder))).collect()));
     }
-    project::new_drain(&mut db, drain, idempotency).await?;
+    project::drain(&mut db, drain, idempotency).await?;
     append_order(&mut db, drain.id, first).await?;
     db.commit().await?;
     Ok(Creation::Created)
@@ -61,11 +62,15 @@ pub async fn order(pool: &PgPool, id: DrainId, order: Order) -> Result<Result<Dr
     let Some(drain) = reads::drain(&mut *db, id).await? else {
         return Ok(Err(Rejection::NotFound(format!("there is no drain {id}"))));
     };
-    let node = match order.command.node() {
+    let pod = match order.command.pod() {
+        Some(uid) => reads::pod(&mut *db, id, uid).await?,
+        None => None,
+    };
+    let node = match order.command.node().or(pod.as_ref().map(|pod| &pod.node)) {
         Some(name) => reads::node(&mut *db, id, name).await?,
         None => None,
     };
-    let mut standing = Standing { drain, node };
+    let mut standing = Standing { drain, node, pod };
     let event = match order.command.decide(order.reason, &mut standing) {
         Ok(Some(event)) => event,
         Ok(None) => return Ok(Ok(standing.drain)),

@@ -20,7 +20,13 @@ pub async fn acquire(
     let epoch: Option<i64> = query_scalar(
         "INSERT INTO clusters AS c (name, holder, epoch, expires_at)
          SELECT $1, $2, 1, clock_timestamp() + make_interval(secs => $3)
-         WHERE NOT EXISTS (SELECT FROM clusters WHERE name = $1 AND expires_at > clock_timestamp())
+         WHERE NOT EXISTS (
+             SELECT FROM clusters WHERE name = $1 AND expires_at > clock_timestamp() - CASE
+                 WHEN (SELECT count(*) FROM clusters WHERE holder = $2 AND expires_at > clock_timestamp())
+                      >= fair_share($2, $1) THEN interval '2 s'
+                 ELSE interval '0'
+             END
+         )
          ON CONFLICT (name) DO UPDATE
          SET holder = $2, epoch = c.epoch + 1, expires_at = clock_timestamp() + make_interval(secs => $3)
          WHERE c.expires_at <= clock_timestamp()
@@ -44,6 +50,32 @@ pub async fn extend(pool: &PgPool, lease: &Lease, term: Duration) -> Result<bool
     .execute(pool)
     .await?;
     Ok(done.rows_affected() == 1)
+}
+
+pub async fn attend(pool: &PgPool, replica: Uuid, clusters: &[ClusterName], term: Duration) -> Result<(), StoreError> {
+    query(
+        "WITH departed AS (DELETE FROM replicas WHERE id <> $1 AND expires_at < clock_timestamp() - interval '1 hour')
+         INSERT INTO replicas (id, clusters, expires_at) VALUES ($1, $2, clock_timestamp() + make_interval(secs => $3))
+         ON CONFLICT (id) DO UPDATE SET expires_at = excluded.expires_at",
+    )
+    .bind(replica)
+    .bind(clusters.iter().map(|name| &**name).collect::<Vec<_>>())
+    .bind(term.as_secs_f64())
+    .execute(pool)
+    .await?;
+    Ok(())
+}
+
+/// Counts only the holder's leases up to this one by name, so that it gives up no more than it has too many.
+pub async fn is_surplus(pool: &PgPool, lease: &Lease) -> Result<bool, StoreError> {
+    let surplus = query(
+        "SELECT FROM clusters c
+         WHERE name = $1 AND epoch = $2 AND NOT EXISTS (SELECT FROM drains WHERE cluster = $1 AND open)
+           AND fair_share(holder, name) < (
+               SELECT count(*) FROM clusters WHERE holder = c.holder AND name <= c.name AND expires_at > clock_timestamp()
+           )",
+    );
+    Ok(surplus.bind(&*lease.cluster).bind(lease.epoch).fetch_optional(pool).await?.is_some())
 }
 
 pub async fn bind(pool: &PgPool, cluster: &ClusterName, uid: &Uid) -> Result<Uid, StoreError> {

@@ -5,6 +5,7 @@ mod codec;
 mod leases;
 mod project;
 mod reads;
+mod rebuild;
 mod signals;
 
 use std::{str::FromStr, sync::Arc, time::Duration};
@@ -25,7 +26,7 @@ use crate::{
         command::Rejection,
         drain::Drain,
         event::Recorded,
-        names::{Actor, ClusterName, DrainId, Uid},
+        names::{Actor, ClusterName, DrainId, NodeName, Uid},
         planner::Batch,
         view::DrainView,
     },
@@ -112,6 +113,14 @@ impl Store for Postgres {
         reads::keyed(&self.readers, requester, key).await
     }
 
+    async fn holders(
+        &self,
+        cluster: &ClusterName,
+        nodes: &[NodeName],
+    ) -> Result<Vec<(DrainView, Vec<NodeName>)>, StoreError> {
+        reads::holders(&self.readers, cluster, nodes).await
+    }
+
     async fn order(&self, id: DrainId, order: Order) -> Result<Result<DrainView, Rejection>, StoreError> {
         append::order(&self.writers, id, order).await
     }
@@ -134,6 +143,14 @@ impl Store for Postgres {
 
     fn orders(&self) -> watch::Receiver<()> {
         self.signals.of_orders()
+    }
+
+    async fn attend(&self, replica: Uuid, clusters: &[ClusterName], term: Duration) -> Result<(), StoreError> {
+        leases::attend(&self.writers, replica, clusters, term).await
+    }
+
+    async fn is_surplus(&self, lease: &Lease) -> Result<bool, StoreError> {
+        leases::is_surplus(&self.writers, lease).await
     }
 
     async fn acquire(&self, cluster: &ClusterName, replica: Uuid, term: Duration) -> Result<Option<Lease>, StoreError> {

@@ -17,15 +17,15 @@ use crate::{
     engine::ports::StoreError,
 };
 
-pub async fn new_drain(
-    db: &mut PgConnection,
-    drain: &Drain,
-    idempotency: Option<&Idempotency>,
-) -> Result<(), StoreError> {
+/// Writes the drain and all its nodes, over whatever is there.
+pub async fn drain(db: &mut PgConnection, drain: &Drain, idempotency: Option<&Idempotency>) -> Result<(), StoreError> {
     query(
         "INSERT INTO drains (id, cluster, requester, requested_at, state, active, open, version, labels,
                              idempotency_key, fingerprint, request, status)
-         VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9::jsonb, $10, $11, $12::json, $13::json)",
+         VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9::jsonb, $10, $11, $12::json, $13::json)
+         ON CONFLICT (id) DO UPDATE
+         SET (cluster, requester, requested_at, state, active, open, version, labels, idempotency_key, fingerprint,
+              request, status) = ($2, $3, $4, $5, $6, $7, $8, $9::jsonb, $10, $11, $12::json, $13::json)",
     )
     .bind(drain.id.0)
     .bind(&*drain.cluster)

@@ -15,7 +15,7 @@ use crate::{
         capacity::Backoffs,
         drain::{DrainState, PodState},
         event::{Event, Recorded},
-        names::{Actor, ClusterName, DrainId, NodeName},
+        names::{Actor, ClusterName, DrainId, NodeName, Uid},
         view::{DrainView, EventView, NodeView, PodView},
     },
     engine::ports::{Keyed, StoreError},
@@ -152,6 +152,33 @@ pub async fn drain(db: impl PgExecutor<'_>, id: DrainId) -> Result<Option<DrainV
 pub async fn node(db: impl PgExecutor<'_>, id: DrainId, name: &NodeName) -> Result<Option<NodeView>, StoreError> {
     let row = query_scalar::<_, String>("SELECT view::text FROM drain_nodes WHERE drain = $1 AND name = $2");
     Ok(row.bind(id.0).bind(&**name).fetch_optional(db).await?.map(|view| serde_json::from_str(&view)).transpose()?)
+}
+
+pub async fn pod(db: impl PgExecutor<'_>, id: DrainId, uid: &Uid) -> Result<Option<PodView>, StoreError> {
+    let row = query_scalar::<_, String>(
+        "SELECT view::text FROM drain_pods WHERE drain = $1 AND split_part(key, '/', 3) = $2",
+    );
+    Ok(row.bind(id.0).bind(&**uid).fetch_optional(db).await?.map(|view| serde_json::from_str(&view)).transpose()?)
+}
+
+pub async fn holders(
+    pool: &PgPool,
+    cluster: &ClusterName,
+    nodes: &[NodeName],
+) -> Result<Vec<(DrainView, Vec<NodeName>)>, StoreError> {
+    let rows: Vec<(String, String, Vec<String>)> = query_as(
+        "SELECT status::text, request::text, ARRAY(SELECT name FROM drain_nodes WHERE drain = d.id) FROM drains d
+         WHERE cluster = $1 AND open AND active AND id IN (SELECT drain FROM drain_nodes WHERE name = ANY ($2))
+         ORDER BY id DESC",
+    )
+    .bind(&**cluster)
+    .bind(nodes.iter().map(|name| &**name).collect::<Vec<_>>())
+    .fetch_all(pool)
+    .await?;
+    let holder = |(status, request, names): (String, String, Vec<String>)| {
+        Ok((drain_view(&status, &request)?, names.into_iter().map(Into::into).collect()))
+    };
+    rows.into_iter().map(holder).collect()
 }
 
 pub async fn keyed(db: impl PgExecutor<'_>, requester: &Actor, key: &str) -> Result<Option<Keyed>, StoreError> {

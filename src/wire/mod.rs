@@ -43,3 +43,8 @@ pub struct Justification {
 pub struct Health {
     pub version: String,
 }
+
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
+pub struct Rebuilt {
+    pub drains: usize,
+}

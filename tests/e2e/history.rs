@@ -42,7 +42,7 @@ fn events_say_who_did_what_to_which_pod() {
     let events = drain.events();
 
     let kinds = column(&events, "type");
-    assert_eq!([&kinds[0], &kinds[1], &kinds[kinds.len() - 1]], ["drain_requested", "drain_started", "drain_ended"]);
+    assert_eq!([&kinds[0], &kinds[1], &kinds[kinds.len() - 1]], ["drain_requested", "drain_started", "done"]);
     assert!(events.is_sorted_by_key(|event| time(&event["time"])));
     let requester = &events[0]["actor"];
     assert!(events.iter().all(|event| event["drain"] == drain.id() && &event["requester"] == requester));

@@ -242,7 +242,7 @@ fn a_pod_whose_kubelet_is_silent_is_reported_as_unconfirmed_and_never_forced() {
 
     assert_eq!(drain.pod_states()["db-0"], "unconfirmed");
     let due = time(&stage.api().get(&stage.path("pods/db-0")).ok()["metadata"]["deletionTimestamp"]);
-    assert!(time(&drain.records("drain_ended")["time"]) >= due + SignedDuration::from_secs(2));
+    assert!(time(&drain.records("done")["time"]) >= due + SignedDuration::from_secs(2));
     assert!(stage.account.writes().iter().all(|write| write.resource != "pods"));
 }
 

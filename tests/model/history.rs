@@ -13,7 +13,7 @@ const ID: DrainId = DrainId(Uuid::nil());
 const NODE: &str = "worker-1";
 
 fn requested() -> Event {
-    let nodes = vec![Target { name: NODE.into(), uid: "node-uid".into() }];
+    let nodes = vec![Target { name: NODE.into(), uid: "node-uid".into(), domain: None }];
     let requested = Requested { cluster: "default".into(), request: Default::default(), nodes, idempotency: None };
     Event::Drain(DrainEvent::DrainRequested(Box::new(requested)))
 }
@@ -23,7 +23,7 @@ fn started() -> Event {
 }
 
 fn ended() -> Event {
-    Event::Drain(DrainEvent::DrainEnded { state: DrainState::Done, error: None })
+    Event::Drain(DrainEvent::Done {})
 }
 
 fn entered(node: &str, phase: NodePhase) -> Event {
@@ -36,7 +36,7 @@ fn of_pod(uid: &str, event: PodEvent) -> Event {
 
 fn found(uid: &str) -> Event {
     let verdict = Verdict { action: PodAction::Evict, reason: PodReason::Replicated };
-    of_pod(uid, PodEvent::PodFound(Found { verdict, critical: false, owner: None }))
+    of_pod(uid, PodEvent::PodFound(Found { verdict, critical: false, owner: None, volumes: Vec::new() }))
 }
 
 fn numbered(events: impl IntoIterator<Item = Event>) -> Vec<Recorded> {

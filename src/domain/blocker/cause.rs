@@ -64,6 +64,12 @@ pub enum Cause {
         volumes: Vec<Name>,
     },
     Settling {},
+    Paused {},
+    ClusterBusy {
+        cap: usize,
+    },
+    AwaitingRelease {},
+    NodeNotReady {},
     EvictionRefused {
         message: String,
     },
@@ -130,7 +136,12 @@ impl Cause {
             Self::KeepServing { workload, .. } => workload.to_string(),
             Self::ReplacementPending { workload, .. } => some_of(workload),
             Self::VolumesAttached { volumes } => some_of(volumes),
-            Self::HandingBack {} | Self::Settling {} => String::new(),
+            Self::HandingBack {}
+            | Self::Settling {}
+            | Self::Paused {}
+            | Self::ClusterBusy { .. }
+            | Self::AwaitingRelease {}
+            | Self::NodeNotReady {} => String::new(),
             // Their messages may hold a counter or a time, and must not make a new blocker each time.
             Self::ClusterUnreachable { .. }
             | Self::CapacityPending { .. }
@@ -152,7 +163,7 @@ impl Cause {
     pub fn is_routine(&self) -> bool {
         match self {
             Self::Terminating { finalizers } => finalizers.is_empty(),
-            Self::HandingBack {} | Self::Settling {} | Self::VolumesAttached { .. } => true,
+            Self::HandingBack {} | Self::AwaitingRelease {} | Self::Settling {} | Self::VolumesAttached { .. } => true,
             _ if self.is_hopeless() => false,
             Self::BudgetExhausted { unready, .. }
             | Self::KeepServing { unready, .. }

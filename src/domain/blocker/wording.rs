@@ -81,6 +81,18 @@ pub fn describe(cause: &Cause, pods: &[PodRef]) -> (String, String) {
             format!("Waiting for the volume {} to detach", some_of(volumes)),
             "If it stays, check its CSI driver. It is waited for until detach_timeout.".into(),
         ),
+        Cause::Paused {} => ("The drain is paused".into(), "Resume it, or cancel it.".into()),
+        Cause::ClusterBusy { cap } => (
+            format!("The cluster has its cap of {cap} nodes being drained"),
+            "It goes on as those nodes end. An admin can raise EBBTIDE_MAX_DRAINING_NODES.".into(),
+        ),
+        Cause::AwaitingRelease {} => {
+            ("The node is empty, and waits to be released".into(), "Do its maintenance, then release it.".into())
+        }
+        Cause::NodeNotReady {} => (
+            "The node has been released, but is not Ready".into(),
+            "Bring the node back, or delete it. Until then it counts against max_parallel.".into(),
+        ),
         Cause::Settling {} => (
             "Waiting for late pods to arrive, and for other controllers to answer the cordon".into(),
             "This ends by itself after the request's settle.".into(),

@@ -7,6 +7,7 @@ use crate::domain::{
     selector::{Labels, Requirement, Selector, Test},
 };
 
+const CONTROL_PLANE_TAINTS: [&str; 2] = ["node-role.kubernetes.io/control-plane", "node-role.kubernetes.io/master"];
 pub const HOSTNAME_LABEL: &str = "kubernetes.io/hostname";
 /// Stands for the node's name in a selector, as it does in `matchFields`.
 pub const NAME_FIELD: &str = "metadata.name";
@@ -27,6 +28,10 @@ pub struct Node {
 }
 
 impl Node {
+    pub fn is_control_plane(&self) -> bool {
+        self.taints.iter().any(|taint| CONTROL_PLANE_TAINTS.contains(&&*taint.key))
+    }
+
     pub fn takes_pods(&self) -> bool {
         self.ready && !self.marks.cordoned && self.marks.queued != Some(TaintEffect::NoSchedule)
     }

@@ -18,9 +18,9 @@ use utoipa::ToSchema;
 
 use super::{
     blocker::Blockers,
-    event::{DrainEvent, Event, Recorded, Warning},
-    names::{Actor, ClusterName, DrainId, NodeName, Uid},
-    request::DrainRequest,
+    event::{DrainEvent, Event, NodeEvent, Recorded, Warning, WarningCode},
+    names::{Actor, ClusterName, DrainId, Name, NodeName, Uid},
+    request::{DrainRequest, OnTimeout},
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema, strum::Display, strum::EnumString)]
@@ -29,6 +29,7 @@ use super::{
 pub enum DrainState {
     Queued,
     Running,
+    Paused,
     Done,
     Failed,
     Cancelled,
@@ -45,6 +46,7 @@ impl DrainState {
 #[serde(rename_all = "snake_case")]
 pub enum Wish {
     Run,
+    Pause,
     Cancel,
 }
 
@@ -53,6 +55,8 @@ pub enum Wish {
 pub enum NodeSet {
     Queued,
     Draining,
+    /// Out of service, as a rolling drain counts it: from the cordon until it is released and Ready.
+    Out,
     Ending,
     Blocked,
     /// Still open to the pods that this drain displaces.
@@ -60,7 +64,7 @@ pub enum NodeSet {
 }
 
 impl NodeSet {
-    const ALL: [Self; 5] = [Self::Queued, Self::Draining, Self::Ending, Self::Blocked, Self::Unshielded];
+    const ALL: [Self; 6] = [Self::Queued, Self::Draining, Self::Out, Self::Ending, Self::Blocked, Self::Unshielded];
 }
 
 /// A node's place in its drain's order.
@@ -94,10 +98,14 @@ pub struct Drain {
     pub failures: OrdSet<Slot>,
     /// The Deployments whose pods are no longer replaced first.
     pub abandoned: OrdSet<Uid>,
+    /// The nodes that matched the selector too late, and have been warned of.
+    pub late_matches: OrdSet<NodeName>,
     /// How many reservations are open.
     pub placeholders: usize,
     nodes: Vector<Arc<NodeState>>,
     slots: Arc<HashMap<NodeName, Slot>>,
+    /// The queued nodes again, by their value of `one_at_a_time_by`.
+    queue: OrdSet<(Option<Name>, Slot)>,
     sets: [OrdSet<Slot>; NodeSet::ALL.len()],
 }
 
@@ -124,6 +132,8 @@ impl Drain {
             progress: Progress::of(targets.len()),
             failures: OrdSet::new(),
             abandoned: OrdSet::new(),
+            late_matches: OrdSet::new(),
+            queue: OrdSet::new(),
             placeholders: 0,
             nodes: targets.iter().map(|target| Arc::new(NodeState::queued(target.clone(), first.time))).collect(),
             slots: Arc::new(targets.iter().enumerate().map(|(slot, target)| (target.name.clone(), slot)).collect()),
@@ -156,6 +166,9 @@ impl Drain {
             Event::Node(name, event) => {
                 let slot = self.slot(name).ok_or("its node is not in the drain")?;
                 self.change_node(slot, |node| node.apply(event, *time));
+                if let (NodeEvent::NodeTimedOut { action: OnTimeout::Pause }, Wish::Run) = (event, self.wish) {
+                    self.wish = Wish::Pause;
+                }
             }
             Event::Pod(name, pod, event) => {
                 let slot = self.slot(name).ok_or("its node is not in the drain")?;
@@ -176,21 +189,37 @@ impl Drain {
             DrainEvent::DrainRequested(_) => return Err("the drain was requested before"),
             DrainEvent::DrainStarted {} => (self.state, self.started_at) = (DrainState::Running, Some(time)),
             DrainEvent::CancelRequested { .. } => self.wish = Wish::Cancel,
+            DrainEvent::PauseRequested { .. } => self.wish = Wish::Pause,
+            DrainEvent::ResumeRequested { .. } => self.wish = Wish::Run,
+            DrainEvent::RequestChanged(changes) => {
+                self.request = Arc::new(changes.applied_to(&self.request).map_err(|_| "it makes the request invalid")?);
+            }
+            DrainEvent::Paused {} => self.state = DrainState::Paused,
+            DrainEvent::Resumed {} => self.state = self.started_at.map_or(DrainState::Queued, |_| DrainState::Running),
             DrainEvent::ReleaseRequested { .. } => {
                 self.slots().for_each(|slot| self.change_node(slot, NodeState::begin_release));
             }
             DrainEvent::DrainBlocked(blocker) => self.blockers.raise(blocker),
             DrainEvent::DrainUnblocked(key) => self.blockers.clear(key),
-            DrainEvent::WarningRaised(warning) => self.warnings.push_back(warning.clone()),
+            DrainEvent::WarningRaised(warning) => {
+                self.late_matches.extend(warning.node.clone().filter(|_| warning.code == WarningCode::LateMatch));
+                self.warnings.push_back(warning.clone());
+            }
             DrainEvent::ReplaceFirstAbandoned { deployment, .. } => drop(self.abandoned.insert(deployment.uid.clone())),
             // These outlive the drain, and are folded for the whole cluster.
             DrainEvent::CapacityBackedOff(_) | DrainEvent::CapacityRecovered { .. } => {}
-            DrainEvent::DrainEnded { .. } if self.state.has_ended() => return Err("the drain had ended before"),
-            DrainEvent::DrainEnded { state, error } => {
-                (self.state, self.ended_at, self.error) = (*state, Some(time), error.clone());
-                self.blockers = Blockers::default();
-            }
+            DrainEvent::Done {} => self.end(DrainState::Done, None, time)?,
+            DrainEvent::Failed { error } => self.end(DrainState::Failed, Some(error.clone()), time)?,
+            DrainEvent::Cancelled {} => self.end(DrainState::Cancelled, None, time)?,
         }
+        Ok(())
+    }
+
+    fn end(&mut self, state: DrainState, error: Option<String>, time: Timestamp) -> Result<(), &'static str> {
+        if self.state.has_ended() {
+            return Err("the drain had ended before");
+        }
+        (self.state, self.ended_at, self.error, self.blockers) = (state, Some(time), error, Blockers::default());
         Ok(())
     }
 
@@ -208,6 +237,12 @@ impl Drain {
     }
 
     fn file(&mut self, slot: Slot) {
+        let place = (self.nodes[slot].target.domain.clone(), slot);
+        match (self.nodes[slot].is_in(NodeSet::Queued), self.set(NodeSet::Queued).contains(&slot)) {
+            (true, false) => drop(self.queue.insert(place)),
+            (false, true) => drop(self.queue.remove(&place)),
+            _ => {}
+        }
         for set in NodeSet::ALL {
             let (belongs, members) = (self.nodes[slot].is_in(set), &mut self.sets[set as usize]);
             match (belongs, members.contains(&slot)) {
@@ -242,9 +277,19 @@ impl Drain {
         &self.sets[set as usize]
     }
 
+    /// The first queued node, of those with this value of `one_at_a_time_by` if one is given.
+    pub fn first_queued(&self, domain: Option<&Option<Name>>) -> Option<Slot> {
+        match domain {
+            Some(domain) => {
+                self.queue.range((domain.clone(), 0)..=(domain.clone(), Slot::MAX)).next().map(|(_, slot)| *slot)
+            }
+            None => self.set(NodeSet::Queued).get_min().copied(),
+        }
+    }
+
     /// Whether no further node may start.
     pub fn is_halted(&self) -> bool {
-        self.wish == Wish::Cancel || !self.failures.is_empty()
+        self.wish == Wish::Cancel || self.failures.len() > self.request.max_failures as usize
     }
 
     /// Whether a worker has something to do for it. An ended drain has, while a release is under way.

@@ -7,9 +7,11 @@ use utoipa::ToSchema;
 use super::{NodeSet, PodRecord};
 use crate::domain::{
     blocker::{BlockerCode, Blockers},
+    duration::Duration,
     event::{NodeEvent, PodEvent, Target},
     marks::Owned,
     names::{DrainId, PodRef, Uid},
+    request::OnTimeout,
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema, strum::Display)]
@@ -74,6 +76,22 @@ pub struct PhaseStart {
     pub since: Timestamp,
 }
 
+/// How much of its timeout a node has used.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Clock {
+    Running { since: Timestamp, spent: Duration },
+    Stopped { at: Timestamp, spent: Duration },
+}
+
+impl Clock {
+    fn spent(self, now: Timestamp) -> Duration {
+        match self {
+            Self::Running { since, spent } => spent.plus(Duration::between(since, now)),
+            Self::Stopped { spent, .. } => spent,
+        }
+    }
+}
+
 /// A pod's placeholder. Pods on queued nodes have one too, before they have a record.
 #[derive(Clone, Debug)]
 pub enum Reservation {
@@ -88,6 +106,10 @@ pub struct NodeState {
     pub since: Timestamp,
     pub timeline: Vec<PhaseStart>,
     pub started_at: Option<Timestamp>,
+    pub clock: Clock,
+    /// Its timeout has passed, and what remains on it is deleted.
+    pub forced: bool,
+    pub returned: bool,
     /// What the drain owns on the node, for as long as the node bears its annotation.
     pub owned: Option<Owned>,
     pub handed_over_to: Option<DrainId>,
@@ -107,6 +129,9 @@ impl NodeState {
             since: time,
             timeline: vec![PhaseStart { phase: NodePhase::Queued, since: time }],
             started_at: None,
+            clock: Clock::Stopped { at: time, spent: Duration::ZERO },
+            forced: false,
+            returned: false,
             owned: None,
             handed_over_to: None,
             cordon_restored_at: None,
@@ -129,6 +154,15 @@ impl NodeState {
             }
             NodeEvent::CordonRestored {} => self.cordon_restored_at = Some(time),
             NodeEvent::DelayTimedOut { .. } => {}
+            NodeEvent::ClockStopped {} => self.clock = Clock::Stopped { at: time, spent: self.clock.spent(time) },
+            NodeEvent::ClockStarted { as_of } => {
+                self.clock = Clock::Running { since: *as_of, spent: self.clock.spent(time) }
+            }
+            NodeEvent::NodeTimedOut { action } => {
+                (self.clock, self.forced) =
+                    (Clock::Running { since: time, spent: Duration::ZERO }, *action == OnTimeout::Force);
+            }
+            NodeEvent::NodeReturned {} => self.returned = true,
             NodeEvent::NodeEnding { outcome, reason } => {
                 self.ending = Some(*outcome);
                 if *outcome == Outcome::Failed {
@@ -145,7 +179,7 @@ impl NodeState {
         (self.phase, self.since) = (phase, time);
         self.timeline.push(PhaseStart { phase, since: time });
         if phase == NodePhase::Cordoning {
-            self.started_at = Some(time);
+            (self.started_at, self.clock) = (Some(time), Clock::Running { since: time, spent: Duration::ZERO });
         }
         if phase.has_ended() {
             (self.ending, self.blockers) = (None, Blockers::default());
@@ -193,6 +227,11 @@ impl NodeState {
         match set {
             NodeSet::Queued => self.phase == NodePhase::Queued && self.ending.is_none(),
             NodeSet::Draining => self.phase.is_draining(),
+            NodeSet::Out => match self.phase {
+                NodePhase::Done => self.handed_over_to.is_none(),
+                NodePhase::Released => !self.returned,
+                phase => phase.is_draining(),
+            },
             NodeSet::Ending => self.ending.is_some(),
             NodeSet::Blocked => !self.blockers.is_empty(),
             // A node that cannot be marked must not hold up the others.

@@ -47,6 +47,13 @@ impl Replacement {
     }
 }
 
+/// What a caller has said to do with one pod, whatever the rules say.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum PodOrder {
+    Skip,
+    Force,
+}
+
 #[derive(Clone, Debug)]
 pub struct PodRecord {
     pub pod: PodRef,
@@ -54,6 +61,9 @@ pub struct PodRecord {
     pub found_at: Timestamp,
     pub departure: Departure,
     pub replacement: Replacement,
+    pub order: Option<PodOrder>,
+    /// Whether Ebbtide has resorted to deleting it.
+    pub deleted: bool,
     pub asked_at: Option<Timestamp>,
     pub gone_at: Option<Timestamp>,
 }
@@ -66,6 +76,8 @@ impl PodRecord {
             found_at: time,
             departure: Departure::NotAsked,
             replacement: Replacement::Untried,
+            order: None,
+            deleted: false,
             asked_at: None,
             gone_at: None,
         }
@@ -83,7 +95,12 @@ impl PodRecord {
             PodEvent::PodJudged(verdict) => self.found.verdict = *verdict,
             PodEvent::EvictionRequested {} => (self.departure, self.asked_at) = (Departure::Asked, Some(time)),
             PodEvent::EvictionRefused { .. } => self.departure = Departure::Refused,
-            PodEvent::EvictionAccepted {} | PodEvent::PodTerminating {} => self.departure = Departure::Terminating,
+            PodEvent::SkipRequested { .. } => self.order = Some(PodOrder::Skip),
+            PodEvent::ForceRequested { .. } => self.order = Some(PodOrder::Force),
+            PodEvent::DeletionRequested { .. } => (self.departure, self.deleted) = (Departure::Asked, true),
+            PodEvent::EvictionAccepted {} | PodEvent::DeletionAccepted {} | PodEvent::PodTerminating {} => {
+                self.departure = Departure::Terminating
+            }
             PodEvent::PodUnconfirmed { .. } => self.departure = Departure::Unconfirmed,
             PodEvent::PodGone {} => (self.departure, self.gone_at) = (Departure::Gone, Some(time)),
         }
@@ -105,9 +122,14 @@ impl PodRecord {
         !matches!(self.state(), PodState::Gone | PodState::Left | PodState::Unconfirmed)
     }
 
+    /// Whether Ebbtide has asked to evict or to delete it.
+    pub fn was_asked(&self) -> bool {
+        self.asked_at.is_some() || self.deleted
+    }
+
     /// Whether Ebbtide has begun to move it.
     pub fn is_touched(&self) -> bool {
-        self.asked_at.is_some() || self.replacement != Replacement::Untried
+        self.was_asked() || self.replacement != Replacement::Untried
     }
 
     pub fn has_set_off(&self) -> bool {

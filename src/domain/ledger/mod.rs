@@ -15,14 +15,18 @@ use super::{
     blocker::Cause,
     call::Answer,
     cluster::{Observation, Pod, Version},
+    drain::Slot,
     duration::Duration,
-    names::Uid,
+    names::{DrainId, Uid},
 };
 
 /// How long a request with no answer may still take effect.
 const DOUBT: Duration = Duration::seconds(15);
 /// What a further such request adds. A pod whose eviction fails for good must leave the others a turn.
 const RENEWED_DOUBT: Duration = Duration::seconds(3);
+
+/// A node's place in the line for allowances: the longest-cordoned comes first.
+pub type Rank = (Option<Timestamp>, DrainId, Slot);
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Clearance {
@@ -53,6 +57,7 @@ enum Purpose {
 #[derive(Debug)]
 struct Debit {
     purpose: Purpose,
+    by: Option<Rank>,
     /// Until when the request before this one was in doubt.
     earlier_doubt: Option<Timestamp>,
     groups: Vec<Uid>,
@@ -72,6 +77,7 @@ impl Debit {
 pub struct Ledger {
     debits: BTreeMap<Uid, Debit>,
     by_group: HashMap<Uid, BTreeSet<Uid>>,
+    last_uses: HashMap<Uid, (Rank, Timestamp)>,
 }
 
 /// The budgets and the workload that `pod` counts for.
@@ -81,12 +87,12 @@ pub fn groups_of(seen: &Observation, pod: &Pod) -> Vec<Uid> {
 }
 
 impl Ledger {
-    pub fn debit(&mut self, seen: &Observation, pod: &Pod) {
-        self.enter(seen, pod, Purpose::Evict, Standing::InFlight);
+    pub fn debit(&mut self, seen: &Observation, pod: &Pod, by: Rank) {
+        self.enter(seen, pod, Purpose::Evict, Some(by), Standing::InFlight);
     }
 
-    pub fn debit_surge(&mut self, seen: &Observation, pod: &Pod) {
-        self.enter(seen, pod, Purpose::Detach(pod.version.clone()), Standing::InFlight);
+    pub fn debit_surge(&mut self, seen: &Observation, pod: &Pod, by: Rank) {
+        self.enter(seen, pod, Purpose::Detach(pod.version.clone()), Some(by), Standing::InFlight);
     }
 
     pub fn is_evicting(&self, pod: &Uid) -> bool {
@@ -100,18 +106,18 @@ impl Ledger {
     /// For a request that an earlier leader may have sent.
     pub fn debit_in_doubt(&mut self, seen: &Observation, pod: &Pod, now: Timestamp) {
         if !self.debits.contains_key(&pod.id.uid) {
-            self.enter(seen, pod, Purpose::Evict, Standing::InDoubtUntil(now + DOUBT));
+            self.enter(seen, pod, Purpose::Evict, None, Standing::InDoubtUntil(now + DOUBT));
         }
     }
 
-    fn enter(&mut self, seen: &Observation, pod: &Pod, purpose: Purpose, standing: Standing) {
+    fn enter(&mut self, seen: &Observation, pod: &Pod, purpose: Purpose, by: Option<Rank>, standing: Standing) {
         let earlier_doubt = self.debits.get(&pod.id.uid).and_then(Debit::lapse);
         self.strike(&pod.id.uid);
         let groups = groups_of(seen, pod);
         for group in &groups {
             self.by_group.entry(group.clone()).or_default().insert(pod.id.uid.clone());
         }
-        self.debits.insert(pod.id.uid.clone(), Debit { purpose, earlier_doubt, groups, standing });
+        self.debits.insert(pod.id.uid.clone(), Debit { purpose, by, earlier_doubt, groups, standing });
     }
 
     /// Books the answer to a call that was debited, and returns the groups in which that may let another pod go.
@@ -126,7 +132,19 @@ impl Ledger {
             (Answer::NotSent | Answer::Throttled(_), Some(until)) => Standing::InDoubtUntil(until),
             _ => return self.strike(pod),
         };
+        if let (Standing::Accepted, Some(rank)) = (debit.standing, debit.by) {
+            self.last_uses.extend(debit.groups.iter().map(|group| (group.clone(), (rank, now))));
+        }
         debit.groups.clone()
+    }
+
+    /// Which node last moved a pod of `group`, and when.
+    pub fn last_use(&self, group: &Uid) -> Option<(Rank, Timestamp)> {
+        self.last_uses.get(group).copied()
+    }
+
+    pub fn forget_uses(&mut self) {
+        self.last_uses = HashMap::new();
     }
 
     /// Drops the debits that the observation has caught up with or that have lapsed, and returns their groups.

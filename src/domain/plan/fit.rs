@@ -5,14 +5,17 @@ use std::{cmp::Reverse, collections::HashSet};
 use super::{Fit, PlannedPod};
 use crate::domain::{
     cluster::{Node, Observation, Pod, PodPhase, Resources, TaintEffect},
-    names::Uid,
+    names::NodeName,
 };
 
 pub fn estimate(seen: &Observation, drained: &[&Node], pods: &[PlannedPod]) -> Fit {
-    let drained: HashSet<&Uid> = drained.iter().map(|node| &node.uid).collect();
-    let remaining = seen.nodes().filter(|node| node.takes_pods() && !drained.contains(&node.uid));
+    let drained: HashSet<&NodeName> = drained.iter().map(|node| &node.name).collect();
+    let remaining = seen.nodes().filter(|node| node.takes_pods() && !drained.contains(&node.name));
     let mut room: Vec<(&Node, Resources)> = remaining.map(|node| (node, free_on(seen, node))).collect();
-    let moving = pods.iter().filter(|planned| planned.must_move()).filter_map(|planned| seen.pod(&planned.pod.uid));
+    let moving = pods
+        .iter()
+        .filter(|planned| planned.must_move() && drained.contains(&planned.node))
+        .filter_map(|planned| seen.pod(&planned.pod.uid));
     let mut moving: Vec<&Pod> = moving.filter(|pod| pod.owner.is_some()).collect();
     moving.sort_by_key(|pod| Reverse(pod.requests));
 

@@ -12,13 +12,13 @@ use rehearsal::Rehearsal;
 pub use report::*;
 
 use super::{
-    admission::{Refusal, chosen_nodes, refused_pods, targets},
+    admission::{Refusal, check_choice, chosen_nodes, refused_pods, targets},
     blocker::{Blocker, Blockers, BudgetCounts, Cause},
     cluster::{Node, Observation},
     duration::Duration,
     names::Uid,
     planner::Policy,
-    request::{DrainRequest, PodAction},
+    request::{DrainRequest, Mode, PodAction},
     rules::Rules,
     surge,
 };
@@ -26,12 +26,16 @@ use super::{
 pub fn plan(request: &DrainRequest, policy: &Policy, seen: Observation, now: Timestamp) -> Result<Plan, Refusal> {
     let rules = Rules { request, scratch_volumes: &policy.scratch_volumes, seen: &seen, now };
     let nodes = chosen_nodes(request, &seen)?;
+    check_choice(request, &seen, &nodes)?;
     let refused = refused_pods(&rules, &nodes);
     let mut blockers = foreseen_delays(&rules, &nodes);
     let targets = targets(&rules, nodes);
     let nodes: Vec<&Node> = targets.iter().filter_map(|target| seen.node(&target.uid)).collect();
     let mut pods: Vec<PlannedPod> = nodes.iter().flat_map(|node| judged_pods(&rules, node)).collect();
-    let capacity = fit::estimate(&seen, &nodes, &pods);
+    // In a rolling drain the other nodes take pods, so only those that are out together have to find room.
+    let out_at_once =
+        if request.mode == Mode::Rolling { request.parallel().of(nodes.len()).min(nodes.len()) } else { nodes.len() };
+    let capacity = fit::estimate(&seen, &nodes[..out_at_once], &pods);
     let budgets = budgets_over(&seen, &pods);
 
     let outcome = Rehearsal::new(request, policy, seen, targets.clone(), now).run();

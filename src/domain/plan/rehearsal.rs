@@ -15,7 +15,7 @@ use crate::domain::{
     event::{DrainEvent, Event, Recorded, Requested, Target},
     names::{Actor, ClusterName, DrainId, Uid},
     planner::{Planner, Policy},
-    request::{DrainRequest, PodAction},
+    request::{DrainRequest, Mode, PodAction},
 };
 
 const ID: DrainId = DrainId(Uuid::nil());
@@ -148,6 +148,8 @@ fn timeless(request: &DrainRequest) -> DrainRequest {
         delay_timeout: zero,
         detach_timeout: zero,
         reserve_capacity: false,
+        // Each node counts as released the moment that it is done.
+        mode: Mode::Retire,
         ..request.clone()
     };
     let pods = &mut request.pods;

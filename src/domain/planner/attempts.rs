@@ -69,7 +69,7 @@ impl Attempts {
         let pause = match answer {
             Answer::NotSent => Duration::ZERO,
             // An eviction changes the pod once before it deletes it, so a new version proves nothing.
-            Answer::Done | Answer::Gone if verb == Verb::Evict => LONGEST_BACKOFF,
+            Answer::Done | Answer::Gone if matches!(verb, Verb::Evict | Verb::Delete) => LONGEST_BACKOFF,
             Answer::Done | Answer::Gone | Answer::Outdated | Answer::NoAllowance(_) if changed => Duration::ZERO,
             Answer::Done | Answer::Gone => LONGEST_BACKOFF,
             Answer::NoAllowance(_) => SIGNAL_PACE,

@@ -2,14 +2,13 @@
 
 use super::visit::Visit;
 use crate::domain::{
-    blocker::{Blockers, Cause},
+    blocker::Cause,
     cluster::Node,
-    drain::{NodePhase, Outcome, PodRecord, Wish},
+    drain::{NodePhase, NodeSet, Outcome, PodRecord, Wish},
     duration::Duration,
     event::{NodeEvent, WarningCode},
     marks::Marks,
-    names::some_of,
-    request::PodAction,
+    request::{Mode, OnFailure, PodAction},
 };
 
 /// How long a drain's end waits for a clean-up that the cluster refuses. Ebbtide goes on trying afterwards.
@@ -26,6 +25,12 @@ impl Visit<'_> {
             Some(claim) if state.owned.is_some() || self.successor == Some(claim.drain) => {
                 self.record(NodeEvent::NodeHandedOver { to: claim.drain });
                 self.end(Outcome::Cancelled, format!("drain {} took the node over", claim.drain));
+            }
+            None if state.phase == NodePhase::Done && state.ending.is_none() && self.is_rolling() => {
+                self.record(NodeEvent::NodeEnding {
+                    outcome: Outcome::Released,
+                    reason: "its annotation ebbtide/drain was removed".into(),
+                });
             }
             None if state.owned.is_some() => {
                 self.end(Outcome::Cancelled, "its annotation ebbtide/drain was removed".into())
@@ -49,26 +54,14 @@ impl Visit<'_> {
             let (pod, reason) = (&record.pod, record.found.verdict.reason);
             let reason = format!("pod {pod} turned up, and {}; set pods.{reason} to say what to do", reason.explain());
             self.end(Outcome::Failed, reason);
-        } else if let (Some(started), timeout) = (state.started_at, self.request.timeout)
-            && timeout != Duration::ZERO
-            && self.has_reached(started + timeout)
-        {
-            self.end(Outcome::Failed, self.timeout_reason());
+        } else {
+            self.check_timeout();
         }
     }
 
     pub fn refused_pod(&self) -> Option<&PodRecord> {
         let refused = |record: &&PodRecord| record.found.verdict.action == PodAction::Refuse;
         self.state().pods.values().filter(refused).find(|record| record.remains() && !record.has_set_off())
-    }
-
-    fn timeout_reason(&self) -> String {
-        // Not the published blockers, which may be a moment behind.
-        let own = Blockers::default().updated(&self.memo.waits, None, self.now);
-        let blockers = self.drain().blockers.iter().chain(own.iter());
-        let causes = some_of(blockers.map(|blocker| &blocker.message));
-        let colon = if causes.is_empty() { "" } else { ": " };
-        format!("the timeout of {} passed in {}{colon}{causes}", self.request.timeout, self.state().phase)
     }
 
     fn end(&mut self, outcome: Outcome, reason: String) {
@@ -108,7 +101,7 @@ impl Visit<'_> {
     }
 
     fn keeps_marks(&self, outcome: Outcome) -> bool {
-        outcome == Outcome::Failed
+        outcome == Outcome::Failed && self.request.on_failure == OnFailure::KeepCordon
     }
 
     fn undo_marks(&mut self, node: &Node, outcome: Outcome) -> bool {
@@ -128,6 +121,24 @@ impl Visit<'_> {
             None => node.marks.clone(),
         };
         self.bears(node, marks)
+    }
+
+    /// Whether the drain is a rolling one that is still under way.
+    pub fn is_rolling(&self) -> bool {
+        self.request.mode == Mode::Rolling && !self.drain().state.has_ended()
+    }
+
+    /// An ended node keeps its slot in a rolling drain until it has been released and is Ready.
+    pub fn await_return(&mut self, node: Option<&Node>) {
+        if !self.is_rolling() || !self.drain().set(NodeSet::Out).contains(&self.slot) {
+            return;
+        }
+        match self.state().phase {
+            NodePhase::Done => self.wait(Cause::AwaitingRelease {}),
+            _ if !self.seen.is_current() => {}
+            _ if node.is_none_or(|node| node.ready) => self.record(NodeEvent::NodeReturned {}),
+            _ => self.wait(Cause::NodeNotReady {}),
+        }
     }
 
     /// Takes off what a late call or an unfinished clean-up left on a node that has ended.

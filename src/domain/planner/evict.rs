@@ -6,7 +6,7 @@ use crate::domain::{
     blocker::Cause,
     call::{Action, Answer, Operation, Verb},
     cluster::{Node, OwnerKind, Pod},
-    drain::{NodePhase, NodeSet, Replacement},
+    drain::{NodePhase, NodeSet, PodOrder, Replacement},
     duration::Duration,
     event::PodEvent,
     ledger::{Clearance, groups_of},
@@ -36,6 +36,10 @@ impl Visit<'_> {
             let verdict = record.found.verdict;
             if pod.is_terminating() || record.has_set_off() {
                 self.hold(pod, Cause::Terminating { finalizers: pod.finalizers.to_vec() });
+            } else if record.order == Some(PodOrder::Force) {
+                continue;
+            } else if self.state().forced {
+                self.delete(pod);
             } else if verdict.action == PodAction::Wait {
                 self.hold(pod, Cause::WaitingForPod { reason: verdict.reason });
             } else if shielded && !self.lacks_room(pod) {
@@ -141,7 +145,7 @@ impl Visit<'_> {
         if self.record_for(&pod.id).is_some_and(|record| record.asked_at.is_none()) {
             self.record_of(&pod.id, PodEvent::EvictionRequested {});
         }
-        self.ledger.debit(self.seen, pod);
+        self.ledger.debit(self.seen, pod, self.rank());
         // With no grace at all the object vanishes while the container may still run.
         let grace_seconds = self.request.grace_period.map(|grace| grace.as_seconds().max(1));
         self.displace(pod, Verb::Evict, basis, Operation::Evict { pod: pod.id.clone(), grace_seconds });
@@ -158,7 +162,7 @@ impl Visit<'_> {
 
     pub fn show_complaint(&mut self, pod: &Pod, verb: Verb) {
         if let Some(message) = self.memo.attempts.complaint(&pod.id.uid, verb).map(String::from) {
-            let cause = if verb == Verb::Evict {
+            let cause = if verb != Verb::Detach {
                 Cause::EvictionRefused { message }
             } else {
                 Cause::PodPatchRefused { message }

@@ -1,5 +1,7 @@
 //! The last waits, and the fresh reads without which no node counts as done or gone.
 
+use jiff::Timestamp;
+
 use super::visit::Visit;
 use crate::domain::{
     blocker::Cause,
@@ -14,7 +16,8 @@ use crate::domain::{
 
 impl Visit<'_> {
     pub fn is_finished(&mut self, node: &Node) -> bool {
-        let since = self.state().since;
+        // A forced node has had its time.
+        let since = if self.state().forced { Timestamp::MIN } else { self.state().since };
         let delays = if self.request.delay_timeout == Duration::ZERO { &[][..] } else { &node.delays };
         if !delays.is_empty() && !self.has_reached(since + self.request.delay_timeout) {
             self.wait(Cause::DelayAnnotation { annotations: delays.to_vec() });
@@ -71,7 +74,8 @@ impl Visit<'_> {
     /// The watch lacks the node, but it may only be behind the read that the request was checked against.
     pub fn confirm_gone(&mut self) {
         let state = self.state();
-        if (state.phase.has_ended() && state.ending.is_none()) || self.memo.attempts.any_in_flight() {
+        let is_awaited = state.phase == NodePhase::Done && self.is_rolling();
+        if (state.phase.has_ended() && state.ending.is_none() && !is_awaited) || self.memo.attempts.any_in_flight() {
             return;
         }
         let uid = state.target.uid.clone();

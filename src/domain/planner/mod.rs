@@ -6,9 +6,11 @@
 
 mod agenda;
 mod attempts;
+mod clock;
 mod ending;
 mod evict;
 mod finish;
+mod force;
 mod journal;
 mod phases;
 mod records;
@@ -45,12 +47,14 @@ pub struct Policy {
     pub scratch_volumes: Vec<Name>,
     /// The most placeholders in one cluster.
     pub most_placeholders: usize,
+    /// The most nodes being drained in one cluster, across all drains.
+    pub most_draining: usize,
 }
 
 impl Default for Policy {
     fn default() -> Self {
         let istio = ["istio-envoy", "istio-data", "workload-socket", "credential-socket", "workload-certs"];
-        Self { scratch_volumes: istio.map(Name::from).into(), most_placeholders: 500 }
+        Self { scratch_volumes: istio.map(Name::from).into(), most_placeholders: 500, most_draining: 50 }
     }
 }
 
@@ -154,13 +158,16 @@ impl Planner {
     /// Forgets the drains that have ended and left nothing in the cluster. A mark that turns up later names its drain.
     pub fn unload_finished(&mut self) {
         self.runs.retain(|id, run| run.drain().is_open() || run.calls_in_flight > 0 || self.seen.bears_marks_of(*id));
+        if self.active.is_empty() {
+            self.ledger.forget_uses();
+        }
         if self.runs.is_empty() {
             self.agenda = Agenda::default();
         }
     }
 
     pub fn answer(&mut self, ticket: Ticket, answer: Answer, now: Timestamp) {
-        if matches!(ticket.verb, Verb::Evict | Verb::Detach) {
+        if matches!(ticket.verb, Verb::Evict | Verb::Delete | Verb::Detach) {
             self.agenda.add_waiting_on(self.ledger.settle(&ticket.subject, &answer, now));
         }
         let Some((id, slot)) = ticket.place else {
@@ -241,6 +248,16 @@ impl Planner {
     fn take_in(&mut self, now: Timestamp) {
         let touched = self.seen.take_touched();
         touched.nodes.iter().for_each(|name| self.add_node(name));
+        for id in &self.active {
+            let Some(run) = self.runs.get_mut(id).filter(|run| run.drain().request.selector.is_some()) else {
+                continue;
+            };
+            touched
+                .nodes
+                .iter()
+                .filter_map(|name| self.seen.node_named(name))
+                .for_each(|node| run.note_late_match(node, now));
+        }
         self.agenda.add_waiting_on(touched.groups);
         self.agenda.ring_alarms(now);
         let current = self.seen.is_current();
@@ -260,7 +277,7 @@ impl Planner {
     fn debit_inherited(&mut self, now: Timestamp) {
         for drain in std::mem::take(&mut self.inherited).iter().filter_map(|id| self.runs.get(id)).map(Run::drain) {
             let records = drain.set(NodeSet::Draining).iter().flat_map(|slot| drain.node(*slot).pods.values());
-            for pod in records.filter(|record| record.asked_at.is_some()).filter_map(|it| self.seen.pod(&it.pod.uid)) {
+            for pod in records.filter(|record| record.was_asked()).filter_map(|it| self.seen.pod(&it.pod.uid)) {
                 // Under a budget the API server keeps count, so only the other rules need this.
                 if self.seen.budgets_of(pod).next().is_none() {
                     self.ledger.debit_in_doubt(&self.seen, pod, now);

@@ -8,13 +8,19 @@ use crate::domain::{
     drain::NodePhase,
     duration::Duration,
     event::NodeEvent,
+    request::Mode,
 };
 
 impl Visit<'_> {
     pub fn advance(&mut self, node: &Node) {
         let id = self.drain().id;
         if self.state().phase == NodePhase::Queued {
-            self.bears(node, node.marks.queued_for(id, TaintEffect::NoSchedule));
+            let effect = match self.request.mode {
+                Mode::Retire => TaintEffect::NoSchedule,
+                // Somewhere has to take the pods, and in the end that is every node.
+                Mode::Rolling => TaintEffect::PreferNoSchedule,
+            };
+            self.bears(node, node.marks.queued_for(id, effect));
             return;
         }
         let marked = self.keep_cordoned(node);
@@ -22,6 +28,7 @@ impl Visit<'_> {
         if !node.marks.cordoned || node.marks.claimed_by() != Some(id) {
             return;
         }
+        self.delete_named_pods(node);
         while let Some(next) = self.work(node, marked) {
             self.enter(next);
         }
@@ -38,7 +45,7 @@ impl Visit<'_> {
                 self.wake_at(self.now);
                 None
             }
-            (DelayWait, ..) => self.delay_is_over(node).then_some(EvictingNonCritical),
+            (DelayWait, ..) => (self.state().forced || self.delay_is_over(node)).then_some(EvictingNonCritical),
             (EvictingNonCritical, false, _) | (Finishing, false, true) => Some(EvictingCritical),
             (EvictingCritical | Finishing, true, _) => Some(EvictingNonCritical),
             (EvictingCritical, false, false) => Some(Finishing),
@@ -75,7 +82,7 @@ impl Visit<'_> {
             let is_settled = self.has_reached(settled);
             if !is_settled {
                 self.move_pods(node, false);
-                self.outlook.waits = vec![(Cause::Settling {}, None)];
+                (self.outlook.waits, self.outlook.queueing) = (vec![(Cause::Settling {}, None)], Vec::new());
             }
             return is_settled;
         }

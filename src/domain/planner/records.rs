@@ -4,7 +4,7 @@ use super::visit::Visit;
 use crate::domain::{
     call::{Answer, Verb},
     cluster::{Node, Pod},
-    drain::{Departure, PodRecord},
+    drain::{Departure, PodOrder, PodRecord},
     event::{Found, PodEvent, WarningCode},
     names::{PodRef, some_of},
     request::PodAction,
@@ -25,7 +25,7 @@ impl Visit<'_> {
             records.map(|record| &record.pod).filter(|pod| seen.pod(&pod.uid).is_none()).cloned().collect();
         for pod in vanished {
             // Its answer says whether the pod went at Ebbtide's request.
-            if !self.memo.attempts.is_in_flight(&pod.uid, Verb::Evict) {
+            if !self.is_being_asked(&pod) {
                 self.record_answer(&pod);
                 self.record_of(&pod, PodEvent::PodGone {});
                 self.memo.attempts.keep_only(|subject| *subject != pod.uid);
@@ -60,25 +60,38 @@ impl Visit<'_> {
         let is_final = record.has_set_off()
             || (pod.is_terminating() && record.found.verdict.action != PodAction::Leave)
             || record.found.verdict.reason == PodReason::Successor;
-        let verdict = rules.judge(pod, node);
-        if !is_final && verdict != record.found.verdict {
+        let verdict = match record.order {
+            Some(PodOrder::Skip) => Verdict::leave(PodReason::Skipped),
+            Some(PodOrder::Force) => Verdict { action: PodAction::Evict, reason: PodReason::Forced },
+            None if is_final => record.found.verdict,
+            None => rules.judge(pod, node),
+        };
+        if verdict != record.found.verdict {
             self.record_of(&pod.id, PodEvent::PodJudged(verdict));
         }
     }
 
     /// Whether `pod` came in place of one that was evicted here: one of its controller's, or else of its name.
     fn is_successor(&self, pod: &Pod) -> bool {
-        self.state().pods.values().filter(|record| record.asked_at.is_some()).any(|record| match &pod.owner {
+        self.state().pods.values().filter(|record| record.was_asked()).any(|record| match &pod.owner {
             Some(owner) => record.found.owner.as_ref() == Some(owner),
             None => (&record.pod.namespace, &record.pod.name) == (&pod.id.namespace, &pod.id.name),
         })
     }
 
+    fn is_being_asked(&self, pod: &PodRef) -> bool {
+        [Verb::Evict, Verb::Delete].into_iter().any(|verb| self.memo.attempts.is_in_flight(&pod.uid, verb))
+    }
+
     fn record_answer(&mut self, pod: &PodRef) {
         let departure = self.record_for(pod).map(|record| record.departure);
+        let deleted = self.memo.attempts.answer(&pod.uid, Verb::Delete) == Some(&Answer::Done);
         let event = match (departure, self.memo.attempts.answer(&pod.uid, Verb::Evict)) {
+            (Some(Departure::Asked | Departure::Refused), _) if deleted => PodEvent::DeletionAccepted {},
             (Some(Departure::Asked | Departure::Refused), Some(Answer::Done)) => PodEvent::EvictionAccepted {},
-            (Some(Departure::Asked), Some(Answer::Refused(message) | Answer::NoAllowance(message))) => {
+            (Some(Departure::Asked), Some(Answer::Refused(message) | Answer::NoAllowance(message)))
+                if self.record_for(pod).is_some_and(|it| !it.deleted) =>
+            {
                 PodEvent::EvictionRefused { message: message.clone() }
             }
             _ => return,
@@ -88,7 +101,7 @@ impl Visit<'_> {
 
     fn record_termination(&mut self, pod: &Pod) {
         let (Some(deadline), Some(record)) = (pod.deadline, self.record_for(&pod.id)) else { return };
-        if !record.remains() || self.memo.attempts.is_in_flight(&pod.id.uid, Verb::Evict) {
+        if !record.remains() || self.is_being_asked(&pod.id) {
             return;
         }
         if !record.has_set_off() {

@@ -32,7 +32,7 @@ impl<'a> Visit<'a> {
         if self.record_for(&pod.id).is_some_and(|record| record.replacement != Replacement::Detaching) {
             self.record_of(&pod.id, PodEvent::DetachRequested { deployment: deployment.id.clone() });
         }
-        self.ledger.debit_surge(self.seen, pod);
+        self.ledger.debit_surge(self.seen, pod, self.rank());
         let note = Note { drain: self.drain().id, hash: hash.clone(), replicas: deployment.replicas, serving };
         let operation = Operation::Detach {
             pod: pod.id.clone(),

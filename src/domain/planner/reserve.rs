@@ -34,7 +34,7 @@ impl Visit<'_> {
         let needless: Vec<PodRef> = open.filter(|pod| !seen.pod(&pod.uid).is_some_and(is_recreated)).cloned().collect();
         needless.iter().for_each(|pod| self.drop_placeholder(pod, "the pod needs no room any more".into()));
         // Until then a placeholder could land on a node that is about to be drained.
-        if self.drain().set(NodeSet::Unshielded).is_empty() {
+        if self.is_at_work() && self.drain().set(NodeSet::Unshielded).is_empty() {
             seen.pods_on(&node.name).filter(|pod| is_recreated(pod)).for_each(|pod| self.reserve_for(pod));
         }
     }

@@ -1,77 +1,147 @@
-//! Decisions about a drain as a whole: which nodes start, and when it ends.
+//! Decisions about a drain as a whole: which nodes start, and when it shows as paused or ended.
 
 use jiff::Timestamp;
 
 use super::{Planner, Run, ending::CLEANUP_DEADLINE};
 use crate::domain::{
     blocker::{Cause, Wait},
-    drain::{Drain, DrainState, NodePhase, NodeSet, Slot},
+    cluster::Node,
+    drain::{Drain, DrainState, NodePhase, NodeSet, Slot, Wish},
     event::{DrainEvent, Event, NodeEvent, Warning, WarningCode},
-    names::{DrainId, some_of},
+    names::{DrainId, NodeName, some_of},
+    request::{Mode, OnConflict},
 };
 
 /// What is remembered of a drain as a whole from one step to the next.
 #[derive(Default)]
 pub struct Mood {
     /// What visits to its nodes depend on. When it changes, they are all due.
-    climate: Option<(bool, bool)>,
+    climate: Option<(bool, bool, Wish, bool)>,
     published_at: Option<Timestamp>,
-    cleanup_began: Option<Timestamp>,
+    /// Since when only a clean-up has kept it from showing as paused or ended.
+    winding_down_since: Option<Timestamp>,
     pub wake: Option<Timestamp>,
 }
 
 impl Planner {
-    fn schedule(&mut self, id: DrainId, now: Timestamp) {
-        let mut waits: Vec<Wait> = Vec::new();
-        if let Some(message) = self.seen.problem() {
-            waits.push((Cause::ClusterUnreachable { message: message.into() }, None));
+    /// The oldest drain first, so that it gets whatever room the cluster's cap leaves.
+    pub(super) fn schedule_all(&mut self, now: Timestamp) {
+        let draining = self.active.iter().filter_map(|id| self.drain(*id)).map(|drain| drain.progress.nodes.draining);
+        let mut room = self.policy.most_draining.saturating_sub(draining.sum());
+        for id in self.active.clone() {
+            let waits = self.start_nodes(id, &mut room, now);
+            self.conclude(id, &waits, now);
         }
-        let Some(run) = self.runs.get_mut(&id) else { return };
+    }
+
+    /// Returns what the drain as a whole waits for.
+    fn start_nodes(&mut self, id: DrainId, room: &mut usize, now: Timestamp) -> Vec<Wait> {
+        let mut causes: Vec<Cause> =
+            self.seen.problem().map(|it| Cause::ClusterUnreachable { message: it.into() }).into_iter().collect();
+        let Some(run) = self.runs.get_mut(&id) else { return Vec::new() };
+        match (run.drain().state, run.drain().wish) {
+            (DrainState::Paused, Wish::Run) => run.record(DrainEvent::Resumed {}, now),
+            (DrainState::Paused, Wish::Pause) => causes.push(Cause::Paused {}),
+            _ => {}
+        }
         while let Some(slot) = next_to_start(run.drain()).filter(|_| self.seen.is_current()) {
-            start(run, slot, now);
+            if *room == 0 && run.drain().request.on_conflict != OnConflict::TakeOver {
+                causes.push(Cause::ClusterBusy { cap: self.policy.most_draining });
+                break;
+            }
+            *room = room.saturating_sub(1);
+            run.start(slot, now);
             self.agenda.add((id, slot));
         }
-        let drain = run.journal.drain();
-        let mood = run.mood.get_or_insert_default();
-        let climate = Some((drain.is_halted(), drain.set(NodeSet::Unshielded).is_empty()));
+        causes.into_iter().map(|cause| (cause, None)).collect()
+    }
+
+    fn conclude(&mut self, id: DrainId, waits: &[Wait], now: Timestamp) {
+        let Some(run) = self.runs.get_mut(&id) else { return };
+        let (drain, mood) = (run.journal.drain(), run.mood.get_or_insert_default());
+        let climate = Some((
+            drain.is_halted(),
+            drain.set(NodeSet::Unshielded).is_empty(),
+            drain.wish,
+            drain.state == DrainState::Paused,
+        ));
         if std::mem::replace(&mut mood.climate, climate) != climate {
             self.agenda.add_all(drain);
         }
-        let ended = ending(drain).filter(|_| run.calls_in_flight == 0);
-        let deadline = ended.as_ref().map(|_| *mood.cleanup_began.get_or_insert(now) + CLEANUP_DEADLINE);
-        let is_littered =
-            || self.seen.placeholders().any(|pod| pod.placeholder.as_ref().is_some_and(|it| it.drain == id));
-        let Some(ended) = ended.filter(|_| deadline <= Some(now) || !is_littered()) else {
-            let due = run.journal.publish(None, &waits, &mut mood.published_at, now);
+        let is_pausing = drain.wish == Wish::Pause && drain.state != DrainState::Paused;
+        let outcome = ending(drain).or(is_pausing.then_some(DrainEvent::Paused {}));
+        mood.winding_down_since = outcome.as_ref().map(|_| mood.winding_down_since.unwrap_or(now));
+        let deadline = mood.winding_down_since.map(|since| since + CLEANUP_DEADLINE).filter(|deadline| now < *deadline);
+        let leftovers = match &outcome {
+            Some(DrainEvent::Paused {}) => {
+                (drain.progress.pods.replacing > 0).then_some("Some pods could not be handed back")
+            }
+            Some(_) => {
+                let mut placeholders = self.seen.placeholders().filter_map(|pod| pod.placeholder.as_ref());
+                placeholders.any(|it| it.drain == id).then_some("Some placeholders could not be deleted")
+            }
+            None => None,
+        };
+        // Whatever the deadline says, no call may be under way once the drain shows as paused or ended.
+        let Some(outcome) = outcome.filter(|_| run.calls_in_flight == 0 && (leftovers.is_none() || deadline.is_none()))
+        else {
+            let due = run.journal.publish(None, waits, &mut mood.published_at, now);
             mood.wake = due.into_iter().chain(deadline).min();
             return;
         };
-        if is_littered() {
-            let message = "Some placeholders could not be deleted yet, and are still tried".into();
-            let warning = Warning { code: WarningCode::CleanupIncomplete, node: None, message };
-            run.journal.record(Event::Drain(DrainEvent::WarningRaised(warning)), now);
+        (mood.winding_down_since, mood.wake) = (None, Some(now));
+        if let Some(leftovers) = leftovers {
+            run.warn(WarningCode::CleanupIncomplete, None, format!("{leftovers} yet; Ebbtide keeps trying"), now);
         }
-        run.journal.record(Event::Drain(ended), now);
+        if outcome != (DrainEvent::Paused {}) {
+            self.seen.nodes().for_each(|node| run.note_late_match(node, now));
+            for slot in run.drain().set(NodeSet::Blocked).clone() {
+                run.journal.publish(Some(slot), &[], &mut Some(Timestamp::MIN), now);
+            }
+        }
+        run.record(outcome, now);
         self.file(id);
     }
+}
 
-    pub(super) fn schedule_all(&mut self, now: Timestamp) {
-        self.active.clone().into_iter().for_each(|id| self.schedule(id, now));
+impl Run {
+    fn record(&mut self, event: DrainEvent, now: Timestamp) {
+        self.journal.record(Event::Drain(event), now);
+    }
+
+    fn warn(&mut self, code: WarningCode, node: Option<NodeName>, message: String, now: Timestamp) {
+        self.record(DrainEvent::WarningRaised(Warning { code, node, message }), now);
+    }
+
+    fn start(&mut self, slot: Slot, now: Timestamp) {
+        if self.drain().state == DrainState::Queued {
+            self.record(DrainEvent::DrainStarted {}, now);
+        }
+        let name = self.drain().node(slot).target.name.clone();
+        self.journal.record(Event::Node(name, NodeEvent::NodePhaseChanged { phase: NodePhase::Cordoning }), now);
+    }
+
+    pub(super) fn note_late_match(&mut self, node: &Node, now: Timestamp) {
+        let drain = self.drain();
+        let is_target = || drain.slot(&node.name).is_some_and(|slot| drain.node(slot).target.uid == node.uid);
+        let matches = drain.request.selector.as_ref().is_some_and(|selector| selector.matches(&node.labels));
+        if matches && !is_target() && !drain.late_matches.contains(&node.name) {
+            let message = format!("Node {} matched the selector only after the request, and is not drained", node.name);
+            self.warn(WarningCode::LateMatch, Some(node.name.clone()), message, now);
+        }
     }
 }
 
 fn next_to_start(drain: &Drain) -> Option<Slot> {
-    let limit = drain.request.parallel().of(drain.progress.nodes.total);
-    let has_room = !drain.is_halted() && drain.set(NodeSet::Draining).len() < limit;
-    drain.set(NodeSet::Queued).get_min().copied().filter(|_| has_room)
-}
-
-fn start(run: &mut Run, slot: Slot, now: Timestamp) {
-    if run.drain().state == DrainState::Queued {
-        run.journal.record(Event::Drain(DrainEvent::DrainStarted {}), now);
+    let out = drain.set(if drain.request.mode == Mode::Rolling { NodeSet::Out } else { NodeSet::Draining });
+    if drain.is_halted()
+        || drain.wish != Wish::Run
+        || out.len() >= drain.request.parallel().of(drain.progress.nodes.total)
+    {
+        return None;
     }
-    let name = run.drain().node(slot).target.name.clone();
-    run.journal.record(Event::Node(name, NodeEvent::NodePhaseChanged { phase: NodePhase::Cordoning }), now);
+    let domain = |slot: &Slot| &drain.node(*slot).target.domain;
+    drain.first_queued(out.get_min().map(domain))
 }
 
 fn ending(drain: &Drain) -> Option<DrainEvent> {
@@ -79,13 +149,20 @@ fn ending(drain: &Drain) -> Option<DrainEvent> {
     if nodes.queued + nodes.draining > 0 {
         return None;
     }
+    let is_unreleased = |slot: &Slot| drain.node(*slot).phase == NodePhase::Done;
+    let awaits_release = drain.request.mode == Mode::Rolling && drain.set(NodeSet::Out).iter().any(is_unreleased);
+    if awaits_release && !drain.is_halted() {
+        return None;
+    }
     let failures = drain.failures.iter().map(|slot| drain.node(*slot));
-    let errors = some_of(
-        failures.map(|node| format!("node {} failed: {}", node.target.name, node.error.as_deref().unwrap_or_default())),
+    let error = some_of(
+        failures.map(|it| format!("node {} failed: {}", it.target.name, it.error.as_deref().unwrap_or_default())),
     );
-    Some(match (errors.is_empty(), nodes.cancelled) {
-        (false, _) => DrainEvent::DrainEnded { state: DrainState::Failed, error: Some(errors) },
-        (true, 1..) => DrainEvent::DrainEnded { state: DrainState::Cancelled, error: None },
-        (true, 0) => DrainEvent::DrainEnded { state: DrainState::Done, error: None },
+    Some(if !error.is_empty() {
+        DrainEvent::Failed { error }
+    } else if nodes.cancelled > 0 || awaits_release {
+        DrainEvent::Cancelled {}
+    } else {
+        DrainEvent::Done {}
     })
 }

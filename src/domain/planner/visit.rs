@@ -14,7 +14,7 @@ use crate::domain::{
     call::{Action, Answer, Call, Inspection, Operation, Ticket, Verb},
     capacity::Backoffs,
     cluster::{Node, Observation, Pod},
-    drain::{Drain, NodePhase, NodeState, Slot},
+    drain::{Drain, DrainState, NodePhase, NodeState, Slot, Wish},
     duration::Duration,
     event::{DrainEvent, Event, NodeEvent, PodEvent, Warning, WarningCode},
     ledger::Ledger,
@@ -51,6 +51,8 @@ impl Memo {
 #[derive(Default)]
 pub struct Outlook {
     pub waits: Vec<Wait>,
+    /// For each wait that is only for a turn behind an earlier node, when that node last used the allowance.
+    pub queueing: Vec<Timestamp>,
     pub groups: Vec<Uid>,
     pub wake: Option<Timestamp>,
 }
@@ -97,7 +99,9 @@ impl Visit<'_> {
         }
         if self.state().phase.has_ended() && self.state().ending.is_none() {
             self.outlook.waits.clear();
+            self.await_return(node);
         }
+        self.keep_clock();
         // A fresh read that was not used at once is fresh no longer.
         self.memo.inspection = None;
         let due = self.journal.publish(Some(self.slot), &self.outlook.waits, &mut self.memo.published_at, self.now);
@@ -116,12 +120,15 @@ impl Visit<'_> {
 
     /// Whether the node is to be taken further.
     pub fn is_at_work(&self) -> bool {
-        !self.state().phase.has_ended() && self.state().ending.is_none() && self.successor.is_none()
+        !self.state().phase.has_ended()
+            && self.state().ending.is_none()
+            && self.successor.is_none()
+            && self.drain().wish == Wish::Run
     }
 
     /// Whether the node and the drain still show as running, so that an eviction may be sent.
     pub fn may_still_evict(&self) -> bool {
-        self.state().phase.is_draining() && self.successor.is_none()
+        self.state().phase.is_draining() && self.successor.is_none() && self.drain().state == DrainState::Running
     }
 
     pub fn record_of_drain(&mut self, event: DrainEvent) {
@@ -138,6 +145,7 @@ impl Visit<'_> {
 
     pub fn enter(&mut self, phase: NodePhase) {
         self.record(NodeEvent::NodePhaseChanged { phase });
+        self.outlook.queueing.clear();
         self.outlook.waits.clear();
     }
 
@@ -151,6 +159,7 @@ impl Visit<'_> {
     }
 
     pub fn hold(&mut self, pod: &Pod, cause: Cause) {
+        self.note_queueing(pod, &cause);
         self.outlook.waits.push((cause, Some(pod.id.clone())));
     }
 

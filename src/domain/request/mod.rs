@@ -1,15 +1,20 @@
 //! What a caller asks for, with its defaults and limits.
 
+mod amendment;
+mod choices;
+
 use std::collections::{BTreeMap, HashSet};
 
+pub use amendment::*;
+pub use choices::*;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::{
     amount::{Amount, Percent},
     duration::Duration,
-    names::{ClusterName, NodeName},
-    selector::SelectorText,
+    names::{ClusterName, Name, NodeName},
+    selector::{SelectorText, label_key},
 };
 
 pub const MOST_NODES: usize = 10_000;
@@ -37,9 +42,20 @@ pub struct DrainRequest {
     /// Your own labels, to find the drain by.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub labels: BTreeMap<String, String>,
-    /// How many nodes are drained at once: 10 by default.
+    pub mode: Mode,
+    /// How many nodes are out at once: 10 by default, 1 if rolling.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub max_parallel: Option<Amount>,
+    /// After more failed nodes than this, no further node starts.
+    pub max_failures: u32,
+    /// A node label, such as the zone, of which only one value is out at a time.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub one_at_a_time_by: Option<Name>,
+    /// Accepts a request that leaves no schedulable node, and lifts `keep_serving`.
+    pub allow_empty_cluster: bool,
+    pub on_timeout: OnTimeout,
+    pub on_failure: OnFailure,
+    pub on_conflict: OnConflict,
     pub pods: PodPolicy,
     /// Pods that do not match are left on the node.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -67,17 +83,6 @@ pub struct DrainRequest {
     pub capacity_timeout: Duration,
 }
 
-/// Whether a Deployment's pod is kept serving until its replacement is Available.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
-#[serde(rename_all = "snake_case")]
-pub enum ReplaceFirst {
-    /// Wherever that is safe.
-    Auto,
-    /// Also under a budget that forbids every eviction.
-    Always,
-    Never,
-}
-
 impl Default for DrainRequest {
     fn default() -> Self {
         Self {
@@ -86,7 +91,14 @@ impl Default for DrainRequest {
             cluster: None,
             reason: None,
             labels: BTreeMap::new(),
+            mode: Mode::Retire,
             max_parallel: None,
+            max_failures: 0,
+            one_at_a_time_by: None,
+            allow_empty_cluster: false,
+            on_timeout: OnTimeout::Fail,
+            on_failure: OnFailure::KeepCordon,
+            on_conflict: OnConflict::Fail,
             pods: PodPolicy::default(),
             pod_selector: None,
             timeout: Duration::seconds(30 * 60),
@@ -99,51 +111,6 @@ impl Default for DrainRequest {
             replace_first: ReplaceFirst::Auto,
             reserve_capacity: false,
             capacity_timeout: Duration::seconds(600),
-        }
-    }
-}
-
-/// What is done with a pod. Where several classes apply, the later one in this list wins.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ToSchema)]
-#[serde(rename_all = "snake_case")]
-pub enum PodAction {
-    Evict,
-    Wait,
-    Leave,
-    Refuse,
-}
-
-/// What is done with each class of pod that needs a decision.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
-#[serde(default, deny_unknown_fields)]
-pub struct PodPolicy {
-    /// Pods that tolerate the cordon, and so would come straight back.
-    pub tolerating: PodAction,
-    /// Pods whose annotations or labels ask not to be disrupted.
-    pub protected: PodAction,
-    /// Pods with no controller, which nothing would recreate.
-    pub unreplicated: PodAction,
-    /// Pods of a controller that is not built into Kubernetes.
-    pub custom_controller: PodAction,
-    /// Pods of a Job.
-    pub job: PodAction,
-    /// Pods with an `emptyDir` on disk.
-    pub local_storage: PodAction,
-    /// Pods with a claim whose volume exists on this node only: `refuse` by default.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub local_volume: Option<PodAction>,
-}
-
-impl Default for PodPolicy {
-    fn default() -> Self {
-        Self {
-            tolerating: PodAction::Leave,
-            protected: PodAction::Wait,
-            unreplicated: PodAction::Refuse,
-            custom_controller: PodAction::Evict,
-            job: PodAction::Evict,
-            local_storage: PodAction::Refuse,
-            local_volume: None,
         }
     }
 }
@@ -164,16 +131,16 @@ impl InvalidField {
 
 impl DrainRequest {
     pub fn parallel(&self) -> Amount {
-        self.max_parallel.unwrap_or(Amount::Count(10))
+        self.max_parallel.unwrap_or(Amount::Count(if self.mode == Mode::Rolling { 1 } else { 10 }))
     }
 
     /// The share of each workload that has to keep serving.
     pub fn floor(&self) -> Percent {
-        self.keep_serving
+        if self.allow_empty_cluster { Percent::NONE } else { self.keep_serving }
     }
 
     pub fn on_local_volume(&self) -> PodAction {
-        self.pods.local_volume.unwrap_or(PodAction::Refuse)
+        self.pods.local_volume.unwrap_or(if self.mode == Mode::Rolling { PodAction::Evict } else { PodAction::Refuse })
     }
 
     /// The request as it is recorded: checked, tidied, and with every default written out.
@@ -201,6 +168,10 @@ impl DrainRequest {
         }
         if self.parallel().of(100) == 0 {
             return Err(InvalidField::new("max_parallel", "with zero, no node would ever start"));
+        }
+        if let Some(key) = &self.one_at_a_time_by {
+            let invalid = || InvalidField::new("one_at_a_time_by", "is not a label's key");
+            self.one_at_a_time_by = Some(label_key(key.trim()).ok_or_else(invalid)?);
         }
         self.max_parallel = Some(self.parallel());
         self.pods.local_volume = Some(self.on_local_volume());

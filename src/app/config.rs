@@ -1,0 +1,62 @@
+//! The settings file, for what does not fit in a variable.
+
+use std::{
+    collections::BTreeMap,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+use anyhow::{Context, Result, ensure};
+use serde::Deserialize;
+
+use super::Settings;
+use crate::{
+    cluster::{Access, Kubernetes},
+    domain::names::ClusterName,
+    engine::ports::Cluster,
+};
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Config {
+    /// With none, there is the one cluster of the usual kubeconfig.
+    clusters: BTreeMap<ClusterName, Option<ClusterConfig>>,
+    /// What paths in the file are relative to.
+    #[serde(skip)]
+    folder: PathBuf,
+}
+
+#[derive(Clone, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct ClusterConfig {
+    kubeconfig: Option<PathBuf>,
+    context: Option<String>,
+}
+
+impl Config {
+    pub fn read(path: Option<&Path>) -> Result<Self> {
+        let Some(path) = path else { return Ok(Self::default()) };
+        let about = || format!("the settings file {} (EBBTIDE_CONFIG) cannot be used", path.display());
+        let text = std::fs::read_to_string(path).with_context(about)?;
+        // Without the snippet, which could show a secret from a line nearby.
+        let parsed = serde_saphyr::from_str::<Option<Self>>(&text)
+            .map_err(|error| anyhow::anyhow!("{}", error.without_snippet()));
+        Ok(Self { folder: path.parent().unwrap_or(path).into(), ..parsed.with_context(about)?.unwrap_or_default() })
+    }
+
+    pub async fn connect(&self, settings: &Settings) -> Result<BTreeMap<ClusterName, Arc<dyn Cluster>>> {
+        let only = BTreeMap::from([(settings.cluster_name.trim().into(), None)]);
+        let mut clusters = BTreeMap::new();
+        for (name, config) in if self.clusters.is_empty() { &only } else { &self.clusters } {
+            ensure!(!name.trim().is_empty() && !name.contains(char::is_control), "{name:?} cannot name a cluster");
+            let ClusterConfig { kubeconfig, context } = config.clone().unwrap_or_default();
+            let access = Access { kubeconfig: kubeconfig.map(|path| self.folder.join(path)), context };
+            let cluster = Kubernetes::connect(&access, settings.placeholders()).await;
+            clusters.insert(
+                name.clone(),
+                Arc::new(cluster.with_context(|| format!("cluster {name}"))?) as Arc<dyn Cluster>,
+            );
+        }
+        Ok(clusters)
+    }
+}
