@@ -75,6 +75,8 @@ fn refusal(problem: &Problem) -> Failure {
     let failure = Failure::new(Exit::Refused, problem);
     match (problem.code, problem.field.as_deref().and_then(flag_for)) {
         (ProblemCode::IdempotencyKeyReused, _) => failure.and("Give another --idempotency-key, or none."),
+        (ProblemCode::WouldEmptyCluster, _) => failure.and("See --allow-empty-cluster."),
+        (ProblemCode::NodeHeld, _) => failure.and("See --on-conflict."),
         (_, Some(flag)) => failure.and(format!("See {flag}.")),
         _ => failure,
     }

@@ -1,6 +1,7 @@
 //! A drain in words.
 
 use serde::Deserialize;
+use serde_json::Value;
 
 use crate::wire::{Blocker, DrainStatus, Duration, EventView, NodePhase, PodReason, Progress};
 
@@ -18,6 +19,10 @@ pub fn opening(drain: &DrainStatus) -> String {
 pub fn event(event: &EventView) -> Option<Line> {
     let text = |field: &str| event.data[field].as_str().unwrap_or_default();
     let pod = event.pod.as_ref().map(ToString::to_string).unwrap_or_default();
+    let wish = |what: &str| match text("reason") {
+        "" => (format!("{} asked to {what}", event.actor), false),
+        reason => (format!("{} asked to {what}: {reason}", event.actor), false),
+    };
     let (words, is_detail) = match event.kind.as_str() {
         "node_phase_changed" => {
             let is_under_way = NodePhase::deserialize(&event.data["phase"]).is_ok_and(|phase| !phase.has_ended());
@@ -43,14 +48,36 @@ pub fn event(event: &EventView) -> Option<Line> {
         "node_ending" if text("outcome") == "failed" => (format!("failing: {}", text("reason")), false),
         "cordon_restored" => ("somebody lifted the cordon; it is set again".into(), false),
         "delay_timed_out" => ("the delay annotations ran out of time; going on".into(), false),
-        "cancel_requested" => match text("reason") {
-            "" => (format!("{} asked to cancel", event.actor), false),
-            reason => (format!("{} asked to cancel: {reason}", event.actor), false),
-        },
+        "cancel_requested" => wish("cancel"),
+        "pause_requested" => wish("pause"),
+        "resume_requested" => wish("resume"),
+        "release_requested" => wish("release the nodes"),
+        "node_release_requested" => wish("release it"),
+        "skip_requested" => wish(&format!("leave {pod}")),
+        "force_requested" => wish(&format!("delete {pod}")),
+        "request_changed" => wish(&format!("set {}", changes(&event.data, "").join(", "))),
+        "paused" | "resumed" => (event.kind.clone(), false),
+        "deletion_requested" => {
+            (format!("deleting {pod} past any budget, with {}s of grace", event.data["grace_seconds"]), false)
+        }
+        "node_handed_over" => (format!("drain {} took it over", text("to")), false),
+        "node_returned" => ("its slot is free again".into(), true),
         "warning_raised" => (format!("warning: {}", text("message")), false),
         _ => return None,
     };
     Some(Line { text: about(event.node.as_deref().or(event.data["node"].as_str()), &words), is_detail })
+}
+
+/// Each changed field of a request as `name=value`.
+fn changes(fields: &Value, prefix: &str) -> Vec<String> {
+    let fields = fields.as_object().into_iter().flatten().filter(|(name, _)| *name != "reason");
+    fields
+        .flat_map(|(name, value)| match value {
+            Value::Object(_) => changes(value, &format!("{name}.")),
+            Value::String(text) => vec![format!("{prefix}{name}={text}")],
+            _ => vec![format!("{prefix}{name}={value}")],
+        })
+        .collect()
 }
 
 pub fn blocker(blocker: &Blocker) -> [String; 2] {

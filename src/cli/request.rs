@@ -3,7 +3,10 @@
 use clap::Args;
 use serde::de::{DeserializeOwned, IntoDeserializer, value};
 
-use crate::wire::{Amount, DrainRequest, Duration, Percent, PodAction, ReplaceFirst, SelectorText};
+use crate::wire::{
+    Amount, DrainRequest, Duration, Mode, OnConflict, OnFailure, OnTimeout, Percent, PodAction, ReplaceFirst,
+    SelectorText,
+};
 
 #[derive(Args)]
 pub struct RequestFlags {
@@ -27,10 +30,6 @@ pub struct RequestFlags {
     #[arg(long = "label", value_name = "KEY=VALUE", value_parser = pair)]
     labels: Vec<(String, String)>,
 
-    /// How many nodes are drained at once, such as 3 or 25% [default: 10]
-    #[arg(long, value_name = "AMOUNT")]
-    max_parallel: Option<Amount>,
-
     /// Leave the pods that do not match
     #[arg(long, value_name = "SELECTOR")]
     pod_selector: Option<SelectorText>,
@@ -48,10 +47,49 @@ pub struct RequestFlags {
     reserve_capacity: bool,
 
     #[command(flatten)]
+    fleet: FleetFlags,
+
+    #[command(flatten)]
     times: TimeFlags,
 
     #[command(flatten)]
     pods: PodFlags,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Many nodes, and what to do when one goes wrong")]
+struct FleetFlags {
+    /// retire: replace the nodes; rolling: wait for each to be released and Ready before the next [default: retire]
+    #[arg(long, value_parser = named::<Mode>)]
+    mode: Option<Mode>,
+
+    /// How many nodes are out at once, such as 3 or 25% [default: 10; 1 if rolling]
+    #[arg(long, value_name = "AMOUNT")]
+    max_parallel: Option<Amount>,
+
+    /// After more failed nodes than this, no further node starts [default: 0]
+    #[arg(long, value_name = "COUNT")]
+    max_failures: Option<u32>,
+
+    /// A node label, such as the zone, of which only one value is out at a time
+    #[arg(long, value_name = "LABEL")]
+    one_at_a_time_by: Option<String>,
+
+    /// When a node runs out of time: fail, pause, or force, which deletes pods past their budgets [default: fail]
+    #[arg(long, value_name = "ACTION", value_parser = named::<OnTimeout>)]
+    on_timeout: Option<OnTimeout>,
+
+    /// When a node has failed: keep-cordon or uncordon [default: keep-cordon]
+    #[arg(long, value_name = "ACTION", value_parser = named::<OnFailure>)]
+    on_failure: Option<OnFailure>,
+
+    /// When an active drain holds a node: fail, attach to that drain, or take-over [default: fail]
+    #[arg(long, value_name = "ACTION", value_parser = named::<OnConflict>)]
+    on_conflict: Option<OnConflict>,
+
+    /// Go on even if no schedulable node is left; lifts --keep-serving
+    #[arg(long)]
+    allow_empty_cluster: bool,
 }
 
 #[derive(Args)]
@@ -113,14 +151,14 @@ struct PodFlags {
     #[arg(long, value_name = "ACTION", value_parser = named::<PodAction>)]
     local_storage: Option<PodAction>,
 
-    /// Pods with a volume that exists on this node only [default: refuse]
+    /// Pods with a volume that exists on this node only [default: refuse; evict if rolling]
     #[arg(long, value_name = "ACTION", value_parser = named::<PodAction>)]
     local_volume: Option<PodAction>,
 }
 
 impl From<RequestFlags> for DrainRequest {
     fn from(flags: RequestFlags) -> Self {
-        let RequestFlags { times, pods, .. } = flags;
+        let RequestFlags { fleet, times, pods, .. } = flags;
         let mut request = Self {
             // A quoted `$(kubectl get nodes ...)` arrives as one argument.
             nodes: flags.nodes.iter().flat_map(|names| names.split_whitespace()).map(Into::into).collect(),
@@ -128,12 +166,19 @@ impl From<RequestFlags> for DrainRequest {
             cluster: flags.cluster.map(|name| name.trim().into()),
             reason: flags.reason,
             labels: flags.labels.into_iter().collect(),
-            max_parallel: flags.max_parallel,
+            max_parallel: fleet.max_parallel,
+            one_at_a_time_by: fleet.one_at_a_time_by.map(|key| key.as_str().into()),
+            allow_empty_cluster: fleet.allow_empty_cluster,
             pod_selector: flags.pod_selector,
             grace_period: times.grace_period,
             reserve_capacity: flags.reserve_capacity,
             ..Self::default()
         };
+        set(&mut request.mode, fleet.mode);
+        set(&mut request.max_failures, fleet.max_failures);
+        set(&mut request.on_timeout, fleet.on_timeout);
+        set(&mut request.on_failure, fleet.on_failure);
+        set(&mut request.on_conflict, fleet.on_conflict);
         set(&mut request.keep_serving, flags.keep_serving);
         set(&mut request.replace_first, flags.replace_first);
         set(&mut request.detach_timeout, times.detach_timeout);
