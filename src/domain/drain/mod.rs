@@ -89,6 +89,7 @@ pub struct Drain {
     pub wish: Wish,
     pub requested_at: Timestamp,
     pub started_at: Option<Timestamp>,
+    pub resumed_at: Option<Timestamp>,
     pub ended_at: Option<Timestamp>,
     pub error: Option<String>,
     pub warnings: Vector<Warning>,
@@ -125,6 +126,7 @@ impl Drain {
             wish: Wish::Run,
             requested_at: first.time,
             started_at: None,
+            resumed_at: None,
             ended_at: None,
             error: None,
             warnings: Vector::new(),
@@ -168,6 +170,10 @@ impl Drain {
                 self.change_node(slot, |node| node.apply(event, *time));
                 if let (NodeEvent::NodeTimedOut { action: OnTimeout::Pause }, Wish::Run) = (event, self.wish) {
                     self.wish = Wish::Pause;
+                    // Nodes that started together run out together, and each would pause the drain anew.
+                    for slot in self.set(NodeSet::Draining).clone() {
+                        self.change_node(slot, |node| node.restart_clock(*time));
+                    }
                 }
             }
             Event::Pod(name, pod, event) => {
@@ -190,7 +196,7 @@ impl Drain {
             DrainEvent::DrainStarted {} => (self.state, self.started_at) = (DrainState::Running, Some(time)),
             DrainEvent::CancelRequested { .. } => self.wish = Wish::Cancel,
             DrainEvent::PauseRequested { .. } => self.wish = Wish::Pause,
-            DrainEvent::ResumeRequested { .. } => self.wish = Wish::Run,
+            DrainEvent::ResumeRequested { .. } => (self.wish, self.resumed_at) = (Wish::Run, Some(time)),
             DrainEvent::RequestChanged(changes) => {
                 self.request = Arc::new(changes.applied_to(&self.request).map_err(|_| "it makes the request invalid")?);
             }

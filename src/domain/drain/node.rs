@@ -159,8 +159,8 @@ impl NodeState {
                 self.clock = Clock::Running { since: *as_of, spent: self.clock.spent(time) }
             }
             NodeEvent::NodeTimedOut { action } => {
-                (self.clock, self.forced) =
-                    (Clock::Running { since: time, spent: Duration::ZERO }, *action == OnTimeout::Force);
+                self.restart_clock(time);
+                self.forced = *action == OnTimeout::Force;
             }
             NodeEvent::NodeReturned {} => self.returned = true,
             NodeEvent::NodeEnding { outcome, reason } => {
@@ -185,6 +185,10 @@ impl NodeState {
             (self.ending, self.blockers) = (None, Blockers::default());
             self.reservations.clear();
         }
+    }
+
+    pub(super) fn restart_clock(&mut self, time: Timestamp) {
+        self.clock = Clock::Running { since: time, spent: Duration::ZERO };
     }
 
     pub(super) fn begin_release(&mut self) {

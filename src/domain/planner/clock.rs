@@ -28,12 +28,14 @@ impl Visit<'_> {
             cause,
             Cause::BudgetExhausted { .. } | Cause::KeepServing { .. } | Cause::ReplacementPending { .. }
         );
-        if is_for_allowance && pod.detachment.is_none() {
+        if is_for_allowance && pod.detachment.is_none() && !self.ledger.is_evicting(&pod.id.uid) {
             let last_use = groups_of(self.seen, pod)
                 .iter()
                 .filter_map(|group| self.ledger.last_use(group))
                 .max_by_key(|(_, time)| *time);
-            let ahead = last_use.filter(|(rank, _)| *rank < self.rank());
+            // Of nodes that started together, any may get its cordon, and so its turn, first.
+            let own = self.rank();
+            let ahead = last_use.filter(|(rank, _)| *rank != own && rank.0 <= own.0);
             self.outlook.queueing.extend(ahead.map(|(_, time)| time));
         }
     }
@@ -46,6 +48,8 @@ impl Visit<'_> {
         }
         let only_queues = self.outlook.queueing.len() == self.outlook.waits.len() && timeout != Duration::ZERO;
         let last_use = self.outlook.queueing.iter().copied().min().filter(|_| only_queues);
+        // Nobody uses a budget in a pause, so that time says nothing of whether it recovers.
+        let last_use = last_use.map(|time| time.max(self.drain().resumed_at.unwrap_or(time)));
         let stands = self.drain().wish == Wish::Pause || last_use.is_some_and(|time| !self.has_reached(time + timeout));
         match (self.state().clock, stands) {
             (Clock::Running { .. }, true) => self.record(NodeEvent::ClockStopped {}),

@@ -17,7 +17,7 @@ pub enum Mode {
 #[strum(serialize_all = "snake_case")]
 pub enum OnTimeout {
     Fail,
-    /// Pauses the drain. After a resume the node has its whole timeout again.
+    /// Pauses the drain. After a resume every node has its whole timeout again.
     Pause,
     /// Deletes what remains, past any budget. For admins only.
     Force,
