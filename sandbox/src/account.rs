@@ -65,11 +65,16 @@ impl Account {
 
     /// Leaves the account free to read everything, and to change only `resources`. Returns once that is in force.
     pub fn allow_writes_to(&self, resources: &[&str]) {
+        self.allow(&["*"], resources);
+    }
+
+    /// Leaves the account free to read only `readable`, and to do anything to `writable`.
+    pub fn allow(&self, readable: &[&str], writable: &[&str]) {
         // The authorizer caches roles. A rule found only in this version shows when the cache has it.
         let version = format!("/{}", Timestamp::now().as_nanosecond());
         let rules = json!([
-            {"apiGroups": ["*"], "resources": ["*"], "verbs": ["get", "list", "watch"]},
-            {"apiGroups": ["*"], "resources": resources, "verbs": ["*"]},
+            {"apiGroups": ["*"], "resources": readable, "verbs": ["get", "list", "watch"]},
+            {"apiGroups": ["*"], "resources": writable, "verbs": ["*"]},
             {"nonResourceURLs": [version], "verbs": ["get"]},
         ]);
         let api = self.cluster.api();

@@ -14,6 +14,7 @@ use crate::{Port, wait};
 enum State {
     Whole,
     Cut,
+    Silent,
 }
 
 /// A TCP relay that can be cut, so that one client loses a server which other tests go on using.
@@ -32,15 +33,18 @@ impl Link {
         let attempts = Arc::<AtomicUsize>::default();
         let counted = attempts.clone();
         let accepting = Task::spawn(async move {
-            while let Ok((client, _)) = listener.accept().await {
+            while let Ok((mut client, _)) = listener.accept().await {
                 counted.fetch_add(1, Ordering::Relaxed);
                 let mut state = watched.clone();
                 tokio::spawn(async move {
+                    let mut upstream = None;
                     tokio::select! {
                         biased;
-                        _ = state.wait_for(|state| *state == State::Cut) => {}
-                        _ = relay(client, server) => {}
+                        _ = state.wait_for(|state| *state != State::Whole) => {}
+                        _ = relay(&mut client, &mut upstream, server) => return,
                     }
+                    // Both ends stay open, and hear nothing more.
+                    let _ = state.wait_for(|state| *state == State::Cut).await;
                 });
             }
         });
@@ -56,6 +60,11 @@ impl Link {
         self.state.send_replace(State::Cut);
     }
 
+    /// Drops all traffic without a word, as a firewall does. After [`Self::mend`], only new connections work.
+    pub fn silence(&self) {
+        self.state.send_replace(State::Silent);
+    }
+
     /// Waits until the client has connected `count` more times.
     #[track_caller]
     pub fn wait_for_attempts(&self, count: usize) {
@@ -68,10 +77,10 @@ impl Link {
     }
 }
 
-async fn relay(mut client: TcpStream, server: SocketAddr) -> Result<()> {
-    let mut server = TcpStream::connect(server).await?;
+async fn relay(client: &mut TcpStream, upstream: &mut Option<TcpStream>, server: SocketAddr) -> Result<()> {
+    let server = upstream.insert(TcpStream::connect(server).await?);
     client.set_nodelay(true)?;
     server.set_nodelay(true)?;
-    copy_bidirectional(&mut client, &mut server).await?;
+    copy_bidirectional(client, server).await?;
     Ok(())
 }

@@ -1,7 +1,8 @@
-//! The program behind `./dev demo` and `./dev bench`. It runs the `ebbtide` that was built beside it.
+//! The program behind `./dev demo`, `bench` and `soak`. It runs the `ebbtide` that was built beside it.
 
 mod bench;
 mod demo;
+mod soak;
 
 use std::env;
 use std::process::ExitCode;
@@ -21,6 +22,8 @@ enum Command {
     /// Measure a drain.
     #[command(subcommand)]
     Bench(Bench),
+    /// Kill replicas during continuous drains, and judge what became of the drains.
+    Soak(soak::Options),
 }
 
 #[derive(clap::Subcommand)]
@@ -42,6 +45,7 @@ fn run(command: Command) -> Result<()> {
             if keep { demo.keep() } else { Ok(()) }
         }
         Command::Bench(Bench::Capacity { runs }) => bench::capacity(&program, runs),
+        Command::Soak(options) => soak::run(&program, &options),
     }
 }
 

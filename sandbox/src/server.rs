@@ -18,6 +18,8 @@ pub struct Server {
     program: PathBuf,
     settings: BTreeMap<String, OsString>,
     api: Client,
+    /// Where the output of the latest start begins in the log.
+    log_start: usize,
     port: Port,
     folder: Folder,
 }
@@ -31,7 +33,8 @@ impl Server {
         folder.let_others_pass()?;
         let home = folder.path().to_owned();
         let api = Client::new(format!("http://{port}"), &[])?.with_token(Some(Self::TOKEN));
-        let mut server = Self { process: None, program: program.into(), settings: BTreeMap::new(), api, port, folder };
+        let (program, settings) = (program.into(), BTreeMap::new());
+        let mut server = Self { process: None, program, settings, api, log_start: 0, port, folder };
         server.set("PATH", tools::search_path());
         server.set("HOME", home);
         server.set("KUBECONFIG", kubeconfig);
@@ -39,6 +42,15 @@ impl Server {
         server.set("EBBTIDE_LISTEN", server.port.to_string());
         server.set("EBBTIDE_ADMIN_TOKEN", Self::TOKEN);
         Ok(server)
+    }
+
+    /// Another replica with the same settings, not yet started.
+    pub fn replica(&self) -> Result<Self> {
+        let mut replica = Self::new(&self.program, Path::new(""))?;
+        let is_own = |name: &str| matches!(name, "HOME" | "EBBTIDE_STATE_DIR" | "EBBTIDE_LISTEN");
+        replica.settings.retain(|name, _| is_own(name));
+        replica.settings.extend(self.settings.clone().into_iter().filter(|(name, _)| !is_own(name)));
+        Ok(replica)
     }
 
     /// Sets an environment variable, from the next start on.
@@ -52,6 +64,7 @@ impl Server {
 
     /// Starts the process, and does not wait for it.
     pub fn launch(&mut self) -> Result<&mut Process> {
+        self.log_start = self.log().len();
         self.process = None;
         let mut command = self.command(&["serve"]);
         command.envs(&self.settings);
@@ -96,6 +109,14 @@ impl Server {
     /// All that it has printed, across restarts.
     pub fn log(&self) -> String {
         self.process.as_ref().map(Process::log).unwrap_or_default()
+    }
+
+    /// Whether the latest start has logged that it holds the cluster's lease, and not yet that it lost it.
+    pub fn leads(&self, cluster: &str) -> bool {
+        let (log, span) = (self.log(), format!("cluster={cluster}}}"));
+        let mut lines = log.get(self.log_start..).unwrap_or_default().lines();
+        let latest = lines.rfind(|line| line.contains("holding the lease") && line.contains(&span));
+        latest.is_some_and(|line| !line.contains("no longer"))
     }
 
     pub fn port(&self) -> &Port {

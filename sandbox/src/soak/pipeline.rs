@@ -1,0 +1,98 @@
+//! Asks for one drain after another, of whichever replica answers.
+
+use std::sync::atomic::Ordering;
+use std::thread::sleep;
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use ebbtide_sandbox::wait::{PATIENCE, try_for};
+use ebbtide_sandbox::{Call, Client, Node, Server, text};
+use fastrand::Rng;
+use serde_json::{Value, json};
+
+use super::Lane;
+
+/// A drain may lose its leader many times over.
+const LONGEST_DRAIN: Duration = Duration::from_secs(300);
+
+pub struct Pipeline<'a> {
+    lane: &'a Lane,
+    replicas: Vec<Client>,
+    random: Rng,
+    pub accepted: Vec<String>,
+    /// Summed over the moments at which a drain showed as ended.
+    pub left_detached: usize,
+    /// Summed over the moments at which a drain's nodes all showed as handed back.
+    pub left_marked: usize,
+}
+
+impl<'a> Pipeline<'a> {
+    pub fn new(lane: &'a Lane, replicas: &[Server], random: Rng) -> Self {
+        let replicas = replicas.iter().map(|replica| replica.api().clone()).collect();
+        Self { lane, replicas, random, accepted: Vec::new(), left_detached: 0, left_marked: 0 }
+    }
+
+    /// Drains the two fullest nodes. One drain in five is cancelled midway.
+    pub fn drain_and_release(&mut self) -> Result<()> {
+        let mut nodes: Vec<_> = self.lane.nodes.iter().collect();
+        nodes.sort_by_cached_key(|node| node.pods().len());
+        let names: Vec<_> = nodes.iter().rev().take(2).map(|node| node.name()).collect();
+        let request = json!({"nodes": names, "max_parallel": self.random.usize(1..=2), "settle": "200ms"});
+        let key = self.accepted.len().to_string();
+        let id = text(&self.call(|api| api.post("/v1/drains", &request).header("Idempotency-Key", &key))?["id"]);
+        let path = format!("/v1/drains/{id}");
+        self.accepted.push(id);
+
+        self.lane.draining.store(true, Ordering::Relaxed);
+        if self.random.u8(..5) == 0 {
+            sleep(Duration::from_millis(self.random.u64(..3000)));
+            self.call(|api| api.post(&format!("{path}/cancel"), &json!({})))?;
+        }
+        self.watch(&path, "the drain ends", |drain| drain["ended_at"].is_string())?;
+        self.lane.draining.store(false, Ordering::Relaxed);
+        self.left_detached += self.detached_pods();
+
+        self.call(|api| api.post(&format!("{path}/release"), &json!({})))?;
+        let is_handed_back = |node: &Value| matches!(node["phase"].as_str(), Some("released" | "cancelled"));
+        self.watch(&format!("{path}/nodes"), "the nodes are released", |nodes| {
+            nodes["items"].as_array().is_some_and(|nodes| nodes.iter().all(is_handed_back))
+        })?;
+        self.left_marked += nodes.into_iter().filter(|node| is_marked(node)).count();
+        Ok(())
+    }
+
+    fn detached_pods(&self) -> usize {
+        let pods = self.lane.scene.api().get(&self.lane.scene.path("pods")).ok();
+        let is_detached = |metadata: &&Value| {
+            metadata["annotations"]["ebbtide/detached"].is_string() && metadata["deletionTimestamp"].is_null()
+        };
+        pods["items"].as_array().into_iter().flatten().map(|pod| &pod["metadata"]).filter(is_detached).count()
+    }
+
+    fn watch(&mut self, path: &str, what: &str, holds: impl Fn(&Value) -> bool) -> Result<()> {
+        let mut latest = Value::Null;
+        let seen = try_for(what, LONGEST_DRAIN, || {
+            latest = self.call(|api| api.get(path))?;
+            Ok(holds(&latest).then_some(()))
+        });
+        seen.with_context(|| format!("{path} last read {latest}"))
+    }
+
+    /// Tries replicas at random until one answers.
+    fn call(&mut self, call: impl Fn(&Client) -> Call) -> Result<Value> {
+        let reply = try_for("a replica answers", PATIENCE, || {
+            let replica = &self.replicas[self.random.usize(..self.replicas.len())];
+            Ok(call(replica).try_send().ok().filter(|reply| reply.status != 503))
+        })?;
+        ensure!(reply.is_success(), "a replica answered {}: {}", reply.status, reply.body);
+        Ok(reply.body)
+    }
+}
+
+fn is_marked(node: &Node) -> bool {
+    let node = node.read();
+    let parts = [&node["metadata"]["annotations"], &node["metadata"]["labels"], &node["spec"]["taints"]];
+    let marks = ["ebbtide/", "exclude-from-external-load-balancers"];
+    node["spec"]["unschedulable"] == true
+        || parts.iter().any(|part| marks.iter().any(|mark| part.to_string().contains(mark)))
+}
