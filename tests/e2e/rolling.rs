@@ -144,3 +144,18 @@ fn a_whole_cluster_can_be_rolled_as_its_plan_says() {
     stage.wait_until_whole();
     assert_eq!(stage.fewest_serving("db"), 1);
 }
+
+#[test]
+fn a_failed_node_keeps_its_slot_while_it_is_cordoned() {
+    let stage = Stage::with([db(1)]);
+    stage.add_budget("frozen", "db", json!({"maxUnavailable": 0}));
+    let [next] = fleet(&stage, ["a"]);
+    let nodes = [stage.node.name(), next.name()];
+    let drain = stage.drain_with(json!({"nodes": nodes, "mode": "rolling", "max_failures": 1, "timeout": "2s"}));
+    drain.is_blocked_by("failed_node_out", &[stage.node.name()]);
+    assert_eq!(drain.phase(&next), "queued");
+
+    release(&drain, &stage.node);
+    drain.ends("failed");
+    assert_ne!(drain.phase(&next), "queued");
+}

@@ -93,6 +93,6 @@ fn the_event_stream_ends_after_a_release_of_a_node_that_a_later_drain_inherited(
     let stream = first.get("/events").header("Accept", "text/event-stream").lines();
     let reader = std::thread::spawn(move || stream.collect::<Vec<_>>().join("\n"));
     wait::until("the stream ends", || reader.is_finished());
-    assert_mentions(&reader.join().unwrap(), &["drain_ended", "release_requested"]);
+    assert_mentions(&reader.join().unwrap(), &["done", "release_requested"]);
     assert!(stage.node.is_cordoned());
 }

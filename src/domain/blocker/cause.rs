@@ -6,7 +6,7 @@ use utoipa::ToSchema;
 use super::BlockerKey;
 use crate::domain::{
     cluster::{Budget, OwnerKind, Pod, Workload},
-    names::{Name, some_of},
+    names::{DrainId, Name, some_of},
     rules::PodReason,
 };
 
@@ -69,7 +69,11 @@ pub enum Cause {
         cap: usize,
     },
     AwaitingRelease {},
+    FailedNodeOut {},
     NodeNotReady {},
+    YieldingToDrain {
+        drain: DrainId,
+    },
     EvictionRefused {
         message: String,
     },
@@ -141,6 +145,8 @@ impl Cause {
             | Self::Paused {}
             | Self::ClusterBusy { .. }
             | Self::AwaitingRelease {}
+            | Self::FailedNodeOut {}
+            | Self::YieldingToDrain { .. }
             | Self::NodeNotReady {} => String::new(),
             // Their messages may hold a counter or a time, and must not make a new blocker each time.
             Self::ClusterUnreachable { .. }

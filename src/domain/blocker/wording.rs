@@ -89,6 +89,14 @@ pub fn describe(cause: &Cause, pods: &[PodRef]) -> (String, String) {
         Cause::AwaitingRelease {} => {
             ("The node is empty, and waits to be released".into(), "Do its maintenance, then release it.".into())
         }
+        Cause::FailedNodeOut {} => (
+            "The node has failed, and counts against max_parallel while it is cordoned".into(),
+            "Release it, or raise max_parallel.".into(),
+        ),
+        Cause::YieldingToDrain { drain } => (
+            format!("Drain {drain} is taking the node over"),
+            "If that drain is paused or blocked, resume or cancel it.".into(),
+        ),
         Cause::NodeNotReady {} => (
             "The node has been released, but is not Ready".into(),
             "Bring the node back, or delete it. Until then it counts against max_parallel.".into(),

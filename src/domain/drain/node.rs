@@ -233,6 +233,7 @@ impl NodeState {
             NodeSet::Draining => self.phase.is_draining(),
             NodeSet::Out => match self.phase {
                 NodePhase::Done => self.handed_over_to.is_none(),
+                NodePhase::Failed => self.owned.is_some(),
                 NodePhase::Released => !self.returned,
                 phase => phase.is_draining(),
             },

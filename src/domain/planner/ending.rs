@@ -135,6 +135,7 @@ impl Visit<'_> {
         }
         match self.state().phase {
             NodePhase::Done => self.wait(Cause::AwaitingRelease {}),
+            NodePhase::Failed => self.wait(Cause::FailedNodeOut {}),
             _ if !self.seen.is_current() => {}
             _ if node.is_none_or(|node| node.ready) => self.record(NodeEvent::NodeReturned {}),
             _ => self.wait(Cause::NodeNotReady {}),

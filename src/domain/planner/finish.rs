@@ -74,7 +74,7 @@ impl Visit<'_> {
     /// The watch lacks the node, but it may only be behind the read that the request was checked against.
     pub fn confirm_gone(&mut self) {
         let state = self.state();
-        let is_awaited = state.phase == NodePhase::Done && self.is_rolling();
+        let is_awaited = state.phase.awaits_release() && self.is_rolling();
         if (state.phase.has_ended() && state.ending.is_none() && !is_awaited) || self.memo.attempts.any_in_flight() {
             return;
         }

@@ -94,6 +94,9 @@ impl Visit<'_> {
             (None, _) if self.seen.is_current() => self.confirm_gone(),
             _ => {}
         }
+        if let Some(drain) = self.successor {
+            self.wait(Cause::YieldingToDrain { drain });
+        }
         if let Some(outcome) = self.state().ending {
             self.clean_up(uncluttered, outcome);
         }
