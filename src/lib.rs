@@ -8,4 +8,5 @@ pub mod cluster;
 pub mod domain;
 pub mod engine;
 pub mod store;
+pub mod webhooks;
 pub mod wire;

@@ -18,7 +18,7 @@ use super::{
 use crate::{
     engine::{Accepted, ports::StoreError},
     store::DrainFilter,
-    wire::{DrainId, DrainQuery, DrainRequest, DrainView, InvalidField, Page, WaitQuery},
+    wire::{DrainId, DrainQuery, DrainRequest, DrainView, InvalidField, Page, Role, WaitQuery},
 };
 
 const KEY_HEADER: &str = "Idempotency-Key";
@@ -36,10 +36,14 @@ const LONGEST_KEY: usize = 255;
 )]
 #[post("/drains")]
 pub async fn create(api: Data<Api>, caller: ReqData<Caller>, http: HttpRequest, body: Body<DrainRequest>) -> Reply {
+    api.check_reach(&caller, &body.0)?;
+    if let Some(field) = body.0.privileged_field() {
+        caller.require(Role::Admin, field)?;
+    }
     let key = idempotency_key(&http)?;
-    let drain = match api.engine.create(DrainId(Uuid::now_v7()), body.0, caller.actor.clone(), key).await? {
+    let drain = match api.engine.create(DrainId(Uuid::now_v7()), body.0, caller.identity.actor.clone(), key).await? {
         Accepted::New(drain) => {
-            info!(drain = %drain.status.id, requester = %caller.actor, nodes = drain.status.progress.nodes.total, "accepted a drain");
+            info!(drain = %drain.status.id, requester = %caller.identity.actor, nodes = drain.status.progress.nodes.total, "accepted a drain");
             drain
         }
         Accepted::Known(drain) => drain,
@@ -62,13 +66,13 @@ fn idempotency_key(http: &HttpRequest) -> Result<Option<String>, InvalidField> {
 #[utoipa::path(tag = "drains", operation_id = "list_drains", params(DrainQuery),
     responses((status = 200, description = "A page of drains.", body = Page<DrainView>)))]
 #[get("/drains")]
-pub async fn list(api: Data<Api>, query: Query<DrainQuery>) -> Reply {
+pub async fn list(api: Data<Api>, caller: ReqData<Caller>, query: Query<DrainQuery>) -> Reply {
     let DrainQuery { state, cluster, node, requester, label, since, until, after, limit } = query.0;
     let pair = |label: String| label.split_once('=').map(|(key, value)| (key.into(), value.into()));
     let label =
         label.map(|label| pair(label).ok_or_else(|| InvalidField::new("label", "must be key=value"))).transpose()?;
     let window = paging::window(after.as_deref(), limit)?;
-    let filter = DrainFilter { state, cluster, node, requester, label, since, until };
+    let filter = DrainFilter { state, clusters: caller.identity.narrow(cluster), node, requester, label, since, until };
     Ok(paging::page(api.store.drains(&filter, &window).await?, &window))
 }
 

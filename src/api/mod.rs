@@ -13,13 +13,15 @@ mod plans;
 mod pods;
 mod problem;
 mod steering;
+mod stream;
+mod tokens;
 mod waiting;
 
 use actix_web::{
     middleware::from_fn,
     web::{self, Data, ServiceConfig},
 };
-pub use auth::AdminToken;
+pub use auth::{AdminToken, Issuer, IssuerConfig};
 pub use openapi::document;
 use tokio_util::sync::CancellationToken;
 use utoipa_swagger_ui::{Config, SwaggerUi};
@@ -31,6 +33,7 @@ pub struct Api {
     pub engine: Engine,
     pub store: Postgres,
     pub admin_token: AdminToken,
+    pub issuers: Vec<Issuer>,
     /// Ends streams and long polls, which would otherwise hold up a shutdown.
     pub stop: CancellationToken,
 }
@@ -54,7 +57,8 @@ routes!(guarded_routes, GuardedPaths:
     plans::create,
     nodes::list, nodes::get,
     pods::list,
-    events::of_drain,
+    events::of_drain, events::of_all,
+    tokens::whoami, tokens::create, tokens::list, tokens::revoke,
     steering::amend, steering::cancel, steering::pause, steering::resume, steering::release, steering::release_node,
     steering::skip, steering::force,
     admin::rebuild,

@@ -11,10 +11,10 @@ use utoipa::{
     },
 };
 
-use super::{GuardedPaths, OpenPaths, problem::PROBLEM_JSON};
+use super::{GuardedPaths, OpenPaths, auth::need, problem::PROBLEM_JSON};
 use crate::{
     domain::event::{DrainEvent, NodeEvent, PodEvent},
-    wire::Problem,
+    wire::{Problem, Role},
 };
 
 #[derive(OpenApi)]
@@ -31,8 +31,16 @@ pub fn document() -> &'static openapi::OpenApi {
         document.info.license = None;
         let bearer = SecurityScheme::Http(Http::new(HttpAuthScheme::Bearer));
         document.components.get_or_insert_default().add_security_scheme("bearer", bearer);
-        for item in document.paths.paths.values_mut() {
-            [&mut item.get, &mut item.post, &mut item.patch, &mut item.delete].into_iter().flatten().for_each(guard);
+        for (path, item) in &mut document.paths.paths {
+            let all = [
+                ("GET", &mut item.get),
+                ("POST", &mut item.post),
+                ("PATCH", &mut item.patch),
+                ("DELETE", &mut item.delete),
+            ];
+            for (method, operation) in all {
+                operation.iter_mut().for_each(|operation| guard(operation, need(method, path).role));
+            }
         }
         document.merge_from(OpenPaths::openapi())
     });
@@ -40,11 +48,11 @@ pub fn document() -> &'static openapi::OpenApi {
 }
 
 /// Adds what every call under `/v1` has in common.
-fn guard(operation: &mut Operation) {
+fn guard(operation: &mut Operation, role: Role) {
     let problem = ContentBuilder::new().schema(Some(Ref::from_schema_name("Problem"))).build();
     let error = ResponseBuilder::new().description("An error, with a stable `code`.").content(PROBLEM_JSON, problem);
     operation.responses.responses.insert("default".into(), error.build().into());
-    operation.security = Some(vec![SecurityRequirement::new("bearer", [""; 0])]);
+    operation.security = Some(vec![SecurityRequirement::new("bearer", [role.to_string()])]);
 }
 
 pub fn methods(item: &PathItem) -> Vec<&'static str> {

@@ -11,7 +11,7 @@ use crate::{
 };
 
 const USUAL_PAGE: u32 = 100;
-pub const LARGEST_PAGE: u32 = 1000;
+const LARGEST_PAGE: u32 = 1000;
 
 /// One item more than was asked for, which tells whether there is another page.
 pub fn window<K: FromStr>(after: Option<&str>, limit: Option<u32>) -> Result<Window<K>, InvalidField> {

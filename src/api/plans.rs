@@ -1,6 +1,9 @@
-use actix_web::{HttpResponse, post, web::Data};
+use actix_web::{
+    HttpResponse, post,
+    web::{Data, ReqData},
+};
 
-use super::{Api, extract::Body, problem::Reply};
+use super::{Api, auth::Caller, extract::Body, problem::Reply};
 use crate::wire::{DrainRequest, Plan};
 
 /// Plan a drain
@@ -9,6 +12,7 @@ use crate::wire::{DrainRequest, Plan};
 #[utoipa::path(tag = "drains", operation_id = "plan_drain", request_body = DrainRequest,
     responses((status = 200, description = "The plan.", body = Plan)))]
 #[post("/plans")]
-pub async fn create(api: Data<Api>, body: Body<DrainRequest>) -> Reply {
+pub async fn create(api: Data<Api>, caller: ReqData<Caller>, body: Body<DrainRequest>) -> Reply {
+    api.check_reach(&caller, &body.0)?;
     Ok(HttpResponse::Ok().json(api.engine.plan(body.0).await?))
 }

@@ -11,9 +11,11 @@ use serde::Deserialize;
 
 use super::Settings;
 use crate::{
+    api::{Issuer, IssuerConfig},
     cluster::{Access, Kubernetes},
     domain::names::ClusterName,
     engine::ports::Cluster,
+    webhooks::{Receiver, ReceiverConfig},
 };
 
 #[derive(Default, Deserialize)]
@@ -21,6 +23,8 @@ use crate::{
 pub struct Config {
     /// With none, there is the one cluster of the usual kubeconfig.
     clusters: BTreeMap<ClusterName, Option<ClusterConfig>>,
+    oidc: BTreeMap<String, IssuerConfig>,
+    webhooks: BTreeMap<String, ReceiverConfig>,
     /// What paths in the file are relative to.
     #[serde(skip)]
     folder: PathBuf,
@@ -42,6 +46,20 @@ impl Config {
         let parsed = serde_saphyr::from_str::<Option<Self>>(&text)
             .map_err(|error| anyhow::anyhow!("{}", error.without_snippet()));
         Ok(Self { folder: path.parent().unwrap_or(path).into(), ..parsed.with_context(about)?.unwrap_or_default() })
+    }
+
+    pub fn issuers(&self) -> Result<Vec<Issuer>> {
+        let issuer = |(name, config): (&String, _)| {
+            Issuer::new(name, config, &self.folder).with_context(|| format!("OIDC issuer {name}"))
+        };
+        self.oidc.iter().map(issuer).collect()
+    }
+
+    pub fn receivers(&self) -> Result<Vec<Receiver>> {
+        let receiver = |(name, config): (&String, _)| {
+            Receiver::new(name, config, &self.folder).with_context(|| format!("webhook {name}"))
+        };
+        self.webhooks.iter().map(receiver).collect()
     }
 
     pub async fn connect(&self, settings: &Settings) -> Result<BTreeMap<ClusterName, Arc<dyn Cluster>>> {

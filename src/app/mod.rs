@@ -8,6 +8,7 @@ mod settings;
 mod startup;
 mod state_folder;
 mod telemetry;
+mod tls;
 
 pub use command::run;
 pub use serve::serve;

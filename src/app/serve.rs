@@ -13,16 +13,20 @@ use tracing::info;
 use tracing_actix_web::TracingLogger;
 use uuid::Uuid;
 
-use super::{Settings, config::Config, startup::Local, telemetry};
+use super::{Settings, config::Config, startup::Local, telemetry, tls};
 use crate::{
     api::{self, Api},
     engine::{Engine, system_clock},
+    webhooks,
 };
 
 pub async fn serve(settings: Settings) -> anyhow::Result<()> {
     telemetry::init()?;
     settings.check()?;
     let config = Config::read(settings.config.as_deref())?;
+    let (issuers, receivers) = (config.issuers()?, config.receivers()?);
+    let tls = settings.tls_cert.as_deref().zip(settings.tls_key.as_deref());
+    let tls = tls.map(|(certificate, key)| tls::server_config(certificate, key)).transpose()?;
     let stop = stop_on_signal()?;
     let listen = settings.listen.trim();
     let cannot_listen = || format!("cannot listen on {listen:?} (EBBTIDE_LISTEN)");
@@ -42,19 +46,23 @@ pub async fn serve(settings: Settings) -> anyhow::Result<()> {
         policy: settings.policy(),
         clock: system_clock(),
     };
-    let api = Data::new(Api { engine: engine.clone(), store, admin_token, stop: stop.clone() });
+    webhooks::enrol(&store, &receivers).await?;
+    let api = Data::new(Api { engine: engine.clone(), store: store.clone(), admin_token, issuers, stop: stop.clone() });
     let server = HttpServer::new(move || {
         App::new().wrap(TracingLogger::default()).configure(|config| api::configure(config, api.clone()))
     })
     .shutdown_signal(stop.clone().cancelled_owned())
-    .shutdown_timeout(5)
-    .bind(listen)
-    .with_context(cannot_listen)?;
+    .shutdown_timeout(5);
+    let (scheme, server) = match tls {
+        Some(tls) => ("https", server.bind_rustls_0_23(listen, tls)),
+        None => ("http", server.bind(listen)),
+    };
+    let server = server.with_context(cannot_listen)?;
     let address = server.addrs().first().copied().with_context(cannot_listen)?;
     if let Some(folder) = &local.folder {
         folder.publish_address(address)?;
     }
-    info!("listening on http://{address}");
+    info!("listening on {scheme}://{address}");
 
     // Whichever part ends, the other must not run on alone.
     let http = async {
@@ -65,7 +73,8 @@ pub async fn serve(settings: Settings) -> anyhow::Result<()> {
         let _stop = stop.drop_guard_ref();
         stop.run_until_cancelled(local.failure()).await.map_or(Ok(()), Err)
     };
-    let (served, drained, stored) = tokio::join!(http, engine.run(stop.clone()), database);
+    let notices = stop.run_until_cancelled(webhooks::run(&store, &receivers));
+    let (served, drained, stored, _) = tokio::join!(http, engine.run(stop.clone()), database, notices);
     stored?;
     drained.context("a worker crashed")?;
     Ok(served?)

@@ -19,6 +19,14 @@ pub struct Settings {
     #[arg(long, env = "EBBTIDE_LISTEN", default_value = DEFAULT_ADDRESS)]
     pub listen: String,
 
+    /// A PEM file with the certificate chain, to serve HTTPS
+    #[arg(long, env = "EBBTIDE_TLS_CERT")]
+    pub tls_cert: Option<PathBuf>,
+
+    /// A PEM file with the certificate's private key
+    #[arg(long, env = "EBBTIDE_TLS_KEY")]
+    pub tls_key: Option<PathBuf>,
+
     /// The Postgres database [default: a private one, in the state folder]
     #[arg(long, env = "DATABASE_URL", hide_env_values = true)]
     pub database_url: Option<String>,
@@ -31,7 +39,7 @@ pub struct Settings {
     #[arg(long, env = "EBBTIDE_STATE_DIR")]
     pub state_dir: Option<PathBuf>,
 
-    /// A YAML file that names several clusters
+    /// A YAML file with clusters, OIDC issuers and webhooks
     #[arg(long, env = "EBBTIDE_CONFIG")]
     pub config: Option<PathBuf>,
 
@@ -80,6 +88,7 @@ impl Settings {
                 "set DATABASE_URL: inside a pod, a private Postgres would lose the history with the pod"
             ),
         }
+        ensure!(self.tls_cert.is_some() == self.tls_key.is_some(), "set both EBBTIDE_TLS_CERT and EBBTIDE_TLS_KEY");
         ensure!(!self.cluster_name.trim().is_empty(), "EBBTIDE_CLUSTER_NAME is blank");
         Ok(())
     }

@@ -21,6 +21,7 @@ pub use placeholder::PlaceholderSettings;
 
 use crate::{
     domain::{
+        bulletin::Bulletin,
         call::{Answer, Operation},
         cluster::{Change, Kind, Node, Object},
         names::{NodeName, Uid},
@@ -91,5 +92,9 @@ impl Cluster for Kubernetes {
 
     async fn perform(&self, operation: &Operation) -> Answer {
         operations::perform(self, operation).await
+    }
+
+    async fn announce(&self, bulletin: &Bulletin) -> Answer {
+        operations::announce(self, bulletin).await
     }
 }

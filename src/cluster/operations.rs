@@ -8,8 +8,12 @@ use k8s_openapi::api::core::v1 as core;
 use kube::Api;
 use serde_json::{Value, json};
 
-use super::{Kubernetes, READ_TIMEOUT, answer, convert::effect_name};
+use super::{
+    Kubernetes, READ_TIMEOUT, answer,
+    convert::{self, effect_name},
+};
 use crate::domain::{
+    bulletin::Bulletin,
     call::{Answer, Operation},
     cluster::{Node, Taint, Version},
     detachment::{DETACHED_KEY, HASH_LABEL},
@@ -85,6 +89,24 @@ pub async fn perform(cluster: &Kubernetes, operation: &Operation) -> Answer {
                 .await
         }
     }
+}
+
+pub async fn announce(cluster: &Kubernetes, bulletin: &Bulletin) -> Answer {
+    let Bulletin { node, id, time, is_warning, reason, message } = bulletin;
+    let time = format!("{time:.0}");
+    let event = json!({
+        "metadata": {"name": format!("ebbtide-{id}")},
+        "involvedObject": {"apiVersion": "v1", "kind": "Node", "name": node.name, "uid": node.uid},
+        "type": if *is_warning { "Warning" } else { "Normal" },
+        "reason": reason,
+        "message": convert::message(message),
+        "source": {"component": "ebbtide"},
+        "firstTimestamp": time,
+        "lastTimestamp": time,
+        "count": 1,
+    });
+    // Events about things with no namespace live in this one.
+    send(cluster, Method::POST, "/api/v1/namespaces/default/events".into(), JSON, event, "events").await
 }
 
 /// A strategic patch, which merges owner references by UID and so leaves everybody else's alone.

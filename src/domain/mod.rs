@@ -19,9 +19,11 @@ macro_rules! text_form {
     };
 }
 
+pub mod access;
 pub mod admission;
 pub mod amount;
 pub mod blocker;
+pub mod bulletin;
 pub mod call;
 pub mod capacity;
 pub mod cluster;

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::{
-    blocker::Blocker,
+    blocker::{Blocker, BlockerCode},
     cluster::Owner,
     drain::{
         Drain, DrainState, NodePhase, NodeSet, NodeState, PhaseStart, PodCounts, PodRecord, PodState, Progress, Wish,
@@ -41,6 +41,9 @@ pub struct DrainStatus {
     pub requested_at: Timestamp,
     pub started_at: Option<Timestamp>,
     pub ended_at: Option<Timestamp>,
+    /// When a node last entered a phase, a pod last went, or the drain was resumed.
+    #[serde(default)]
+    pub progressed_at: Timestamp,
     pub progress: Progress,
     /// Those that waiting cannot mend come first, then the oldest. At most 200.
     pub blockers: Vec<Blocker>,
@@ -90,6 +93,8 @@ pub struct EventView {
     pub time: Timestamp,
     pub actor: Actor,
     pub requester: Actor,
+    /// The reason that the drain was requested with.
+    pub reason: Option<String>,
     pub cluster: ClusterName,
     pub node: Option<NodeName>,
     pub pod: Option<PodRef>,
@@ -105,10 +110,17 @@ impl DrainView {
 }
 
 impl DrainStatus {
+    /// Since when something has needed attention, or else since when routine waits have led to no progress.
+    pub fn stuck_since(&self) -> Option<Timestamp> {
+        let worrying = self.blockers.iter().filter(|blocker| !blocker.routine).map(|blocker| blocker.since).min();
+        let is_pipelines_turn = |blocker: &Blocker| blocker.cause.code() == BlockerCode::AwaitingRelease;
+        worrying.or((!self.blockers.iter().all(is_pipelines_turn)).then_some(self.progressed_at))
+    }
+
     pub fn of(drain: &Drain) -> Self {
         let of_nodes = drain.set(NodeSet::Blocked).iter().flat_map(|slot| drain.node(*slot).blockers.iter());
         let mut blockers: Vec<&Blocker> = drain.blockers.iter().chain(of_nodes).collect();
-        blockers.sort_by_key(|blocker| (!blocker.hopeless, blocker.cause.is_routine(), blocker.since));
+        blockers.sort_by_key(|blocker| (!blocker.hopeless, blocker.routine, blocker.since));
         Self {
             id: drain.id,
             state: drain.state,
@@ -119,6 +131,7 @@ impl DrainStatus {
             requested_at: drain.requested_at,
             started_at: drain.started_at,
             ended_at: drain.ended_at,
+            progressed_at: drain.progressed_at,
             progress: drain.progress,
             blockers: blockers.into_iter().take(MOST_SHOWN).cloned().collect(),
             warnings: drain.warnings.iter().take(MOST_SHOWN).cloned().collect(),

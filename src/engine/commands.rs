@@ -17,7 +17,7 @@ use crate::domain::{
     cluster::{Kind, Observation},
     drain::Drain,
     event::{DrainEvent, Event, Idempotency, Recorded, Requested},
-    names::{Actor, DrainId, NodeName, some_of},
+    names::{Actor, ClusterName, DrainId, NodeName, some_of},
     plan::{Plan, plan},
     request::{DrainRequest, InvalidField, OnConflict},
     rules::Rules,
@@ -132,6 +132,11 @@ impl Engine {
             .into_iter()
             .find(|(active, theirs)| attaches(request, names, active, theirs))
             .map(|(active, _)| active))
+    }
+
+    /// The cluster that `request` is for.
+    pub fn cluster_of(&self, request: &DrainRequest) -> Result<ClusterName, CreateError> {
+        Ok(self.site_for(request)?.name)
     }
 
     fn site_for(&self, request: &DrainRequest) -> Result<Site, Refusal> {

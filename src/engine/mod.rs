@@ -2,6 +2,7 @@
 
 mod commands;
 mod executor;
+mod herald;
 mod lease;
 pub mod ports;
 mod survey;

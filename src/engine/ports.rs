@@ -9,6 +9,7 @@ use tokio::sync::watch;
 use uuid::Uuid;
 
 use crate::domain::{
+    bulletin::Bulletin,
     call::{Answer, Operation},
     capacity::Backoffs,
     cluster::{Change, Kind, Node, Object},
@@ -137,4 +138,7 @@ pub trait Cluster: Send + Sync {
     async fn node(&self, name: &NodeName) -> Result<Option<Node>, ClusterError>;
 
     async fn perform(&self, operation: &Operation) -> Answer;
+
+    /// Posts a Kubernetes Event on a node.
+    async fn announce(&self, bulletin: &Bulletin) -> Answer;
 }

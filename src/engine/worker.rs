@@ -14,11 +14,13 @@ use tracing::{Instrument, error, info, warn};
 use super::{
     Site,
     executor::Executor,
+    herald::Herald,
     lease::Tenure,
     ports::{Commit, Lease, StoreError},
 };
 use crate::domain::{
     self,
+    bulletin::bulletins,
     cluster::{Change, Kind, Observation},
     drain::{Drain, ImpossibleHistory},
     names::DrainId,
@@ -38,6 +40,7 @@ pub struct Worker {
     tenure: Tenure,
     planner: Planner,
     executor: Executor,
+    herald: Herald,
     changes: mpsc::Receiver<Change>,
     orders: watch::Receiver<()>,
     next_poll: Instant,
@@ -58,6 +61,7 @@ impl Worker {
         Self {
             planner: Planner::new(site.engine.policy.clone(), Observation::default(), backoffs),
             executor: Executor::new(site.clone(), tenure.clone()),
+            herald: Herald::new(site.clone(), tenure.clone()),
             orders: site.engine.store.orders(),
             next_poll: Instant::now(),
             strangers: BTreeSet::new(),
@@ -115,6 +119,7 @@ impl Worker {
         if let Ok(Commit::Done) = outcome {
             step.calls.into_iter().for_each(|call| self.executor.start(call));
             step.batches.iter().for_each(log);
+            step.batches.iter().flat_map(bulletins).for_each(|bulletin| self.herald.post(bulletin));
         } else {
             self.planner.undo(step, now);
         }

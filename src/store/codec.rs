@@ -40,7 +40,7 @@ macro_rules! select_events {
     ($rest:literal) => {
         concat!(
             "SELECT position, drain, seq, time, type AS kind, format, actor, requester, cluster, node, namespace, pod, ",
-            "pod_uid, data::text FROM events ",
+            "pod_uid, data::text, (SELECT reason FROM drains WHERE id = drain) AS reason FROM events ",
             $rest
         )
     };
@@ -63,6 +63,7 @@ pub struct EventRow {
     pod: Option<String>,
     pod_uid: Option<String>,
     data: String,
+    reason: Option<String>,
 }
 
 impl EventRow {
@@ -97,6 +98,7 @@ impl EventRow {
             time: self.time.to_jiff(),
             actor: self.actor.into(),
             requester: self.requester.into(),
+            reason: self.reason,
             cluster: self.cluster.into(),
             node: self.node.map(Into::into),
             data: serde_json::from_str(&self.data)?,

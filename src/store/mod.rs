@@ -1,22 +1,28 @@
 //! Postgres: the events, their projections, and the leases. All SQL is here.
 
 mod append;
+mod audit;
 mod codec;
 mod leases;
+mod outbox;
 mod project;
 mod reads;
 mod rebuild;
 mod signals;
+mod tokens;
 
 use std::{str::FromStr, sync::Arc, time::Duration};
 
 use async_trait::async_trait;
+pub use audit::EventFilter;
+pub use outbox::Letter;
 pub use reads::{DrainFilter, PodFilter, Window};
 use signals::Signals;
 use sqlx::{
     ConnectOptions, Connection, PgPool,
     postgres::{PgConnectOptions, PgPoolOptions},
 };
+pub use tokens::{Digest, NewToken};
 use tokio::sync::watch;
 use uuid::Uuid;
 
@@ -84,6 +90,10 @@ impl Postgres {
     /// Changes when `drain` may have new events. It is a hint, and can be lost.
     pub fn changes(&self, drain: DrainId) -> watch::Receiver<()> {
         self.signals.of_drain(drain)
+    }
+
+    pub fn any_change(&self) -> watch::Receiver<()> {
+        self.signals.of_any_drain()
     }
 }
 

@@ -21,11 +21,11 @@ use crate::{
 pub async fn drain(db: &mut PgConnection, drain: &Drain, idempotency: Option<&Idempotency>) -> Result<(), StoreError> {
     query(
         "INSERT INTO drains (id, cluster, requester, requested_at, state, active, open, version, labels,
-                             idempotency_key, fingerprint, request, status)
-         VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9::jsonb, $10, $11, $12::json, $13::json)
+                             idempotency_key, fingerprint, request, status, reason)
+         VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9::jsonb, $10, $11, $12::json, $13::json, $14)
          ON CONFLICT (id) DO UPDATE
          SET (cluster, requester, requested_at, state, active, open, version, labels, idempotency_key, fingerprint,
-              request, status) = ($2, $3, $4, $5, $6, $7, $8, $9::jsonb, $10, $11, $12::json, $13::json)",
+              request, status, reason) = ($2, $3, $4, $5, $6, $7, $8, $9::jsonb, $10, $11, $12::json, $13::json, $14)",
     )
     .bind(drain.id.0)
     .bind(&*drain.cluster)
@@ -40,6 +40,7 @@ pub async fn drain(db: &mut PgConnection, drain: &Drain, idempotency: Option<&Id
     .bind(idempotency.map(|it| &it.fingerprint))
     .bind(to_string(&drain.request)?)
     .bind(to_string(&DrainStatus::of(drain))?)
+    .bind(&drain.request.reason)
     .execute(&mut *db)
     .await?;
     nodes(db, drain, &drain.slots().collect()).await

@@ -33,7 +33,7 @@ pub struct Window<K> {
 #[derive(Debug, Default)]
 pub struct DrainFilter {
     pub state: Option<DrainState>,
-    pub cluster: Option<ClusterName>,
+    pub clusters: Option<Vec<ClusterName>>,
     pub node: Option<NodeName>,
     pub requester: Option<Actor>,
     pub label: Option<(String, String)>,
@@ -72,7 +72,7 @@ impl Postgres {
         let rows: Vec<(String, String)> = query_as(
             "SELECT status::text, request::text FROM drains
              WHERE ($1::uuid IS NULL OR id < $1) AND ($3::text IS NULL OR state = $3)
-               AND ($4::text IS NULL OR cluster = $4) AND ($5::text IS NULL OR requester = $5)
+               AND ($4::text[] IS NULL OR cluster = ANY ($4)) AND ($5::text IS NULL OR requester = $5)
                AND ($6::text IS NULL OR id IN (SELECT drain FROM drain_nodes WHERE name = $6))
                AND ($7::text IS NULL OR labels ->> $7 = $8)
                AND ($9::timestamptz IS NULL OR requested_at >= $9) AND ($10::timestamptz IS NULL OR requested_at < $10)
@@ -81,7 +81,7 @@ impl Postgres {
         .bind(window.after.map(|id| id.0))
         .bind(i64::from(window.limit))
         .bind(filter.state.map(|state| state.to_string()))
-        .bind(filter.cluster.as_deref())
+        .bind(filter.clusters.as_ref().map(|names| names.iter().map(|name| &**name).collect::<Vec<_>>()))
         .bind(filter.requester.as_deref())
         .bind(filter.node.as_deref())
         .bind(filter.label.as_ref().map(|(key, _)| key))
@@ -131,7 +131,7 @@ impl Postgres {
 }
 
 /// Postgres knows no time as early as jiff's earliest, and no drain is older than the epoch.
-fn bound(time: Timestamp) -> jiff_sqlx::Timestamp {
+pub fn bound(time: Timestamp) -> jiff_sqlx::Timestamp {
     time.max(Timestamp::UNIX_EPOCH).to_sqlx()
 }
 

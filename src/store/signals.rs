@@ -19,6 +19,7 @@ pub const ORDERS: &str = "ebbtide_orders";
 #[derive(Default)]
 pub struct Signals {
     orders: watch::Sender<()>,
+    any_drain: watch::Sender<()>,
     drains: Mutex<HashMap<DrainId, watch::Sender<()>>>,
 }
 
@@ -38,6 +39,10 @@ impl Signals {
         self.orders.subscribe()
     }
 
+    pub fn of_any_drain(&self) -> watch::Receiver<()> {
+        self.any_drain.subscribe()
+    }
+
     pub fn of_drain(&self, drain: DrainId) -> watch::Receiver<()> {
         let mut drains = self.drains.lock().unwrap_or_else(PoisonError::into_inner);
         if !drains.contains_key(&drain) {
@@ -48,8 +53,10 @@ impl Signals {
 
     fn pass_on(&self, channel: &str, payload: &str) {
         if channel == ORDERS {
-            self.orders.send_replace(());
-        } else if let Ok(drain) = payload.parse()
+            return self.orders.send_replace(());
+        }
+        self.any_drain.send_replace(());
+        if let Ok(drain) = payload.parse()
             && let Some(sender) = self.drains.lock().unwrap_or_else(PoisonError::into_inner).get(&drain)
         {
             sender.send_replace(());

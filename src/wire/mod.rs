@@ -2,13 +2,16 @@
 
 mod problem;
 mod query;
+mod tokens;
 
 pub use problem::*;
 pub use query::*;
 use serde::{Deserialize, Serialize};
+pub use tokens::*;
 use utoipa::ToSchema;
 
 pub use crate::domain::{
+    access::{Identity, Role, TokenView},
     admission::RefusedPod,
     amount::{Amount, Percent},
     blocker::{Blocker, BlockerCode, Cause},

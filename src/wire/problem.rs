@@ -32,7 +32,9 @@ pub struct Problem {
 pub enum ProblemCode {
     MalformedJson,
     Unauthorized,
+    Forbidden,
     NotFound,
+    NameTaken,
     MethodNotAllowed,
     NodeHeld,
     WrongState,
@@ -45,6 +47,7 @@ pub enum ProblemCode {
     Internal,
     ClusterUnreachable,
     StoreUnavailable,
+    IssuerUnreachable,
 }
 
 impl ProblemCode {
@@ -52,6 +55,9 @@ impl ProblemCode {
         match self {
             Self::MalformedJson => (400, "The body is not JSON"),
             Self::Unauthorized => (401, "A valid bearer token is needed"),
+            Self::Forbidden => (403, "The token does not allow this"),
+            Self::NameTaken => (409, "The name is taken"),
+            Self::IssuerUnreachable => (503, "The token's issuer is out of reach"),
             Self::NotFound => (404, "Not found"),
             Self::MethodNotAllowed => (405, "Method not allowed"),
             Self::NodeHeld => (409, "A node belongs to another drain"),

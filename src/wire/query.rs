@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use utoipa::IntoParams;
 
-use super::{Actor, ClusterName, DrainState, Duration, NodeName, PodState};
+use super::{Actor, ClusterName, DrainId, DrainState, Duration, Name, NodeName, PodState};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize, IntoParams)]
 #[serde(deny_unknown_fields)]
@@ -55,4 +55,29 @@ pub struct PodQuery {
 pub struct WaitQuery {
     /// Answers when it has ended, or after this long: at most `1h`.
     pub wait: Option<Duration>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize, IntoParams)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+pub struct EventQuery {
+    /// At or after this time.
+    pub since: Option<Timestamp>,
+    /// Before this time.
+    pub until: Option<Timestamp>,
+    /// One type, or several with commas between.
+    #[serde(rename = "type")]
+    pub kind: Option<String>,
+    pub actor: Option<Actor>,
+    pub requester: Option<Actor>,
+    pub drain: Option<DrainId>,
+    pub cluster: Option<ClusterName>,
+    pub node: Option<NodeName>,
+    pub namespace: Option<Name>,
+    /// A pod's name or UID.
+    pub pod: Option<Name>,
+    /// A position.
+    pub after: Option<String>,
+    #[param(minimum = 1, maximum = 1000)]
+    pub limit: Option<u32>,
 }

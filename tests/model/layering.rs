@@ -16,9 +16,10 @@ const LAYERS: &[(&str, &[&str])] = &[
     ("cluster", &["domain", "engine::ports"]),
     ("wire", &["domain"]),
     ("api", &["wire", "engine", "store", "domain"]),
+    ("webhooks", &["wire", "engine", "store", "domain"]),
     ("client", &["wire"]),
     ("cli", &["wire", "client"]),
-    ("app", &["domain", "engine", "store", "cluster", "wire", "api", "client", "cli"]),
+    ("app", &["domain", "engine", "store", "cluster", "wire", "api", "webhooks", "client", "cli"]),
 ];
 
 const IMPURE: &[&str] = &[

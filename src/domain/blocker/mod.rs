@@ -28,6 +28,9 @@ pub struct Blocker {
     pub remedy: String,
     /// Waiting cannot help: somebody has to change something.
     pub hopeless: bool,
+    /// Part of every healthy drain, and no cause for concern in itself.
+    #[serde(default)]
+    pub routine: bool,
 }
 
 /// What makes a blocker the same one, while its counts and messages change.
@@ -63,6 +66,7 @@ impl Blockers {
                 message,
                 remedy,
                 hopeless: cause.is_hopeless(),
+                routine: cause.is_routine(),
             };
             (key, blocker)
         });
@@ -72,7 +76,9 @@ impl Blockers {
     /// The blockers that are new since `before`, or that hold other pods now.
     pub fn raised_since<'a>(&'a self, before: &'a Self) -> impl Iterator<Item = &'a Blocker> {
         let is_news = |key, blocker: &Blocker| {
-            before.0.get(key).is_none_or(|known| known.pods != blocker.pods || known.hopeless != blocker.hopeless)
+            before.0.get(key).is_none_or(|known| {
+                known.pods != blocker.pods || (known.hopeless, known.routine) != (blocker.hopeless, blocker.routine)
+            })
         };
         self.0.iter().filter(move |(key, blocker)| is_news(*key, blocker)).map(|(_, blocker)| blocker)
     }

@@ -18,7 +18,7 @@ use utoipa::ToSchema;
 
 use super::{
     blocker::Blockers,
-    event::{DrainEvent, Event, NodeEvent, Recorded, Warning, WarningCode},
+    event::{DrainEvent, Event, NodeEvent, PodEvent, Recorded, Warning, WarningCode},
     names::{Actor, ClusterName, DrainId, Name, NodeName, Uid},
     request::{DrainRequest, OnTimeout},
 };
@@ -91,6 +91,8 @@ pub struct Drain {
     pub started_at: Option<Timestamp>,
     pub resumed_at: Option<Timestamp>,
     pub ended_at: Option<Timestamp>,
+    /// When a node last entered a phase, a pod last went, or the drain was resumed.
+    pub progressed_at: Timestamp,
     pub error: Option<String>,
     pub warnings: Vector<Warning>,
     pub blockers: Blockers,
@@ -128,6 +130,7 @@ impl Drain {
             started_at: None,
             resumed_at: None,
             ended_at: None,
+            progressed_at: first.time,
             error: None,
             warnings: Vector::new(),
             blockers: Blockers::default(),
@@ -162,6 +165,14 @@ impl Drain {
     fn apply(&mut self, Recorded { seq, time, event, .. }: &Recorded) -> Result<(), &'static str> {
         if *seq != self.version + 1 {
             return Err("it is out of sequence");
+        }
+        if matches!(
+            event,
+            Event::Node(_, NodeEvent::NodePhaseChanged { .. })
+                | Event::Pod(.., PodEvent::PodGone {})
+                | Event::Drain(DrainEvent::Resumed {})
+        ) {
+            self.progressed_at = *time;
         }
         match event {
             Event::Drain(event) => self.apply_to_drain(event, *time)?,

@@ -131,7 +131,12 @@ impl Rehearsal {
         let present = self.draining().filter(|node| self.model.planner.seen().node(&node.target.uid).is_some());
         let stuck: Vec<NodeState> = present.cloned().collect();
         for node in &stuck {
-            let blockers = node.blockers.iter().map(|it| Blocker { since: self.began, hopeless: true, ..it.clone() });
+            let blockers = node.blockers.iter().map(|it| Blocker {
+                since: self.began,
+                hopeless: true,
+                routine: false,
+                ..it.clone()
+            });
             self.outcome.stuck.extend(blockers);
             self.model.planner.observe(Change::Removed(Kind::Node, node.target.uid.clone()));
         }

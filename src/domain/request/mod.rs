@@ -130,6 +130,12 @@ impl InvalidField {
 }
 
 impl DrainRequest {
+    /// The field whose value only an admin may ask for, if there is one.
+    pub fn privileged_field(&self) -> Option<&'static str> {
+        let force = (self.on_timeout == OnTimeout::Force).then_some("on_timeout: force");
+        force.or((self.on_conflict == OnConflict::TakeOver).then_some("on_conflict: take_over"))
+    }
+
     pub fn parallel(&self) -> Amount {
         self.max_parallel.unwrap_or(Amount::Count(if self.mode == Mode::Rolling { 1 } else { 10 }))
     }

@@ -1,0 +1,153 @@
+//! Who is calling, and whether they may.
+
+mod oidc;
+mod rules;
+
+use actix_web::{
+    Error, HttpMessage,
+    body::MessageBody,
+    dev::{ServiceRequest, ServiceResponse},
+    http::header,
+    middleware::Next,
+    web::Data,
+};
+use jiff::Timestamp;
+pub use oidc::{Issuer, IssuerConfig};
+pub use rules::{Need, need};
+use sha2::{Digest as _, Sha256};
+use subtle::ConstantTimeEq;
+
+use super::{
+    Api,
+    problem::{ApiError, no_such_drain, no_such_path},
+};
+use crate::{
+    store::Digest,
+    wire::{DrainId, DrainRequest, Identity, ProblemCode, Role},
+};
+
+pub const TOKEN_PREFIX: &str = "ebt_";
+
+pub fn digest(token: &str) -> Digest {
+    Sha256::digest(token.trim()).into()
+}
+
+/// Only the token's digest is kept, so it cannot reach a log.
+pub struct AdminToken(Digest);
+
+impl AdminToken {
+    pub fn new(token: &str) -> Self {
+        Self(digest(token))
+    }
+}
+
+#[derive(Clone)]
+pub struct Caller {
+    pub identity: Identity,
+    proof: Proof,
+}
+
+/// What has to go on holding while a stream is open.
+#[derive(Clone, Copy)]
+enum Proof {
+    Admin,
+    Stored(Digest),
+    Until(Timestamp),
+}
+
+impl Caller {
+    pub fn require(&self, role: Role, what: &str) -> Result<(), ApiError> {
+        let Identity { actor, role: held, .. } = &self.identity;
+        if *held >= role {
+            return Ok(());
+        }
+        Err(ApiError::new(ProblemCode::Forbidden, format!("{what} needs the role {role}, and {actor} has {held}")))
+    }
+}
+
+fn unauthorized(detail: impl ToString) -> ApiError {
+    ApiError::new(ProblemCode::Unauthorized, detail)
+}
+
+impl Api {
+    async fn identify(&self, token: &str) -> Result<Caller, ApiError> {
+        let digest = digest(token);
+        if self.admin_token.0.ct_eq(&digest).into() {
+            let identity = Identity { actor: "admin".into(), role: Role::Admin, clusters: None };
+            return Ok(Caller { identity, proof: Proof::Admin });
+        }
+        if token.starts_with(TOKEN_PREFIX) {
+            let stored = self.store.valid_token(digest).await?;
+            let stored =
+                stored.ok_or_else(|| unauthorized("the token is not known, has expired or has been revoked"))?;
+            return Ok(Caller { identity: stored.identity(), proof: Proof::Stored(digest) });
+        }
+        let (identity, expiry) = oidc::verify(&self.issuers, token).await?;
+        Ok(Caller { identity, proof: Proof::Until(expiry) })
+    }
+
+    /// Whether the caller's token has been revoked, or has expired, since the call began.
+    pub(super) async fn has_lapsed(&self, caller: &Caller) -> bool {
+        match caller.proof {
+            Proof::Admin => false,
+            Proof::Stored(digest) => matches!(self.store.valid_token(digest).await, Ok(None)),
+            Proof::Until(expiry) => expiry <= Timestamp::now(),
+        }
+    }
+
+    pub(super) fn check_reach(&self, caller: &Caller, request: &DrainRequest) -> Result<(), ApiError> {
+        let cluster = self.engine.cluster_of(request)?;
+        if caller.identity.reaches(&cluster) {
+            return Ok(());
+        }
+        Err(ApiError::new(ProblemCode::Forbidden, format!("the token is not for the cluster {cluster}")))
+    }
+
+    async fn authorize(&self, caller: &Caller, request: &ServiceRequest) -> Result<(), ApiError> {
+        // The path as the router sees it, so that no other spelling of it gets past these rules.
+        let path = request.match_info().as_str();
+        let Need { role, all_clusters } = need(request.method().as_str(), path);
+        caller.require(role, "this call")?;
+        if caller.identity.clusters.is_none() {
+            return Ok(());
+        }
+        if all_clusters {
+            return Err(ApiError::new(
+                ProblemCode::Forbidden,
+                "this call needs a token that is not limited to some clusters",
+            ));
+        }
+        let Some(id) = path.strip_prefix("/v1/drains/").and_then(|rest| rest.split('/').next()) else { return Ok(()) };
+        let id: DrainId = id.parse().map_err(|_| no_such_path(request.request()))?;
+        let is_reached =
+            self.store.drain(id).await?.is_some_and(|drain| caller.identity.reaches(&drain.status.cluster));
+        if is_reached { Ok(()) } else { Err(no_such_drain(id)) }
+    }
+
+    async fn admit(&self, request: &ServiceRequest) -> Result<Caller, ApiError> {
+        let credentials = request.headers().get(header::AUTHORIZATION).and_then(|it| it.to_str().ok()?.split_once(' '));
+        let bearer = credentials.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"));
+        let (_, token) = bearer.ok_or_else(|| unauthorized("send the header Authorization: Bearer TOKEN"))?;
+        let caller = self.identify(token.trim()).await?;
+        // Postgres would refuse it as part of a name.
+        if request.path().contains("%00") {
+            return Err(no_such_path(request.request()));
+        }
+        self.authorize(&caller, request).await?;
+        Ok(caller)
+    }
+}
+
+pub async fn authenticate(
+    api: Data<Api>,
+    request: ServiceRequest,
+    next: Next<impl MessageBody + 'static>,
+) -> Result<ServiceResponse<impl MessageBody>, Error> {
+    Ok(match api.admit(&request).await {
+        Ok(caller) => {
+            request.extensions_mut().insert(caller);
+            next.call(request).await?.map_into_left_body()
+        }
+        Err(error) => request.error_response(error).map_into_right_body(),
+    })
+}

@@ -1,0 +1,189 @@
+//! Tokens from OpenID Connect issuers, so that a pipeline or a service account needs no stored secret.
+
+use std::{
+    collections::BTreeMap,
+    path::{Path, PathBuf},
+    time::{Duration, Instant},
+};
+
+use anyhow::{Context, ensure};
+use jiff::Timestamp;
+use jsonwebtoken::{Algorithm, DecodingKey, Validation, dangerous::insecure_decode, jwk::Jwk};
+use reqwest::{Certificate, Client, Url};
+use serde::Deserialize;
+use serde_json::Value;
+use tokio::sync::Mutex;
+use tracing::warn;
+use wildmatch::WildMatch;
+
+use super::unauthorized;
+use crate::{
+    api::problem::ApiError,
+    wire::{ClusterName, Identity, ProblemCode, Role},
+};
+
+const KEY_LIFETIME: Duration = Duration::from_secs(600);
+/// An unknown key may be a new one, but a stream of bad tokens must not become a stream of requests to the issuer.
+const REFETCH_PAUSE: Duration = Duration::from_secs(5);
+
+#[derive(Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct IssuerConfig {
+    issuer: String,
+    audience: String,
+    /// Where the keys are, if not where the issuer's discovery document says.
+    jwks_url: Option<String>,
+    ca_file: Option<PathBuf>,
+    /// A bearer token to fetch the keys with, as a Kubernetes API server asks for.
+    token_file: Option<PathBuf>,
+    actor_claim: Option<String>,
+    /// The first that fits decides.
+    rules: Vec<Rule>,
+}
+
+#[derive(Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Rule {
+    /// Patterns with `*` and `?`, by claim. A name that starts with `/` is a JSON pointer.
+    claims: BTreeMap<String, String>,
+    role: Role,
+    clusters: Option<Vec<ClusterName>>,
+}
+
+pub struct Issuer {
+    name: String,
+    config: IssuerConfig,
+    client: Client,
+    keys: Mutex<Keys>,
+}
+
+#[derive(Default)]
+struct Keys {
+    known: Vec<Jwk>,
+    asked_at: Option<Instant>,
+}
+
+impl Issuer {
+    pub fn new(name: &str, config: &IssuerConfig, folder: &Path) -> anyhow::Result<Self> {
+        ensure!(
+            !name.is_empty() && name != "token" && !name.contains(':'),
+            "its name must not be `token`, or have a colon"
+        );
+        ensure!(!config.audience.trim().is_empty(), "its audience is blank");
+        // GitHub, for one, signs tokens for everybody's repositories.
+        let is_selective =
+            |rule: &Rule| rule.claims.values().any(|pattern| pattern.contains(|it| it != '*' && it != '?'));
+        ensure!(config.rules.iter().all(is_selective), "each rule needs a claim that not every token has");
+        trusted(config.jwks_url.as_ref().unwrap_or(&config.issuer))?;
+        let mut client = Client::builder().timeout(Duration::from_secs(5)).redirect(reqwest::redirect::Policy::none());
+        if let Some(file) = &config.ca_file {
+            let pem = std::fs::read(folder.join(file)).context("its ca_file cannot be read")?;
+            client = client.tls_certs_only(Certificate::from_pem_bundle(&pem).context("its ca_file is not PEM")?);
+        }
+        let config =
+            IssuerConfig { token_file: config.token_file.as_ref().map(|file| folder.join(file)), ..config.clone() };
+        Ok(Self { name: name.into(), config, client: client.build()?, keys: Mutex::default() })
+    }
+
+    async fn get(&self, url: &str) -> anyhow::Result<Value> {
+        let mut request = self.client.get(trusted(url)?);
+        if let Some(file) = &self.config.token_file {
+            // Read each time, since the kubelet rotates it.
+            request = request
+                .bearer_auth(tokio::fs::read_to_string(file).await.context("its token_file cannot be read")?.trim());
+        }
+        Ok(request.send().await?.error_for_status()?.json().await?)
+    }
+
+    async fn fetch_keys(&self) -> anyhow::Result<Vec<Jwk>> {
+        let url = match &self.config.jwks_url {
+            Some(url) => url.clone(),
+            None => {
+                let url = format!("{}/.well-known/openid-configuration", self.config.issuer.trim_end_matches('/'));
+                self.get(&url).await?["jwks_uri"].as_str().context("its discovery document has no jwks_uri")?.into()
+            }
+        };
+        let set = self.get(&url).await?;
+        let keys = set["keys"].as_array().context("its key set has no keys")?;
+        Ok(keys.iter().filter_map(|key| Jwk::deserialize(key).ok()).collect())
+    }
+
+    async fn key(&self, id: Option<&str>) -> Result<DecodingKey, ApiError> {
+        let mut keys = self.keys.lock().await;
+        let find =
+            |keys: &Keys| keys.known.iter().find(|key| key.common.key_id.as_deref() == id).map(DecodingKey::from_jwk);
+        let patience = if find(&keys).is_some() { KEY_LIFETIME } else { REFETCH_PAUSE };
+        if keys.asked_at.is_none_or(|time| time.elapsed() > patience) {
+            match self.fetch_keys().await {
+                Ok(known) => keys.known = known,
+                Err(error) => warn!(issuer = self.name, "its keys cannot be fetched: {error:#}"),
+            }
+            keys.asked_at = Some(Instant::now());
+        }
+        if keys.known.is_empty() {
+            return Err(ApiError::new(
+                ProblemCode::IssuerUnreachable,
+                format!("the keys of {} cannot be fetched", self.name),
+            ));
+        }
+        find(&keys).and_then(Result::ok).ok_or_else(|| unauthorized("the token's key is not one of its issuer's"))
+    }
+
+    fn identity(&self, claims: &Value) -> Result<Identity, ApiError> {
+        let subject = claim(claims, self.config.actor_claim.as_deref().unwrap_or("sub")).next();
+        let subject = subject
+            .filter(|it| !it.contains(char::is_control))
+            .ok_or_else(|| unauthorized("the token names nobody"))?;
+        let fits = |(name, pattern): (&String, &String)| {
+            claim(claims, name).any(|value| WildMatch::new(pattern).matches(&value))
+        };
+        let no_rule =
+            || ApiError::new(ProblemCode::Forbidden, format!("no rule of the issuer {} fits {subject}", self.name));
+        let rule = self.config.rules.iter().find(|rule| rule.claims.iter().all(fits)).ok_or_else(no_rule)?;
+        Ok(Identity {
+            actor: format!("{}:{subject}", self.name).into(),
+            role: rule.role,
+            clusters: rule.clusters.clone(),
+        })
+    }
+}
+
+/// Keys that came over plain HTTP from another host could be anybody's.
+fn trusted(url: &str) -> anyhow::Result<Url> {
+    let url = Url::parse(url.trim()).with_context(|| format!("{url} is not a URL"))?;
+    let is_local = matches!(url.host_str(), Some("127.0.0.1" | "localhost" | "[::1]"));
+    ensure!(url.scheme() == "https" || is_local, "{url} does not start with https://");
+    Ok(url)
+}
+
+/// A claim's values as text: one, or several if it is a list.
+fn claim<'a>(claims: &'a Value, name: &str) -> impl Iterator<Item = String> + use<'a> {
+    let value = if name.starts_with('/') { claims.pointer(name) } else { claims.get(name) };
+    let values = value.map(|value| value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice));
+    values.into_iter().flatten().filter_map(|value| match value {
+        Value::String(text) => Some(text.clone()),
+        Value::Bool(_) | Value::Number(_) => Some(value.to_string()),
+        _ => None,
+    })
+}
+
+/// Who the token stands for, and until when.
+pub async fn verify(issuers: &[Issuer], token: &str) -> Result<(Identity, Timestamp), ApiError> {
+    // Unchecked, it only chooses among the configured issuers and their keys.
+    let unchecked = insecure_decode::<Value>(token).map_err(|_| unauthorized("the token is not known"))?;
+    let issuer = issuers.iter().find(|issuer| unchecked.claims["iss"] == issuer.config.issuer.trim());
+    let issuer = issuer.ok_or_else(|| unauthorized("the token's issuer is not configured"))?;
+    if matches!(unchecked.header.alg, Algorithm::HS256 | Algorithm::HS384 | Algorithm::HS512) {
+        return Err(unauthorized("the token is not signed with a public-key algorithm"));
+    }
+    let key = issuer.key(unchecked.header.kid.as_deref()).await?;
+    let mut validation = Validation::new(unchecked.header.alg);
+    validation.set_required_spec_claims(&["exp", "iss", "aud"]);
+    validation.set_issuer(&[issuer.config.issuer.trim()]);
+    validation.set_audience(&[issuer.config.audience.trim()]);
+    (validation.validate_nbf, validation.leeway) = (true, 30);
+    let checked = jsonwebtoken::decode::<Value>(token, &key, &validation);
+    let claims = checked.map_err(|error| unauthorized(format!("the token is not valid: {error}")))?.claims;
+    let expiry = claims["exp"].as_i64().and_then(|seconds| Timestamp::from_second(seconds).ok());
+    Ok((issuer.identity(&claims)?, expiry.unwrap_or(Timestamp::MAX)))
+}

@@ -1,0 +1,76 @@
+//! Webhook notices that are still to be delivered. Every replica may fill it and deliver from it.
+
+use std::time::Duration;
+
+use sqlx::{query, query_as, query_scalar};
+
+use super::{Postgres, codec::signed};
+use crate::{domain::view::DrainStatus, engine::ports::StoreError};
+
+#[derive(Debug)]
+pub struct Letter {
+    pub id: String,
+    pub body: String,
+}
+
+impl Postgres {
+    /// The position up to which the receiver's notices are in the outbox. A new receiver starts at the present.
+    pub async fn receiver_position(&self, receiver: &str) -> Result<u64, StoreError> {
+        let position = query_scalar::<_, i64>(
+            "WITH new AS (
+                 INSERT INTO receivers SELECT $1, position FROM last_position ON CONFLICT DO NOTHING RETURNING position
+             )
+             SELECT position FROM new UNION ALL SELECT position FROM receivers WHERE name = $1",
+        );
+        Ok(position.bind(receiver).fetch_one(&self.readers).await?.unsigned_abs())
+    }
+
+    /// Adds the letters whose ids are new, and moves the receiver's position on, as one.
+    pub async fn post_letters(&self, receiver: &str, letters: &[Letter], position: u64) -> Result<(), StoreError> {
+        query(
+            "WITH moved AS (UPDATE receivers SET position = $2 WHERE name = $1 AND position < $2)
+             INSERT INTO outbox (receiver, id, body) SELECT $1, * FROM unnest($3::text[], $4::text[])
+             ON CONFLICT DO NOTHING",
+        )
+        .bind(receiver)
+        .bind(signed(position))
+        .bind(letters.iter().map(|letter| &letter.id).collect::<Vec<_>>())
+        .bind(letters.iter().map(|letter| &letter.body).collect::<Vec<_>>())
+        .execute(&self.readers)
+        .await?;
+        Ok(())
+    }
+
+    /// The letter that is due first, with the number of this attempt. No other replica takes it for `reserved`.
+    pub async fn take_letter(&self, receiver: &str, reserved: Duration) -> Result<Option<(Letter, u32)>, StoreError> {
+        let row = query_as::<_, (String, String, i32)>(
+            "UPDATE outbox SET attempts = attempts + 1, due_at = now() + make_interval(secs => $2)
+             WHERE (receiver, id) = (
+                 SELECT receiver, id FROM outbox WHERE receiver = $1 AND due_at <= now()
+                 ORDER BY due_at LIMIT 1 FOR UPDATE SKIP LOCKED
+             )
+             RETURNING id, body, attempts",
+        );
+        let row = row.bind(receiver).bind(reserved.as_secs_f64()).fetch_optional(&self.readers).await?;
+        Ok(row.map(|(id, body, attempts)| (Letter { id, body }, attempts.unsigned_abs())))
+    }
+
+    /// With no `retry`, the letter is done with.
+    pub async fn settle_letter(&self, receiver: &str, id: &str, retry: Option<Duration>) -> Result<(), StoreError> {
+        query(
+            "UPDATE outbox SET due_at = now() + make_interval(secs => $3), body = CASE WHEN $3 IS NULL THEN '' ELSE body END
+             WHERE receiver = $1 AND id = $2 AND due_at IS NOT NULL",
+        )
+        .bind(receiver)
+        .bind(id)
+        .bind(retry.map(|retry| retry.as_secs_f64()))
+        .execute(&self.readers)
+        .await?;
+        Ok(())
+    }
+
+    pub async fn active_drains(&self) -> Result<Vec<DrainStatus>, StoreError> {
+        let rows = query_scalar::<_, String>("SELECT status::text FROM drains WHERE open AND active");
+        rows.fetch_all(&self.readers).await?.iter().map(|status| Ok(serde_json::from_str(status)?)).collect()
+    }
+}

@@ -1,0 +1,70 @@
+//! Tells the operator's receivers when a drain starts, stays blocked or ends.
+//!
+//! It reads the history on its own, so a dead receiver slows no drain, and a crash loses no notice.
+
+mod deliver;
+mod notice;
+mod receiver;
+
+use std::time::Duration;
+
+use futures::future::{join, join_all};
+use jiff::Timestamp;
+pub use receiver::{Receiver, ReceiverConfig};
+use tokio::time::sleep;
+use tracing::debug;
+
+use crate::{
+    engine::ports::StoreError,
+    store::{EventFilter, Postgres, Window},
+};
+
+const PACE: Duration = Duration::from_millis(500);
+const EVENTS_AT_ONCE: u32 = 100;
+
+/// Makes sure that the receivers miss nothing from now on.
+pub async fn enrol(store: &Postgres, receivers: &[Receiver]) -> Result<(), StoreError> {
+    for receiver in receivers {
+        store.receiver_position(&receiver.name).await?;
+    }
+    Ok(())
+}
+
+/// Runs for as long as it is polled.
+pub async fn run(store: &Postgres, receivers: &[Receiver]) {
+    let serve = |receiver| {
+        join(repeat(move || collect(store, receiver)), repeat(move || deliver::due_letters(store, receiver)))
+    };
+    join_all(receivers.iter().map(serve)).await;
+}
+
+async fn repeat<F: Future<Output = Result<(), StoreError>>>(work: impl Fn() -> F) {
+    loop {
+        if let Err(error) = work().await {
+            debug!(%error, "webhooks wait for the store");
+        }
+        sleep(PACE).await;
+    }
+}
+
+/// Puts what has happened since the last time into the outbox.
+async fn collect(store: &Postgres, receiver: &Receiver) -> Result<(), StoreError> {
+    let (after, head) = (store.receiver_position(&receiver.name).await?, store.last_position().await?);
+    let filter =
+        EventFilter { kinds: notice::EVENT_TYPES.map(String::from).into(), of_drains: true, ..EventFilter::default() };
+    let events = store.audit(&filter, &Window { after: Some(after), limit: EVENTS_AT_ONCE }).await?;
+    let position = events.get(EVENTS_AT_ONCE as usize - 1).map_or(head, |(position, _)| *position);
+    let mut letters = Vec::new();
+    for (_, event) in &events {
+        letters.extend(store.drain(event.drain).await?.and_then(|drain| notice::of_event(receiver, event, drain)));
+    }
+    for status in store.active_drains().await? {
+        if let Some(since) = status.stuck_since().filter(|since| *since + receiver.blocked_after <= Timestamp::now()) {
+            letters.extend(store.drain(status.id).await?.and_then(|drain| notice::of_blockage(receiver, since, drain)));
+        }
+    }
+    if letters.is_empty() && position == after {
+        return Ok(());
+    }
+    store.post_letters(&receiver.name, &letters, position).await
+}
