@@ -1,7 +1,14 @@
 use actix_web::{HttpResponse, get, web::Data};
+use futures::try_join;
 
-use super::{Api, problem::Reply};
-use crate::wire::{Health, Problem};
+use super::{
+    Api,
+    problem::{ApiError, Reply},
+};
+use crate::{
+    metrics::{Census, METRICS},
+    wire::{Health, Problem, ProblemCode},
+};
 
 fn healthy() -> HttpResponse {
     HttpResponse::Ok().json(Health { version: env!("CARGO_PKG_VERSION").into() })
@@ -25,4 +32,17 @@ pub async fn alive() -> HttpResponse {
 pub async fn ready(api: Data<Api>) -> Reply {
     api.store.ping().await?;
     Ok(healthy())
+}
+
+/// Get the metrics
+///
+/// For Prometheus. They name clusters, but no pod, node or drain.
+#[utoipa::path(tag = "health", responses((status = 200, description = "OpenMetrics text.", body = String, content_type = "application/openmetrics-text")))]
+#[get("/metrics")]
+pub async fn metrics(api: Data<Api>) -> Reply {
+    let stored = try_join!(api.store.count_drains(), api.store.active_drains()).ok();
+    let clusters = api.engine.clusters.keys().cloned().collect();
+    let census = stored.map(|(drains, active)| Census { clusters, drains, active, now: (api.engine.clock)() });
+    let text = METRICS.render(census.as_ref()).map_err(|error| ApiError::new(ProblemCode::Internal, error))?;
+    Ok(HttpResponse::Ok().content_type("application/openmetrics-text; version=1.0.0; charset=utf-8").body(text))
 }

@@ -7,6 +7,7 @@ mod events;
 mod extract;
 mod health;
 mod nodes;
+mod observe;
 mod openapi;
 mod paging;
 mod plans;
@@ -22,11 +23,12 @@ use actix_web::{
     web::{self, Data, ServiceConfig},
 };
 pub use auth::{AdminToken, Issuer, IssuerConfig};
+pub use observe::observe;
 pub use openapi::document;
 use tokio_util::sync::CancellationToken;
 use utoipa_swagger_ui::{Config, SwaggerUi};
 
-use crate::{engine::Engine, store::Postgres};
+use crate::{engine::Engine, store::Postgres, wire::DrainId};
 
 /// What the handlers share.
 pub struct Api {
@@ -51,7 +53,7 @@ macro_rules! routes {
     };
 }
 
-routes!(open_routes, OpenPaths: health::alive, health::ready);
+routes!(open_routes, OpenPaths: health::alive, health::ready, health::metrics);
 routes!(guarded_routes, GuardedPaths:
     drains::create, drains::list, drains::get,
     plans::create,
@@ -63,6 +65,11 @@ routes!(guarded_routes, GuardedPaths:
     steering::skip, steering::force,
     admin::rebuild,
 );
+
+/// The drain that a path is about, if it is about one.
+fn drain_in(path: &str) -> Option<Result<DrainId, uuid::Error>> {
+    Some(path.strip_prefix("/v1/drains/")?.split('/').next()?.parse())
+}
 
 pub fn configure(config: &mut ServiceConfig, api: Data<Api>) {
     // Left alone, the page would have a server on the internet validate the document.

@@ -4,7 +4,6 @@ use actix_web::{
     HttpRequest, HttpResponse, ResponseError,
     http::{StatusCode, header},
 };
-use tracing::error;
 
 use super::openapi;
 use crate::{
@@ -61,10 +60,7 @@ impl From<StoreError> for ApiError {
     fn from(error: StoreError) -> Self {
         match error {
             StoreError::Unavailable(_) => Self::new(ProblemCode::StoreUnavailable, error),
-            StoreError::Unreadable(_) => {
-                error!(%error);
-                Self::new(ProblemCode::Internal, error)
-            }
+            StoreError::Unreadable(_) => Self::new(ProblemCode::Internal, error),
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use std::{net::TcpListener, sync::Arc};
 
-use actix_web::{App, HttpServer, web::Data};
+use actix_web::{App, HttpServer, middleware::from_fn, web::Data};
 use anyhow::Context;
 use tokio::{
     select,
@@ -10,18 +10,18 @@ use tokio::{
 };
 use tokio_util::sync::CancellationToken;
 use tracing::info;
-use tracing_actix_web::TracingLogger;
 use uuid::Uuid;
 
 use super::{Settings, config::Config, startup::Local, telemetry, tls};
 use crate::{
     api::{self, Api},
+    dashboard,
     engine::{Engine, system_clock},
     webhooks,
 };
 
 pub async fn serve(settings: Settings) -> anyhow::Result<()> {
-    telemetry::init()?;
+    let _telemetry = telemetry::init(settings.log_format)?;
     settings.check()?;
     let config = Config::read(settings.config.as_deref())?;
     let (issuers, receivers) = (config.issuers()?, config.receivers()?);
@@ -49,7 +49,10 @@ pub async fn serve(settings: Settings) -> anyhow::Result<()> {
     webhooks::enrol(&store, &receivers).await?;
     let api = Data::new(Api { engine: engine.clone(), store: store.clone(), admin_token, issuers, stop: stop.clone() });
     let server = HttpServer::new(move || {
-        App::new().wrap(TracingLogger::default()).configure(|config| api::configure(config, api.clone()))
+        App::new()
+            .wrap(from_fn(api::observe))
+            .configure(dashboard::configure)
+            .configure(|config| api::configure(config, api.clone()))
     })
     .shutdown_signal(stop.clone().cancelled_owned())
     .shutdown_timeout(5);

@@ -4,6 +4,7 @@ use std::{env, num::NonZeroUsize, path::PathBuf};
 
 use anyhow::{Context, Result, ensure};
 
+use super::telemetry::LogFormat;
 use crate::{
     client::local::DEFAULT_ADDRESS,
     cluster::PlaceholderSettings,
@@ -34,6 +35,10 @@ pub struct Settings {
     /// The admin's bearer token [default: a random one, in the state folder]
     #[arg(long, env = "EBBTIDE_ADMIN_TOKEN", hide_env_values = true)]
     pub admin_token: Option<String>,
+
+    /// How log lines are written
+    #[arg(long, env = "EBBTIDE_LOG_FORMAT", default_value = "text", ignore_case = true)]
+    pub log_format: LogFormat,
 
     /// The state folder [default: ~/.local/state/ebbtide; for root, /var/lib/ebbtide]
     #[arg(long, env = "EBBTIDE_STATE_DIR")]

@@ -1,16 +1,63 @@
-use std::io::IsTerminal;
+//! Logs, and traces where an OpenTelemetry endpoint is set.
+
+use std::{env, io::IsTerminal};
 
 use anyhow::Context;
-use tracing_subscriber::EnvFilter;
+use opentelemetry::trace::TracerProvider;
+use opentelemetry_otlp::SpanExporter;
+use opentelemetry_sdk::{Resource, trace::SdkTracerProvider};
+use tracing::{Level, Metadata};
+use tracing_subscriber::{EnvFilter, Layer, filter::filter_fn, layer::SubscriberExt, util::SubscriberInitExt};
 
-pub fn init() -> anyhow::Result<()> {
-    let chosen = std::env::var("RUST_LOG").ok().filter(|filter| !filter.trim().is_empty());
-    let filter = EnvFilter::try_new(chosen.as_deref().map_or("warn,ebbtide=info", str::trim))
-        .context("RUST_LOG cannot be used")?;
-    tracing_subscriber::fmt()
-        .with_env_filter(filter)
-        .with_ansi(std::io::stderr().is_terminal())
-        .with_writer(std::io::stderr)
+use crate::engine::TERM_SPAN;
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+pub enum LogFormat {
+    Text,
+    Json,
+}
+
+/// Sends the last spans when it is dropped.
+pub struct Telemetry(Option<SdkTracerProvider>);
+
+impl Drop for Telemetry {
+    fn drop(&mut self) {
+        let _nobody_to_tell = self.0.take().map(|traces| traces.shutdown());
+    }
+}
+
+fn variable(name: &str) -> Option<String> {
+    env::var(name).ok().map(|value| value.trim().to_string()).filter(|value| !value.is_empty())
+}
+
+pub fn init(format: LogFormat) -> anyhow::Result<Telemetry> {
+    let filter = EnvFilter::try_new(variable("RUST_LOG").as_deref().unwrap_or("warn,ebbtide=info"));
+    let logs = tracing_subscriber::fmt::layer().with_writer(std::io::stderr);
+    let logs = match format {
+        LogFormat::Text => logs.with_ansi(std::io::stderr().is_terminal()).boxed(),
+        LogFormat::Json => logs.json().flatten_event(true).with_current_span(true).with_span_list(true).boxed(),
+    };
+    let endpoint = variable("OTEL_EXPORTER_OTLP_ENDPOINT").or_else(|| variable("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT"));
+    let traces = endpoint.map(|endpoint| provider(&endpoint)).transpose()?;
+    // A term lasts for days, and as a trace it would only gather events and never be sent.
+    let is_traced =
+        |it: &Metadata<'_>| it.target().starts_with("ebbtide") && *it.level() <= Level::INFO && it.name() != TERM_SPAN;
+    let spans = traces
+        .as_ref()
+        .map(|it| tracing_opentelemetry::layer().with_tracer(it.tracer("ebbtide")).with_filter(filter_fn(is_traced)));
+    tracing_subscriber::registry()
+        .with(logs.with_filter(filter.context("RUST_LOG cannot be used")?))
+        .with(spans)
         .init();
-    Ok(())
+    Ok(Telemetry(traces))
+}
+
+fn provider(endpoint: &str) -> anyhow::Result<SdkTracerProvider> {
+    // The exporter would quietly use its default endpoint instead.
+    let is_url = reqwest::Url::parse(endpoint).is_ok_and(|url| matches!(url.scheme(), "http" | "https"));
+    anyhow::ensure!(is_url, "OTEL_EXPORTER_OTLP_ENDPOINT does not start with http:// or https://");
+    let exporter = SpanExporter::builder().with_http().build().context("traces cannot be exported")?;
+    let service =
+        Resource::builder().with_service_name(variable("OTEL_SERVICE_NAME").unwrap_or_else(|| "ebbtide".into()));
+    Ok(SdkTracerProvider::builder().with_batch_exporter(exporter).with_resource(service.build()).build())
 }

@@ -24,7 +24,8 @@ pub struct Ticket {
     pub verb: Verb,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, strum::Display)]
+#[strum(serialize_all = "snake_case")]
 pub enum Verb {
     Mark,
     Inspect,

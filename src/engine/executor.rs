@@ -11,6 +11,7 @@ use tracing::{Instrument, debug, field, info_span};
 
 use super::{Site, lease::Tenure};
 use crate::domain::call::{Action, Answer, Call, Operation, Ticket};
+use crate::metrics::METRICS;
 
 const MOST_IN_FLIGHT: usize = 32;
 /// A call that has queued this long goes back to the planner, since what it was decided on may have changed.
@@ -42,11 +43,12 @@ impl Executor {
     pub fn start(&mut self, Call { ticket, action }: Call) {
         let (line, span) = (
             self.line.clone(),
-            info_span!("call", drain = ticket.place.map(|(drain, _)| field::display(drain)), verb = ?ticket.verb),
+            info_span!("call", drain = ticket.place.map(|(drain, _)| field::display(drain)), verb = %ticket.verb, subject = %ticket.subject),
         );
         let call = async move {
             let answer = line.send(&action).await;
-            debug!(subject = %ticket.subject, answer = %answer);
+            debug!(%answer);
+            METRICS.called(&line.site.name, ticket.verb, &answer);
             (ticket, answer)
         };
         self.calls.spawn(call.instrument(span));

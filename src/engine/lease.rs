@@ -11,8 +11,8 @@ use tokio::{
 use tokio_util::sync::CancellationToken;
 use tracing::{info, instrument, warn};
 
-use super::{Engine, Site, ports::Lease, worker::Worker};
-use crate::domain::names::ClusterName;
+use super::{Engine, Site, TERM_SPAN, ports::Lease, worker::Worker};
+use crate::{domain::names::ClusterName, metrics::METRICS};
 
 const TERM: Duration = Duration::from_secs(5);
 /// The holder stops calling this long before anybody else can start.
@@ -36,9 +36,10 @@ impl Tenure {
     }
 }
 
-#[instrument(skip_all, fields(cluster = %site.name))]
+#[instrument(name = TERM_SPAN, skip_all, fields(cluster = %site.name))]
 pub async fn lead(site: Site, stop: CancellationToken) {
     let store = site.engine.store.clone();
+    METRICS.lease(&site.name, false, false);
     while let Some((lease, asked)) = stop.run_until_cancelled(campaign(&site)).await {
         info!(epoch = lease.epoch, "holding the lease");
         let (deadline, tenure) = watch::channel(asked + TERM - MARGIN);
@@ -49,6 +50,7 @@ pub async fn lead(site: Site, stop: CancellationToken) {
             () = keep(&site, &lease, deadline) => {}
             () = Worker::start(site.clone(), lease.clone(), Tenure(tenure)).then(Worker::run) => {}
         }
+        METRICS.lease(&site.name, false, false);
         info!(epoch = lease.epoch, "no longer holding the lease");
         if !matches!(timeout(RENEWAL, store.release(&lease)).await, Ok(Ok(()))) {
             warn!("the lease could not be given up, and will run out");

@@ -20,6 +20,9 @@ use uuid::Uuid;
 
 use crate::domain::{names::ClusterName, planner::Policy};
 
+/// The name of the span that lasts for as long as a replica competes for one cluster.
+pub const TERM_SPAN: &str = "lease";
+
 /// The time of day. Deadlines that must not move with it use tokio's monotonic clock instead.
 pub type Clock = Arc<dyn Fn() -> Timestamp + Send + Sync>;
 

@@ -9,7 +9,7 @@ use tokio::{
     time::{Instant, sleep, sleep_until, timeout},
 };
 use tokio_util::task::AbortOnDropHandle;
-use tracing::{Instrument, error, info, warn};
+use tracing::{Instrument, error, field, info, info_span, warn};
 
 use super::{
     Site,
@@ -26,6 +26,7 @@ use crate::domain::{
     names::DrainId,
     planner::{Batch, Planner},
 };
+use crate::metrics::METRICS;
 
 /// Notifications can be lost, so the store is also asked for news this often.
 const POLL: Duration = Duration::from_secs(1);
@@ -77,7 +78,10 @@ impl Worker {
     pub async fn run(mut self) {
         let (mut complained, mut conflicts) = (false, 0);
         loop {
-            self.tenure.regained().await;
+            if !self.tenure.holds() {
+                METRICS.lease(&self.site.name, false, false);
+                self.tenure.regained().await;
+            }
             match self.turn().await {
                 Ok(Commit::LeaseLost) => return,
                 // No crowd of callers causes this many. The store was restored to an earlier state, so start afresh.
@@ -111,13 +115,19 @@ impl Worker {
         while let Some((ticket, answer)) = self.executor.ready_answer() {
             self.planner.answer(ticket, answer, now);
         }
+        let began = Instant::now();
         let step = self.planner.step(now);
+        METRICS.stepped(&self.site.name, began.elapsed());
         if step.batches.is_empty() && step.calls.is_empty() {
             return Ok(Commit::Done);
         }
-        let outcome = in_time(self.site.engine.store.commit(&self.lease, &step.batches)).await;
+        let drain = step.batches.first().map(|batch| field::display(batch.after.id));
+        let (began, span) = (Instant::now(), info_span!("commit", drain, calls = step.calls.len()));
+        let outcome = in_time(self.site.engine.store.commit(&self.lease, &step.batches)).instrument(span.clone()).await;
         if let Ok(Commit::Done) = outcome {
+            let _calls_follow_from_it = span.enter();
             step.calls.into_iter().for_each(|call| self.executor.start(call));
+            METRICS.committed(&self.site.name, &step.batches, began.elapsed());
             step.batches.iter().for_each(log);
             step.batches.iter().flat_map(bulletins).for_each(|bulletin| self.herald.post(bulletin));
         } else {
@@ -165,6 +175,7 @@ impl Worker {
             }
         }
         listed.into_iter().for_each(|id| self.planner.close_if_idle(id));
+        METRICS.lease(&self.site.name, true, self.planner.seen().is_current());
         self.next_poll = Instant::now() + POLL;
         Ok(())
     }

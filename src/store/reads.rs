@@ -63,6 +63,12 @@ impl Postgres {
         Ok(head.fetch_optional(&self.readers).await?.map(|(version, open)| (version.unsigned_abs(), open)))
     }
 
+    pub async fn count_drains(&self) -> Result<Vec<(ClusterName, DrainState, i64)>, StoreError> {
+        let rows = query_as::<_, (String, String, i64)>("SELECT cluster, state, count(*) FROM drains GROUP BY 1, 2");
+        let rows = rows.fetch_all(&self.readers).await?.into_iter();
+        Ok(rows.filter_map(|(cluster, state, count)| Some((cluster.into(), state.parse().ok()?, count))).collect())
+    }
+
     /// The newest first.
     pub async fn drains(
         &self,

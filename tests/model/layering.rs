@@ -11,15 +11,16 @@ const SOURCE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/src");
 /// Each folder, and what it may import from the others.
 const LAYERS: &[(&str, &[&str])] = &[
     ("domain", &[]),
-    ("engine", &["domain"]),
+    ("engine", &["domain", "metrics"]),
     ("store", &["domain", "engine::ports"]),
     ("cluster", &["domain", "engine::ports"]),
     ("wire", &["domain"]),
-    ("api", &["wire", "engine", "store", "domain"]),
+    ("api", &["wire", "engine", "store", "domain", "metrics"]),
+    ("dashboard", &[]),
     ("webhooks", &["wire", "engine", "store", "domain"]),
     ("client", &["wire"]),
     ("cli", &["wire", "client"]),
-    ("app", &["domain", "engine", "store", "cluster", "wire", "api", "webhooks", "client", "cli"]),
+    ("app", &["domain", "engine", "store", "cluster", "wire", "api", "dashboard", "webhooks", "client", "cli"]),
 ];
 
 const IMPURE: &[&str] = &[

@@ -18,12 +18,12 @@ use sha2::{Digest as _, Sha256};
 use subtle::ConstantTimeEq;
 
 use super::{
-    Api,
+    Api, drain_in,
     problem::{ApiError, no_such_drain, no_such_path},
 };
 use crate::{
     store::Digest,
-    wire::{DrainId, DrainRequest, Identity, ProblemCode, Role},
+    wire::{DrainRequest, Identity, ProblemCode, Role},
 };
 
 pub const TOKEN_PREFIX: &str = "ebt_";
@@ -117,8 +117,7 @@ impl Api {
                 "this call needs a token that is not limited to some clusters",
             ));
         }
-        let Some(id) = path.strip_prefix("/v1/drains/").and_then(|rest| rest.split('/').next()) else { return Ok(()) };
-        let id: DrainId = id.parse().map_err(|_| no_such_path(request.request()))?;
+        let Some(id) = drain_in(path).transpose().map_err(|_| no_such_path(request.request()))? else { return Ok(()) };
         let is_reached =
             self.store.drain(id).await?.is_some_and(|drain| caller.identity.reaches(&drain.status.cluster));
         if is_reached { Ok(()) } else { Err(no_such_drain(id)) }

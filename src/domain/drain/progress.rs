@@ -41,6 +41,19 @@ impl Progress {
 }
 
 impl NodeCounts {
+    pub fn by_state(self) -> [(&'static str, usize); 7] {
+        let Self { total: _, queued, draining, done, released, gone, failed, cancelled } = self;
+        [
+            ("queued", queued),
+            ("draining", draining),
+            ("done", done),
+            ("released", released),
+            ("gone", gone),
+            ("failed", failed),
+            ("cancelled", cancelled),
+        ]
+    }
+
     pub(super) fn shift(&mut self, from: NodePhase, to: NodePhase) {
         *self.of(from) -= 1;
         *self.of(to) += 1;

@@ -1,0 +1,81 @@
+// The parts of the REST API's answers that the dashboard reads.
+
+type Role = "viewer" | "operator" | "admin";
+type Identity = { actor: string; role: Role; clusters: string[] | null };
+type Page<T> = { items: T[]; next: string | null };
+type PodRef = { namespace: string; name: string; uid: string };
+type Named = { namespace: string; name: string };
+
+type Blocker = {
+  code: string;
+  cause: { budget?: Named; workload?: Named | null; annotations?: string[]; reason?: string };
+  node: string | null;
+  pods: PodRef[];
+  pod_count: number;
+  since: string;
+  message: string;
+  remedy: string;
+  hopeless: boolean;
+  routine: boolean;
+};
+
+type Drain = {
+  id: string;
+  state: "queued" | "running" | "paused" | "done" | "failed" | "cancelled";
+  wish: "run" | "pause" | "cancel";
+  version: number;
+  cluster: string;
+  requester: string;
+  requested_at: string;
+  progressed_at: string;
+  ended_at: string | null;
+  request: { nodes?: string[]; selector?: string; reason?: string; mode: string };
+  progress: {
+    nodes: Record<"total" | "queued" | "draining" | "done" | "released" | "gone" | "failed" | "cancelled", number>;
+    pods: Record<"total" | "pending" | "replacing" | "terminating" | "gone" | "left" | "unconfirmed", number>;
+  };
+  blockers: Blocker[];
+  warnings: { code: string; node: string | null; message: string }[];
+  warning_count: number;
+  error: string | null;
+};
+
+type DrainNode = {
+  name: string;
+  phase: string;
+  timeline: { phase: string; since: string }[];
+  pods: Drain["progress"]["pods"];
+  blockers: Blocker[];
+  handed_over_to: string | null;
+};
+
+type DrainPod = PodRef & { node: string; state: string; action: string; reason: string };
+
+type DrainEvent = {
+  seq: number;
+  type: string;
+  time: string;
+  actor: string;
+  node: string | null;
+  pod: PodRef | null;
+  data: Record<string, unknown>;
+};
+
+type Plan = {
+  nodes: string[];
+  accepted: boolean;
+  refused: (PodRef & { fields: string[]; message: string })[];
+  can_finish: boolean;
+  rounds: number;
+  pods: (PodRef & { node: string; action: string; message: string; method: string | null; round: number | null })[];
+  budgets: (Named & { pods: number; allowed: number; can_go: boolean; at_once: boolean; blocking_pod: PodRef | null })[];
+  blockers: Blocker[];
+  downtime: { namespace: string; workload: { kind: string; name: string } | null; pod: PodRef }[];
+  capacity: { fits: boolean; remaining_nodes: number; homeless: PodRef[] };
+};
+
+type Tone = "good" | "busy" | "warn" | "bad" | "idle";
+type Child = Node | string | number | false | null | undefined | Child[];
+
+/** What a view is given: who is signed in, and a signal for when it is left. */
+type Context = { me: Identity; signal: AbortSignal };
