@@ -21,7 +21,7 @@ pub async fn run() -> ExitCode {
     let _ = rustls::crypto::ring::default_provider().install_default();
     let matches = Command::command().mut_subcommands(|command| command.mut_args(tidy_variable)).get_matches();
     match Command::from_arg_matches(&matches).unwrap_or_else(|error| error.exit()) {
-        Command::Client(command) => cli::run(*command).await,
+        Command::Client(command) => cli::run(*command, Command::command).await,
         Command::Serve(settings) => match serve(*settings).await {
             Ok(()) => ExitCode::SUCCESS,
             Err(error) => {

@@ -8,7 +8,7 @@ use super::{
     Screen,
     exit::{Exit, Failure},
 };
-use crate::client::{Client, Contact, Url, local};
+use crate::client::{Client, Contact, Token, Url, local};
 
 /// Enough for a server that has just been started, and short enough for somebody who mistyped its address.
 const FIRST_CONTACT: Duration = Duration::from_secs(10);
@@ -21,6 +21,14 @@ pub struct Connection {
     #[arg(long, env = "EBBTIDE_URL", hide_env_values = true)]
     url: Option<String>,
 
+    /// A file that holds the token, and is read again for each call; it goes before EBBTIDE_TOKEN
+    #[arg(long, env = "EBBTIDE_TOKEN_FILE", value_name = "FILE")]
+    token_file: Option<PathBuf>,
+
+    /// The certificates, in PEM, to trust instead of the system's
+    #[arg(long, env = "EBBTIDE_CA_FILE", value_name = "FILE")]
+    ca_file: Option<PathBuf>,
+
     /// The local server's state folder
     #[arg(long, env = "EBBTIDE_STATE_DIR")]
     state_dir: Option<PathBuf>,
@@ -29,6 +37,7 @@ pub struct Connection {
 impl Connection {
     pub async fn open(&self, screen: &Screen) -> Result<Client, Failure> {
         let token = env::var("EBBTIDE_TOKEN").ok().filter(|token| !token.trim().is_empty());
+        let token = self.token_file.clone().map(Token::File).or(token.map(Token::Fixed));
         let url = match &self.url {
             Some(url) => url.clone(),
             None if token.is_some() => {
@@ -37,11 +46,13 @@ impl Connection {
             None => self.wait_for_local_url(screen).await?,
         };
         let url = parse_url(&url)?;
-        let token = token.map_or_else(|| self.local_token_for(&url), Ok)?;
+        let token = token.map_or_else(|| self.local_token_for(&url).map(Token::Fixed), Ok)?;
         let screen = screen.clone();
-        Ok(Client::new(url, &token)?.retrying_for(FIRST_CONTACT).observed_by(move |contact| match contact {
-            Contact::Lost(error) => screen.note(&format!("{error}; trying again")),
-            Contact::Restored => screen.note("the server answers"),
+        Ok(Client::new(url, token, self.ca_file.as_deref())?.retrying_for(FIRST_CONTACT).observed_by(move |contact| {
+            match contact {
+                Contact::Lost(error) => screen.note(&format!("{error}; trying again")),
+                Contact::Restored => screen.note("the server answers"),
+            }
         }))
     }
 

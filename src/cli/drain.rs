@@ -1,63 +1,79 @@
 //! `ebbtide drain`.
 
-use tokio::{
-    select,
-    signal::unix::{SignalKind, signal},
-};
+use serde_json::json;
+use tokio::select;
 use uuid::Uuid;
 
 use super::{
     Screen,
-    connection::Connection,
     exit::{Exit, Failure},
-    follow::follow,
+    plan,
     request::RequestFlags,
+    watch::{Following, Interrupts},
 };
-use crate::wire::{DrainRequest, Duration};
+use crate::wire::Mode;
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    #[command(flatten)]
-    request: RequestFlags,
+    /// Print the drain's id once it is accepted, and exit
+    #[arg(long, conflicts_with_all = ["exec", "cancel_on_interrupt"])]
+    detach: bool,
 
-    #[command(flatten)]
-    connection: Connection,
+    /// Change nothing: server prints the plan, and client the request
+    #[arg(long, value_enum, value_name = "WHERE", num_args = 0..=1, require_equals = true)]
+    #[arg(default_value = "none", default_missing_value = "server")]
+    dry_run: DryRun,
 
     /// Running the same command with the same key follows the same drain [default: a random one]
     #[arg(long, value_name = "KEY", value_parser = key)]
     idempotency_key: Option<String>,
 
-    /// How long the server may be away while the drain is followed
-    #[arg(long, value_name = "TIME", default_value = "5m")]
-    reconnect_timeout: Duration,
+    #[command(flatten)]
+    request: RequestFlags,
+
+    #[command(flatten)]
+    following: Following,
+}
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+enum DryRun {
+    #[value(alias = "false")]
+    None,
+    Client,
+    #[value(alias = "true")]
+    Server,
 }
 
 pub async fn run(arguments: Arguments, screen: &Screen) -> Result<Exit, Failure> {
+    let following = arguments.following;
+    let request = arguments.request.read(following.exec.as_ref().map(|_| Mode::Rolling), screen)?;
+    if arguments.dry_run == DryRun::Client {
+        screen.print_json(&json!(request));
+        return Ok(Exit::Done);
+    }
+    let client = following.connection.open(screen).await?;
+    if arguments.dry_run == DryRun::Server {
+        return plan::show(&client, &request, following.output, screen).await;
+    }
+
     let key = arguments.idempotency_key.unwrap_or_else(|| Uuid::now_v7().to_string());
     let again = format!("the same command with --idempotency-key={key}");
-    let request = DrainRequest::from(arguments.request);
-    let client = arguments.connection.open(screen).await?;
-    let mut ctrl_c = signal(SignalKind::interrupt()).map_err(|error| Failure::new(Exit::CouldNotAsk, error))?;
-
     let unsure = |failure: Failure| failure.and(format!("If the request did arrive, {again} follows its drain."));
+    let mut interrupts = Interrupts::catch()?;
     let drain = select! {
         created = client.create(&request, &key) => {
             created.map_err(|error| if error.may_pass() { unsure(error.into()) } else { error.into() })?
         }
-        _ = ctrl_c.recv() => return Err(unsure(Failure::new(Exit::Detached, "the server had not answered yet"))),
+        // A cancel needs the drain's id, so that signal waits for the answer.
+        () = interrupts.next(), if !following.cancel_on_interrupt => {
+            return Err(unsure(Failure::new(Exit::Detached, "the server had not answered yet")));
+        }
     };
-
-    let (id, client) = (drain.status.id, client.retrying_for(arguments.reconnect_timeout.as_std()));
-    let failure = select! {
-        followed = follow(&client, &drain.status, screen) => match followed {
-            Ok(state) => return Ok(state.into()),
-            Err(error) => Failure::from(error).and(format!("The outcome of drain {id} is not known.")),
-        },
-        _ = ctrl_c.recv() => Failure::new(Exit::Detached, format!("drain {id} goes on")),
-    };
-    Err(failure
-        .and(format!("To follow it again, run {again}."))
-        .and(format!("To stop it, POST /v1/drains/{id}/cancel.")))
+    if arguments.detach {
+        following.output.show(screen, &drain, || vec![drain.status.id.to_string()]);
+        return Ok(Exit::Done);
+    }
+    following.to_the_end(client, &drain, interrupts, &again, screen).await
 }
 
 fn key(text: &str) -> Result<String, &'static str> {

@@ -2,10 +2,10 @@
 
 use std::fmt::Display;
 
-use super::request::flag_for;
+use super::{kubectl, request::flag_for};
 use crate::{
     client,
-    wire::{DrainState, Problem, ProblemCode, RefusedPod},
+    wire::{DrainState, InvalidField, Problem, ProblemCode, RefusedPod},
 };
 
 pub const HELP: &str =
@@ -49,6 +49,10 @@ impl Failure {
         Self { exit, lines: vec![format!("{heading}: {cause}")] }
     }
 
+    pub fn usage(cause: impl Display) -> Self {
+        Self::new(Exit::Usage, cause)
+    }
+
     pub fn and(mut self, line: impl Into<String>) -> Self {
         self.lines.push(line.into());
         self
@@ -58,12 +62,23 @@ impl Failure {
 impl From<client::Error> for Failure {
     fn from(error: client::Error) -> Self {
         match &error {
-            client::Error::Problem(problem) if matches!(problem.status, 409 | 413 | 422) => refusal(problem),
+            client::Error::Problem(problem) if matches!(problem.status, 403 | 404 | 409 | 413 | 422) => {
+                refusal(problem)
+            }
             client::Error::Problem(problem) if problem.code == ProblemCode::Unauthorized => {
                 Self::new(Exit::CouldNotAsk, error).and("Set EBBTIDE_TOKEN to a token of this server.")
             }
+            client::Error::Untrusted { .. } => {
+                Self::new(Exit::CouldNotAsk, error).and("Set EBBTIDE_CA_FILE to the certificate of the server's CA.")
+            }
             _ => Self::new(Exit::CouldNotAsk, error),
         }
+    }
+}
+
+impl From<InvalidField> for Failure {
+    fn from(invalid: InvalidField) -> Self {
+        refusal(&Problem { field: Some(invalid.field.clone()), ..Problem::new(ProblemCode::InvalidField, invalid) })
     }
 }
 
@@ -76,7 +91,7 @@ fn refusal(problem: &Problem) -> Failure {
     match (problem.code, problem.field.as_deref().and_then(flag_for)) {
         (ProblemCode::IdempotencyKeyReused, _) => failure.and("Give another --idempotency-key, or none."),
         (ProblemCode::WouldEmptyCluster, _) => failure.and("See --allow-empty-cluster."),
-        (ProblemCode::NodeHeld, _) => failure.and("See --on-conflict."),
+        (ProblemCode::NodeHeld, _) => failure.and("To follow a drain of the same nodes, add --on-conflict=attach."),
         (_, Some(flag)) => failure.and(format!("See {flag}.")),
         _ => failure,
     }
@@ -93,5 +108,8 @@ pub fn refused_pods(pods: &[RefusedPod]) -> Vec<String> {
     all_flags.sort();
     all_flags.dedup();
     lines.push(format!("To evict them, add {}. The other choices are wait and leave.", all_flags.join(" ")));
+    lines.extend(
+        all_flags.iter().filter_map(|flag| Some(format!("{} is the same as {flag}.", kubectl::synonym(flag)?))),
+    );
     lines
 }

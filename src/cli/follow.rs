@@ -10,7 +10,7 @@ use tokio::select;
 use super::{Screen, narration};
 use crate::{
     client::{Client, Error},
-    wire::{Blocker, BlockerCode, DrainId, DrainState, DrainStatus, Duration, NodeName, NodePhase},
+    wire::{Blocker, BlockerCode, DrainId, DrainStatus, DrainView, Duration, NodeName, NodePhase},
 };
 
 /// A blocker's cause can change without an event, so the status is read as well.
@@ -18,26 +18,24 @@ const REFRESH: Duration = Duration::millis(500);
 /// After this long even a routine wait deserves a line.
 const LINGERING: Duration = Duration::seconds(30);
 
-pub async fn follow(client: &Client, drain: &DrainStatus, screen: &Screen) -> Result<DrainState, Error> {
+pub async fn follow(client: &Client, drain: &DrainStatus, screen: &Screen) -> Result<DrainView, Error> {
     screen.record(drain.requested_at, &narration::opening(drain));
-    if !drain.state.has_ended() {
-        screen.note("Ctrl-C only detaches: the drain goes on.");
-    }
     let blockers = Blockers::default();
     select! {
         told = tell_events(client, drain.id, screen, &blockers) => told?,
         error = show_status(client, drain.id, screen, &blockers) => return Err(error),
     }
     screen.remove_bars();
-    let drain = client.drain(drain.id, None).await?.status;
+    let view = client.drain(drain.id, None).await?;
+    let drain = &view.status;
     // The verdict has room for one.
     if drain.progress.nodes.failed > 1 {
         for node in client.nodes(drain.id).await?.iter().filter(|node| node.phase == NodePhase::Failed) {
             screen.print(&format!("{} failed: {}", node.name, node.error.as_deref().unwrap_or("see its events")));
         }
     }
-    screen.print(&narration::verdict(&drain));
-    Ok(drain.state)
+    screen.print(&narration::verdict(drain));
+    Ok(view)
 }
 
 async fn tell_events(client: &Client, id: DrainId, screen: &Screen, blockers: &Blockers) -> Result<(), Error> {
@@ -84,7 +82,7 @@ struct Told {
 
 impl Blockers {
     fn tell(&self, blocker: &Blocker, time: Timestamp, screen: &Screen) {
-        let (key, is_routine) = (blocker.cause.key(), blocker.cause.is_routine());
+        let (key, is_routine) = (blocker.cause.key(), blocker.routine);
         let told = Told { node: blocker.node.clone(), code: key.code, subject: key.subject, is_routine };
         if (!is_routine || blocker.since + LINGERING <= time) && self.0.borrow_mut().insert(told) {
             narration::blocker(blocker).iter().for_each(|line| screen.record(time, line));

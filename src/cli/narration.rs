@@ -1,5 +1,6 @@
 //! A drain in words.
 
+use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -87,9 +88,11 @@ pub fn blocker(blocker: &Blocker) -> [String; 2] {
 }
 
 pub fn verdict(drain: &DrainStatus) -> String {
-    let took = Duration::between(drain.requested_at, drain.ended_at.unwrap_or(drain.requested_at));
+    let (took, word) = (age(drain.requested_at, drain.ended_at), if drain.state.has_ended() { "after" } else { "for" });
     let Progress { nodes, pods, .. } = drain.progress;
     let nodes = [
+        (nodes.queued, "queued"),
+        (nodes.draining, "draining"),
         (nodes.done, "done"),
         (nodes.released, "released"),
         (nodes.gone, "gone"),
@@ -104,11 +107,16 @@ pub fn verdict(drain: &DrainStatus) -> String {
         (pods.replacing, "being replaced"),
         (pods.pending, "not evicted"),
     ];
-    let mut parts = vec![format!("drain {} {} after {}", drain.id, drain.state, Duration::seconds(took.as_seconds()))];
+    let mut parts = vec![format!("drain {} {} {word} {took}", drain.id, drain.state)];
     parts.extend([tally("node", &nodes), tally("pod", &pods)].into_iter().flatten());
     parts.extend((drain.warning_count > 0).then(|| counted(drain.warning_count, "warning")));
     parts.extend(drain.error.clone());
     parts.join("; ")
+}
+
+/// In whole seconds, up to `end` or else to now.
+pub fn age(start: Timestamp, end: Option<Timestamp>) -> Duration {
+    Duration::seconds(Duration::between(start, end.unwrap_or_else(Timestamp::now)).as_seconds())
 }
 
 fn tally(noun: &str, counts: &[(usize, &str)]) -> Option<String> {

@@ -1,23 +1,22 @@
 //! `ebbtide plan`.
 
-use serde_json::json;
-
 use super::{
     Screen,
     connection::Connection,
     exit::{Exit, Failure},
+    output::Output,
     report::report,
     request::RequestFlags,
 };
+use crate::{client::Client, wire::DrainRequest};
 
 pub const HELP: &str =
     "Exit codes: 0 it can finish, 1 it cannot, 2 wrong usage, 3 it would be refused, 5 could not ask";
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// The form of the plan
-    #[arg(short, long, value_enum, value_name = "FORMAT", default_value_t = Format::Text)]
-    output: Format,
+    #[command(flatten)]
+    output: Output,
 
     #[command(flatten)]
     request: RequestFlags,
@@ -26,18 +25,14 @@ pub struct Arguments {
     connection: Connection,
 }
 
-#[derive(Clone, Copy, clap::ValueEnum)]
-enum Format {
-    Text,
-    Json,
+pub async fn run(arguments: Arguments, screen: &Screen) -> Result<Exit, Failure> {
+    let request = arguments.request.read(None, screen)?;
+    show(&arguments.connection.open(screen).await?, &request, arguments.output, screen).await
 }
 
-pub async fn run(arguments: Arguments, screen: &Screen) -> Result<Exit, Failure> {
-    let plan = arguments.connection.open(screen).await?.plan(&arguments.request.into()).await?;
-    match arguments.output {
-        Format::Text => report(&plan).iter().for_each(|line| screen.print(line)),
-        Format::Json => screen.print_json(&json!(plan)),
-    }
+pub async fn show(client: &Client, request: &DrainRequest, output: Output, screen: &Screen) -> Result<Exit, Failure> {
+    let plan = client.plan(request).await?;
+    output.show(screen, &plan, || report(&plan));
     Ok(match (plan.accepted, plan.can_finish) {
         (false, _) => Exit::Refused,
         (true, false) => Exit::Failed,

@@ -3,6 +3,7 @@
 use super::{
     exit::refused_pods,
     narration::{about, counted},
+    output::Table,
 };
 use crate::wire::{BudgetVerdict, Downtime, Fit, Method, Plan, PlannedPod, PodAction};
 
@@ -91,11 +92,5 @@ fn pod(planned: &PlannedPod) -> [String; 5] {
 }
 
 fn table<const COLUMNS: usize>(rows: Vec<[String; COLUMNS]>) -> Vec<String> {
-    let widest = |column: usize| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or_default();
-    let widths: [usize; COLUMNS] = std::array::from_fn(widest);
-    let line = |row: &[String; COLUMNS]| {
-        let cells = row.iter().zip(widths).fold(String::new(), |line, (cell, width)| format!("{line}  {cell:width$}"));
-        cells.trim_end().to_owned()
-    };
-    rows.iter().map(line).collect()
+    Table::new().lines(&rows).iter().map(|line| format!("  {line}")).collect()
 }

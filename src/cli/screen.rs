@@ -1,6 +1,9 @@
 //! All output. Text passes through [`printable`] here, so no other module has to think of it.
 
-use std::io::{IsTerminal, Write, stderr, stdout};
+use std::{
+    io::{self, IsTerminal, Write, stderr, stdout},
+    sync::{Arc, OnceLock},
+};
 
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 use jiff::{Timestamp, tz::TimeZone};
@@ -13,12 +16,33 @@ const BAR_WIDTH: usize = 30;
 #[derive(Clone)]
 pub struct Screen {
     bars: ProgressBar,
+    is_aside: bool,
+    output_error: Arc<OnceLock<io::Error>>,
 }
 
 impl Screen {
     pub fn new() -> Self {
         let target = if stdout().is_terminal() { ProgressDrawTarget::stderr() } else { ProgressDrawTarget::hidden() };
-        Self { bars: ProgressBar::with_draw_target(None, target).with_style(style("")) }
+        Self {
+            bars: ProgressBar::with_draw_target(None, target).with_style(style("")),
+            is_aside: false,
+            output_error: Arc::default(),
+        }
+    }
+
+    /// A screen that leaves standard output free for JSON.
+    pub fn aside(&self) -> Self {
+        Self { is_aside: true, ..self.clone() }
+    }
+
+    /// Why results were lost, if any were.
+    pub fn output_error(&self) -> Option<&io::Error> {
+        self.output_error.get()
+    }
+
+    /// For when other programs write to the terminal too.
+    pub fn hide_bars(&self) {
+        self.bars.set_draw_target(ProgressDrawTarget::hidden());
     }
 
     pub fn has_bars(&self) -> bool {
@@ -26,7 +50,11 @@ impl Screen {
     }
 
     pub fn print(&self, line: &str) {
-        self.write(stdout(), line);
+        if self.is_aside {
+            self.note(line);
+        } else if let Err(error) = self.write(stdout(), line) {
+            self.output_error.get_or_init(|| error);
+        }
     }
 
     /// Prints JSON. What a terminal would act on is escaped, so a parser gets the same text back.
@@ -40,12 +68,11 @@ impl Screen {
     }
 
     pub fn note(&self, line: &str) {
-        self.write(stderr(), line);
+        let _ = self.write(stderr(), line);
     }
 
-    fn write(&self, mut stream: impl Write, line: &str) {
-        // A reader that has left must not change the exit code.
-        let _ = self.bars.suspend(|| writeln!(stream, "{}", printable(line)));
+    fn write(&self, mut stream: impl Write, line: &str) -> io::Result<()> {
+        self.bars.suspend(|| writeln!(stream, "{}", printable(line)))
     }
 
     pub fn show_progress(&self, drain: &DrainStatus) {
@@ -74,7 +101,7 @@ fn bar(part: usize, whole: usize) -> String {
 }
 
 /// One line that can neither steer a terminal, nor forge a second line, nor reorder what is shown.
-fn printable(text: &str) -> String {
+pub fn printable(text: &str) -> String {
     let shown = text.chars().filter_map(|letter| match letter {
         '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' => None,
         _ if letter.is_whitespace() => Some(' '),
@@ -83,7 +110,10 @@ fn printable(text: &str) -> String {
     shown.collect()
 }
 
-fn escaped(json: &str) -> String {
+pub fn escaped(json: &str) -> String {
+    if json.bytes().all(|byte| matches!(byte, b' '..=b'~')) {
+        return json.into();
+    }
     let escape = |letter: char| match letter.to_string() {
         text if printable(&text) == text => text,
         _ => format!("\\u{:04x}", u32::from(letter)),

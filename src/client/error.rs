@@ -8,6 +8,8 @@ pub enum Error {
     Setup(String),
     #[error("no answer from {url}: {cause}")]
     Unreachable { url: String, cause: String },
+    #[error("{url} is not trusted: {cause}")]
+    Untrusted { url: String, cause: String },
     #[error(transparent)]
     Problem(Box<Problem>),
     /// From a proxy, or from some other program on that port.
@@ -22,7 +24,7 @@ impl Error {
     pub fn may_pass(&self) -> bool {
         let status = match self {
             Self::Unreachable { .. } => return true,
-            Self::Setup(_) | Self::Unreadable(_) => return false,
+            Self::Setup(_) | Self::Untrusted { .. } | Self::Unreadable(_) => return false,
             Self::Problem(problem) => problem.status,
             Self::Foreign { status, .. } => status.as_u16(),
         };

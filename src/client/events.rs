@@ -1,24 +1,24 @@
-//! A drain's events as one stream, across any number of connections.
+//! Events as one stream, across any number of connections.
 
 use async_stream::try_stream;
-use futures::Stream;
-use reqwest::{Method, header::ACCEPT};
+use futures::{Stream, stream};
+use reqwest::{Method, Response, header::ACCEPT};
 use tokio::time::sleep;
 
 use super::{Client, Error, FIRST_PAUSE};
-use crate::wire::{DrainId, EventView};
+use crate::wire::{DrainId, EventQuery, EventView};
+
+const EVENT_STREAM: &str = "text/event-stream";
 
 impl Client {
     /// Every event with a `seq` above `after`, with no gap or repeat, until the drain has ended.
     pub fn events(&self, id: DrainId, mut after: u64) -> impl Stream<Item = Result<EventView, Error>> {
         try_stream! {
-            let call = move || self.call(Method::GET, &format!("drains/{id}/events")).header(ACCEPT, "text/event-stream");
+            let call = move || self.call(Method::GET, &format!("drains/{id}/events")).header(ACCEPT, EVENT_STREAM);
             loop {
-                let mut response = self.retry(|| self.send(call().header("Last-Event-ID", after))).await?;
-                let mut frames = Frames::default();
-                while let Ok(Some(chunk)) = response.chunk().await {
-                    for data in frames.feed(&chunk) {
-                        let event: EventView = serde_json::from_slice(&data)?;
+                let response = self.retry(|| self.send(call().header("Last-Event-ID", after))).await?;
+                for await events in batches(response) {
+                    for event in events? {
                         after = event.seq;
                         yield event;
                     }
@@ -32,6 +32,31 @@ impl Client {
             }
         }
     }
+
+    /// The events of all drains that match, those to come as well, in the batches in which they arrive.
+    pub fn live_feed(&self, mut query: EventQuery) -> impl Stream<Item = Result<Vec<EventView>, Error>> {
+        try_stream! {
+            loop {
+                let call = || self.call(Method::GET, "events").header(ACCEPT, EVENT_STREAM).query(&query);
+                let response = self.retry(|| self.send(call())).await?;
+                for await events in batches(response) {
+                    let events = events?;
+                    query.after = events.last().map(|event| event.position.to_string()).or(query.after);
+                    yield events;
+                }
+                sleep(FIRST_PAUSE).await;
+            }
+        }
+    }
+}
+
+/// Ends when the connection does, for whatever reason.
+fn batches(response: Response) -> impl Stream<Item = serde_json::Result<Vec<EventView>>> {
+    stream::unfold((response, Frames::default()), |(mut response, mut frames)| async move {
+        let chunk = response.chunk().await.ok()??;
+        let events = frames.feed(&chunk).iter().map(|data| serde_json::from_slice(data)).collect();
+        Some((events, (response, frames)))
+    })
 }
 
 /// Puts server-sent events together from chunks that may end anywhere.

@@ -1,11 +1,15 @@
-//! A typed client of the REST API. Every call in here is safe to repeat, and is repeated while the server is away.
+//! A typed client of the REST API. A call that is safe to repeat is repeated while the server is away.
 
+mod calls;
 mod error;
 mod events;
 pub mod local;
+mod token;
 
 use std::{
+    fs,
     net::IpAddr,
+    path::Path,
     sync::{
         Arc,
         atomic::{AtomicBool, Ordering},
@@ -13,24 +17,19 @@ use std::{
     time::Duration,
 };
 
+pub use calls::Order;
 pub use error::Error;
 pub use reqwest::Url;
-use reqwest::{
-    Method, RequestBuilder, Response,
-    header::{AUTHORIZATION, HeaderMap, HeaderValue},
-    redirect,
-};
+use reqwest::{Certificate, Method, RequestBuilder, Response, header::AUTHORIZATION, redirect};
 use serde::de::DeserializeOwned;
+pub use token::Token;
 use tokio::time::{Instant, sleep};
-
-use crate::wire::{self, DrainId, DrainRequest, DrainView, NodeView, Page, PageQuery, Plan, WaitQuery};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 /// Several heartbeats of an event stream.
 const READ_TIMEOUT: Duration = Duration::from_secs(60);
 const FIRST_PAUSE: Duration = Duration::from_millis(100);
 const LONGEST_PAUSE: Duration = Duration::from_secs(2);
-const PAGE: u32 = 1000;
 
 /// Told once for each outage, however many calls run into it.
 pub enum Contact<'a> {
@@ -42,6 +41,7 @@ pub enum Contact<'a> {
 pub struct Client {
     http: reqwest::Client,
     url: Url,
+    token: Token,
     patience: Duration,
     observer: Arc<dyn Fn(Contact<'_>) + Send + Sync>,
     out_of_contact: Arc<AtomicBool>,
@@ -49,26 +49,31 @@ pub struct Client {
 
 impl Client {
     /// Tries each call once, unless [`Self::retrying_for`] says otherwise.
-    pub fn new(url: Url, token: &str) -> Result<Self, Error> {
-        let mut bearer = HeaderValue::try_from(format!("Bearer {}", token.trim()))
-            .map_err(|_| Error::Setup("the token has a character that HTTP cannot carry".into()))?;
-        bearer.set_sensitive(true);
+    pub fn new(url: Url, token: Token, ca_file: Option<&Path>) -> Result<Self, Error> {
         let mut builder = reqwest::Client::builder()
             .user_agent(concat!("ebbtide/", env!("CARGO_PKG_VERSION")))
-            .default_headers(HeaderMap::from_iter([(AUTHORIZATION, bearer)]))
             // A redirect would turn a POST into a GET.
             .redirect(redirect::Policy::none())
             .connect_timeout(CONNECT_TIMEOUT)
             .read_timeout(READ_TIMEOUT);
         if is_loopback(&url) {
             builder = builder.no_proxy();
-            if url.scheme() == "http" {
-                // Otherwise a machine with no CA certificates could not even reach itself.
-                builder = builder.tls_certs_only([]);
-            }
+        }
+        if url.scheme() == "http" {
+            // The system's certificates take longer to load than a call takes, and some machines have none.
+            builder = builder.tls_certs_only([]);
+        } else if let Some(file) = ca_file {
+            builder = builder.tls_certs_only(certificates(file)?);
         }
         let http = builder.build().map_err(|error| Error::Setup(error::root_cause(&error)))?;
-        Ok(Self { http, url, patience: Duration::ZERO, observer: Arc::new(|_| ()), out_of_contact: Arc::default() })
+        Ok(Self {
+            http,
+            url,
+            token,
+            patience: Duration::ZERO,
+            observer: Arc::new(|_| ()),
+            out_of_contact: Arc::default(),
+        })
     }
 
     /// Repeats a call for this long after its first passing failure.
@@ -78,36 +83,6 @@ impl Client {
 
     pub fn observed_by(self, observer: impl Fn(Contact<'_>) + Send + Sync + 'static) -> Self {
         Self { observer: Arc::new(observer), ..self }
-    }
-
-    /// The same key gives the same drain, so an answer that was lost does no harm.
-    pub async fn create(&self, request: &DrainRequest, idempotency_key: &str) -> Result<DrainView, Error> {
-        self.json(|| self.call(Method::POST, "drains").header("Idempotency-Key", idempotency_key).json(request)).await
-    }
-
-    pub async fn plan(&self, request: &DrainRequest) -> Result<Plan, Error> {
-        self.json(|| self.call(Method::POST, "plans").json(request)).await
-    }
-
-    /// With `wait`, answers when the drain has ended or that time is up.
-    pub async fn drain(&self, id: DrainId, wait: Option<wire::Duration>) -> Result<DrainView, Error> {
-        self.json(|| self.call(Method::GET, &format!("drains/{id}")).query(&WaitQuery { wait })).await
-    }
-
-    pub async fn nodes(&self, id: DrainId) -> Result<Vec<NodeView>, Error> {
-        self.all_pages(&format!("drains/{id}/nodes")).await
-    }
-
-    async fn all_pages<T: DeserializeOwned>(&self, path: &str) -> Result<Vec<T>, Error> {
-        let (mut items, mut query) = (Vec::new(), PageQuery { after: None, limit: Some(PAGE) });
-        loop {
-            let page: Page<T> = self.json(|| self.call(Method::GET, path).query(&query)).await?;
-            items.extend(page.items);
-            query.after = page.next;
-            if query.after.is_none() {
-                return Ok(items);
-            }
-        }
     }
 
     fn call(&self, method: Method, path: &str) -> RequestBuilder {
@@ -120,7 +95,8 @@ impl Client {
     }
 
     async fn send(&self, call: RequestBuilder) -> Result<Response, Error> {
-        let response = call.send().await.map_err(|error| self.broken(&error))?;
+        let response =
+            call.header(AUTHORIZATION, self.token.header()?).send().await.map_err(|error| self.broken(&error))?;
         let status = response.status();
         if status.is_success() {
             return Ok(response);
@@ -131,7 +107,13 @@ impl Client {
     }
 
     fn broken(&self, error: &reqwest::Error) -> Error {
-        Error::Unreachable { url: self.url.to_string(), cause: error::root_cause(error) }
+        let (url, cause) = (self.url.to_string(), error::root_cause(error));
+        // rustls's error arrives inside an `io::Error`, which hides it from `source`.
+        if cause.starts_with("invalid peer certificate") {
+            Error::Untrusted { url, cause }
+        } else {
+            Error::Unreachable { url, cause }
+        }
     }
 
     async fn retry<T, F: Future<Output = Result<T, Error>>>(&self, attempt: impl Fn() -> F) -> Result<T, Error> {
@@ -156,6 +138,12 @@ impl Client {
             pause = LONGEST_PAUSE.min(pause * 2);
         }
     }
+}
+
+fn certificates(file: &Path) -> Result<Vec<Certificate>, Error> {
+    let pem = fs::read(file).map_err(|error| Error::Setup(format!("cannot read {}: {error}", file.display())))?;
+    let found = Certificate::from_pem_bundle(&pem).ok().filter(|found| !found.is_empty());
+    found.ok_or_else(|| Error::Setup(format!("{} has no certificate in PEM", file.display())))
 }
 
 fn is_loopback(url: &Url) -> bool {

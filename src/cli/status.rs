@@ -1,0 +1,162 @@
+//! `ebbtide list` and `ebbtide status`.
+
+use std::num::NonZeroUsize;
+
+use super::{
+    Screen,
+    connection::Connection,
+    exit::{Exit, Failure},
+    lookup,
+    moment::Period,
+    narration::{about, age, verdict},
+    output::{Output, Table, or_dash, to_the_second},
+    request::named,
+};
+use crate::wire::{Blocker, DrainQuery, DrainState, DrainStatus, DrainView, NodeView};
+
+#[derive(clap::Args)]
+pub struct List {
+    /// queued, running, paused, done, failed or cancelled
+    #[arg(long, value_parser = named::<DrainState>)]
+    state: Option<DrainState>,
+
+    /// Only this cluster's
+    #[arg(long, value_name = "NAME")]
+    cluster: Option<String>,
+
+    /// Only those with this node
+    #[arg(long, value_name = "NAME")]
+    node: Option<String>,
+
+    /// Only those that this actor asked for
+    #[arg(long, value_name = "ACTOR")]
+    requester: Option<String>,
+
+    /// Only those with this label
+    #[arg(long, value_name = "KEY=VALUE")]
+    label: Option<String>,
+
+    /// The most drains to show
+    #[arg(long, value_name = "COUNT", default_value = "50")]
+    limit: NonZeroUsize,
+
+    #[command(flatten)]
+    period: Period,
+
+    #[command(flatten)]
+    output: Output,
+
+    #[command(flatten)]
+    connection: Connection,
+}
+
+#[derive(clap::Args)]
+pub struct Status {
+    /// The drain's id, or its start or end [default: the newest drain]
+    drain: Option<String>,
+
+    /// List the nodes instead
+    #[arg(long)]
+    nodes: bool,
+
+    #[command(flatten)]
+    output: Output,
+
+    #[command(flatten)]
+    connection: Connection,
+}
+
+pub async fn list(arguments: List, screen: &Screen) -> Result<Exit, Failure> {
+    let (since, until) = arguments.period.bounds()?;
+    let filter = DrainQuery {
+        state: arguments.state,
+        cluster: tidy(arguments.cluster),
+        node: tidy_node(arguments.node),
+        requester: tidy(arguments.requester),
+        label: arguments.label,
+        since,
+        until,
+        ..DrainQuery::default()
+    };
+    let most = arguments.limit.get();
+    let mut drains = arguments.connection.open(screen).await?.drains(filter, most.saturating_add(1)).await?;
+    if drains.len() > most {
+        drains.truncate(most);
+        screen.note("There are older drains: see --limit.");
+    }
+    let headings = ["ID", "STATE", "CLUSTER", "NODES", "PODS", "REQUESTED", "BY", "REASON"];
+    arguments.output.show(screen, &drains, || Table::whole(headings, drains.iter().map(drain_row)));
+    Ok(Exit::Done)
+}
+
+/// A filter's value.
+pub fn tidy<T: for<'a> From<&'a str>>(text: Option<String>) -> Option<T> {
+    text.map(|text| text.trim().into())
+}
+
+pub fn tidy_node<T: for<'a> From<&'a str>>(text: Option<String>) -> Option<T> {
+    text.map(|text| text.trim().trim_start_matches("node/").into())
+}
+
+fn drain_row(DrainView { status, request }: &DrainView) -> [String; 8] {
+    let (nodes, pods) = (status.progress.nodes, status.progress.pods);
+    let is_blocked = status.state == DrainState::Running && status.blockers.iter().any(|blocker| blocker.hopeless);
+    [
+        lookup::short(status.id),
+        format!("{}{}", status.state, if is_blocked { ",blocked" } else { "" }),
+        status.cluster.to_string(),
+        format!("{}/{}", nodes.done + nodes.released + nodes.gone, nodes.total),
+        format!("{}/{}", pods.gone, pods.total.saturating_sub(pods.left)),
+        to_the_second(status.requested_at),
+        status.requester.to_string(),
+        or_dash(request.reason.as_ref()),
+    ]
+}
+
+pub async fn show(arguments: Status, screen: &Screen) -> Result<Exit, Failure> {
+    let client = arguments.connection.open(screen).await?;
+    let id = lookup::drain_or_newest(&client, arguments.drain.as_deref()).await?;
+    if arguments.nodes {
+        let (nodes, headings) = (client.nodes(id).await?, ["NODE", "PHASE", "PODS", "NOTE"]);
+        arguments.output.show(screen, &nodes, || Table::whole(headings, nodes.iter().map(node_row)));
+    } else {
+        let drain = client.drain(id, None).await?;
+        arguments.output.show(screen, &drain, || report(&drain));
+    }
+    Ok(Exit::Done)
+}
+
+fn node_row(node: &NodeView) -> [String; 4] {
+    let pods = format!("{}/{}", node.pods.gone, node.pods.total.saturating_sub(node.pods.left));
+    let note = node.error.as_ref().or(node.blockers.first().map(|blocker| &blocker.message));
+    [node.name.to_string(), node.phase.to_string(), pods, or_dash(note)]
+}
+
+fn report(DrainView { status, request }: &DrainView) -> Vec<String> {
+    let of_kind = |is_meant: fn(&Blocker) -> bool| status.blockers.iter().filter(move |blocker| is_meant(blocker));
+    let line = |it: &Blocker| format!("  {} (for {})", about(it.node.as_deref(), &it.message), age(it.since, None));
+    let with_remedy = |blocker: &Blocker| [line(blocker), format!("    remedy: {}", blocker.remedy)];
+    let warnings = status.warnings.iter().map(|it| format!("  {}", about(it.node.as_deref(), &it.message)));
+    let sections: [(_, Vec<_>); 4] = [
+        ("Blocked until somebody acts", of_kind(|it| it.hopeless).flat_map(with_remedy).collect()),
+        ("Waiting", of_kind(|it| !it.hopeless && !it.routine).flat_map(with_remedy).collect()),
+        ("Routine waits", of_kind(|it| !it.hopeless && it.routine).flat_map(with_remedy).collect()),
+        ("Warnings", warnings.collect()),
+    ];
+    let mut lines = vec![format!("{}{}", outlook(status), verdict(status))];
+    for (heading, body) in sections.into_iter().filter(|(_, body)| !body.is_empty()) {
+        lines.extend([String::new(), format!("{heading}:")].into_iter().chain(body));
+    }
+    let (time, why) = (to_the_second(status.requested_at), request.reason.as_deref().unwrap_or("no reason given"));
+    lines.extend([String::new(), format!("Requested by {} at {time} in {}: {why}", status.requester, status.cluster)]);
+    lines
+}
+
+fn outlook(drain: &DrainStatus) -> &'static str {
+    match drain.state {
+        DrainState::Queued | DrainState::Running if drain.blockers.iter().any(|it| it.hopeless) => "Blocked: ",
+        DrainState::Queued | DrainState::Running if drain.blockers.iter().any(|it| !it.routine) => "Waiting: ",
+        DrainState::Running => "On course: ",
+        _ => "",
+    }
+}
