@@ -60,6 +60,10 @@ impl Executor {
         }
     }
 
+    pub async fn settle(self) {
+        self.calls.join_all().await;
+    }
+
     pub fn ready_answer(&mut self) -> Option<(Ticket, Answer)> {
         futures::FutureExt::now_or_never(self.answer())
     }

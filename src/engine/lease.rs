@@ -2,7 +2,6 @@
 
 use std::time::Duration;
 
-use futures::FutureExt;
 use tokio::{
     select,
     sync::watch,
@@ -42,12 +41,19 @@ pub async fn lead(site: Site, stop: CancellationToken) {
     while let Some((lease, asked)) = stop.run_until_cancelled(campaign(&site)).await {
         info!(epoch = lease.epoch, "holding the lease");
         let (deadline, tenure) = watch::channel(asked + TERM - MARGIN);
-        // Leaving this drops the worker, and with it every call that has not been sent.
+        let mut worker = None;
+        let work =
+            async { worker.insert(Worker::start(site.clone(), lease.clone(), Tenure(tenure)).await).run().await };
         select! {
             biased;
             () = stop.cancelled() => {}
-            () = keep(&site, &lease, deadline) => {}
-            () = Worker::start(site.clone(), lease.clone(), Tenure(tenure)).then(Worker::run) => {}
+            () = keep(&site, &lease, &deadline) => {}
+            () = work => {}
+        }
+        deadline.send_replace(Instant::now());
+        // An eviction that is cut off midway can spend its budget and leave its pod, which costs two minutes.
+        if let Some(worker) = worker.filter(|_| stop.is_cancelled()) {
+            let _ = timeout(MARGIN, worker.settle()).await;
         }
         info!(epoch = lease.epoch, "no longer holding the lease");
         if !matches!(timeout(RENEWAL, store.release(&lease)).await, Ok(Ok(()))) {
@@ -87,7 +93,7 @@ async fn campaign(site: &Site) -> (Lease, Instant) {
 }
 
 /// Returns when the lease has passed on, or should. While Postgres is down it cannot, so the watches stay warm.
-async fn keep(site: &Site, lease: &Lease, deadline: watch::Sender<Instant>) {
+async fn keep(site: &Site, lease: &Lease, deadline: &watch::Sender<Instant>) {
     loop {
         sleep(RENEWAL).await;
         let asked = Instant::now();

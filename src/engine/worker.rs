@@ -70,7 +70,7 @@ impl Worker {
     }
 
     /// Returns when it can no longer work under this lease.
-    pub async fn run(mut self) {
+    pub async fn run(&mut self) {
         let (mut complained, mut conflicts) = (false, 0);
         loop {
             self.tenure.regained().await;
@@ -93,6 +93,11 @@ impl Worker {
                 }
             }
         }
+    }
+
+    /// Waits for the calls that are in flight.
+    pub async fn settle(self) {
+        self.executor.settle().await;
     }
 
     async fn turn(&mut self) -> Result<Commit, StoreError> {
