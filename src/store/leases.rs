@@ -66,13 +66,15 @@ pub async fn attend(pool: &PgPool, replica: Uuid, clusters: &[ClusterName], term
     Ok(())
 }
 
-/// Counts only the holder's leases up to this one by name, so that it gives up no more than it has too many.
+/// Counts only the holder's busy leases and those up to this one by name, so that it gives up no more than it has too many.
 pub async fn is_surplus(pool: &PgPool, lease: &Lease) -> Result<bool, StoreError> {
     let surplus = query(
         "SELECT FROM clusters c
          WHERE name = $1 AND epoch = $2 AND NOT EXISTS (SELECT FROM drains WHERE cluster = $1 AND open)
            AND fair_share(holder, name) < (
-               SELECT count(*) FROM clusters WHERE holder = c.holder AND name <= c.name AND expires_at > clock_timestamp()
+               SELECT count(*) FROM clusters o
+               WHERE holder = c.holder AND expires_at > clock_timestamp()
+                 AND (name <= c.name OR EXISTS (SELECT FROM drains WHERE cluster = o.name AND open))
            )",
     );
     Ok(surplus.bind(&*lease.cluster).bind(lease.epoch).fetch_optional(pool).await?.is_some())

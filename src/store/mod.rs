@@ -72,6 +72,13 @@ impl Postgres {
             PgPoolOptions::new()
                 .max_connections(size)
                 .acquire_timeout(ACQUIRE_TIMEOUT)
+                // sqlx's own check has no deadline, so a connection that fell silent would keep its place in the pool.
+                .after_release(|connection, _| {
+                    Box::pin(async move {
+                        let answer = tokio::time::timeout(ACQUIRE_TIMEOUT, connection.ping()).await;
+                        answer.map_err(std::io::Error::from)?.map(|()| true)
+                    })
+                })
                 .connect_lazy_with(options.clone())
         };
         Ok(Self { writers: pool(WRITERS), readers: pool(READERS), signals: Signals::listen(pool(1)) })
