@@ -20,7 +20,7 @@ use crate::{
 #[serde(default, deny_unknown_fields)]
 pub struct Config {
     /// With none, there is the one cluster of the usual kubeconfig.
-    clusters: BTreeMap<ClusterName, Option<ClusterConfig>>,
+    clusters: Option<BTreeMap<ClusterName, Option<ClusterConfig>>>,
     /// What paths in the file are relative to.
     #[serde(skip)]
     folder: PathBuf,
@@ -47,10 +47,10 @@ impl Config {
     pub async fn connect(&self, settings: &Settings) -> Result<BTreeMap<ClusterName, Arc<dyn Cluster>>> {
         let only = BTreeMap::from([(settings.cluster_name.trim().into(), None)]);
         let mut clusters = BTreeMap::new();
-        for (name, config) in if self.clusters.is_empty() { &only } else { &self.clusters } {
+        for (name, config) in self.clusters.as_ref().filter(|named| !named.is_empty()).unwrap_or(&only) {
             ensure!(!name.trim().is_empty() && !name.contains(char::is_control), "{name:?} cannot name a cluster");
             let ClusterConfig { kubeconfig, context } = config.clone().unwrap_or_default();
-            let access = Access { kubeconfig: kubeconfig.map(|path| self.folder.join(path)), context };
+            let access = Access { kubeconfig: kubeconfig.map(|path| self.locate(&path)), context };
             let cluster = Kubernetes::connect(&access, settings.placeholders()).await;
             clusters.insert(
                 name.clone(),
@@ -58,5 +58,13 @@ impl Config {
             );
         }
         Ok(clusters)
+    }
+
+    /// No shell has seen a path in the file, so `~` is still in it.
+    fn locate(&self, path: &Path) -> PathBuf {
+        match (path.strip_prefix("~"), std::env::home_dir()) {
+            (Ok(rest), Some(home)) => home.join(rest),
+            _ => self.folder.join(path),
+        }
     }
 }

@@ -47,7 +47,9 @@ async fn config(access: &Access) -> Result<Config, ConnectError> {
         Some(path) => Kubeconfig::read_from(path),
         None => Kubeconfig::read(),
     };
-    let none_named = access.kubeconfig.is_none() && std::env::var_os("KUBECONFIG").is_none_or(|paths| paths.is_empty());
+    let none_named = access.kubeconfig.is_none()
+        && access.context.is_none()
+        && std::env::var_os("KUBECONFIG").is_none_or(|paths| paths.is_empty());
     match found {
         Err(missing @ (KubeconfigError::FindPath | KubeconfigError::ReadConfig(..))) if none_named => {
             Config::incluster()
