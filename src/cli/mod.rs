@@ -1,5 +1,6 @@
 //! The commands that call a server. They know it by its REST API alone.
 
+mod admin;
 mod connection;
 mod drain;
 mod exit;
@@ -22,12 +23,16 @@ pub enum Command {
     /// Show what a drain would do, and change nothing
     #[command(after_help = plan::HELP)]
     Plan(plan::Arguments),
+    /// Look after the server
+    #[command(subcommand)]
+    Admin(admin::Command),
 }
 
 pub async fn run(command: Command) -> ExitCode {
     let screen = Screen::new();
     let outcome = match command {
         Command::Drain(arguments) => drain::run(arguments, &screen).await,
+        Command::Admin(command) => admin::run(command, &screen).await,
         Command::Plan(arguments) => plan::run(arguments, &screen).await,
     };
     screen.remove_bars();

@@ -89,6 +89,10 @@ impl Client {
         self.json(|| self.call(Method::POST, "plans").json(request)).await
     }
 
+    pub async fn rebuild(&self) -> Result<wire::Rebuilt, Error> {
+        self.json(|| self.call(Method::POST, "admin/rebuild")).await
+    }
+
     /// With `wait`, answers when the drain has ended or that time is up.
     pub async fn drain(&self, id: DrainId, wait: Option<wire::Duration>) -> Result<DrainView, Error> {
         self.json(|| self.call(Method::GET, &format!("drains/{id}")).query(&WaitQuery { wait })).await

@@ -7,20 +7,31 @@ use uuid::Uuid;
 
 use super::{Postgres, project, reads};
 use crate::{
-    domain::{drain::Drain, event::Idempotency, names::DrainId},
+    domain::{
+        drain::Drain,
+        event::Idempotency,
+        names::{DrainId, some_of},
+    },
     engine::ports::StoreError,
 };
 
 impl Postgres {
-    /// Returns how many drains there are.
+    /// Returns how many drains there are. A history that cannot be replayed keeps no other from its rebuild.
     pub async fn rebuild(&self) -> Result<usize, StoreError> {
         let mut db = self.readers.acquire().await?;
         query("DELETE FROM drains WHERE NOT EXISTS (SELECT FROM events WHERE drain = id)").execute(&mut *db).await?;
         let ids: Vec<Uuid> = query_scalar("SELECT drain FROM events WHERE seq = 1").fetch_all(&mut *db).await?;
+        let mut unreadable = Vec::new();
         for id in &ids {
-            rebuild(&mut db, DrainId(*id)).await?;
+            match rebuild(&mut db, DrainId(*id)).await {
+                Err(StoreError::Unreadable(cause)) => unreadable.push(format!("drain {id} ({cause:.100})")),
+                other => other?,
+            }
         }
-        Ok(ids.len())
+        if unreadable.is_empty() {
+            return Ok(ids.len());
+        }
+        Err(StoreError::Unreadable(format!("all was rebuilt but {}", some_of(&unreadable))))
     }
 }
 
@@ -48,6 +59,8 @@ async fn rebuild(db: &mut PgConnection, id: DrainId) -> Result<(), StoreError> {
     let mut replay = Replay::default();
     replay.catch_up(db, id).await?;
     let mut db = sqlx::Connection::begin(db).await?;
+    // The drain's row may be missing, and then nothing else keeps a second rebuild from writing an older state.
+    query("SELECT pg_advisory_xact_lock(hashtext('ebbtide.rebuild'))").execute(&mut *db).await?;
     query("SELECT FROM drains WHERE id = $1 FOR UPDATE").bind(id.0).execute(&mut *db).await?;
     replay.catch_up(&mut db, id).await?;
     let Some(drain) = &replay.drain else { return Ok(()) };
