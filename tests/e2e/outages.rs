@@ -5,20 +5,20 @@ use serde_json::json;
 
 use crate::stage::{Stage, db, problem};
 
-fn link_to_postgres(stage: &mut Stage) -> Link {
+pub fn link_to_postgres(stage: &mut Stage) -> Link {
     let link = Link::to(stage.database.address).unwrap();
     stage.server.set("DATABASE_URL", stage.database.through(link.address()).url());
     link
 }
 
-fn link_to_cluster(stage: &mut Stage) -> Link {
+pub fn link_to_cluster(stage: &mut Stage) -> Link {
     let link = Link::to(stage.cluster().address()).unwrap();
     stage.server.set("KUBECONFIG", stage.account.kubeconfig_through(link.address()));
     link
 }
 
 #[track_caller]
-fn wait_until_ready(stage: &Stage) {
+pub fn wait_until_ready(stage: &Stage) {
     wait::until("the server is ready", || stage.server.api().get("/readyz").succeeds());
 }
 
