@@ -153,8 +153,9 @@ fn a_drain_that_lost_its_cluster_for_a_while_is_rebuilt() {
     let drain = stage.delayed_drain();
     link.cut();
     drain.is_blocked_by("cluster_unreachable", &[]);
-    stage.end_delay();
     link.mend();
+    drain.records("drain_unblocked");
+    stage.end_delay();
     drain.ends("done");
     assert_rebuilds_the_same(&stage, "outage");
 }
