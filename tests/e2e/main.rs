@@ -6,8 +6,8 @@
 mod budgets;
 mod capacity;
 mod cli;
-mod conflicts;
 mod clusters;
+mod conflicts;
 mod evictions;
 mod faults;
 mod fleets;
