@@ -1,5 +1,6 @@
 //! The commands that call a server. They know it by its REST API alone.
 
+mod admin;
 mod audit;
 mod connection;
 mod digest;
@@ -72,6 +73,9 @@ pub enum Command {
     Whoami(tokens::Plain),
     /// Print a shell's completion script
     Completions { shell: clap_complete::Shell },
+    /// Look after the server
+    #[command(subcommand)]
+    Admin(admin::Command),
 }
 
 /// `program` is the whole command line, for completions.
@@ -81,6 +85,7 @@ pub async fn run(command: Command, program: fn() -> clap::Command) -> ExitCode {
     let is_narrated = matches!(command, Command::Drain(_) | Command::Watch(_));
     let outcome = match command {
         Command::Drain(arguments) => drain::run(arguments, &screen).await,
+        Command::Admin(command) => admin::run(command, &screen).await,
         Command::Plan(arguments) => plan::run(arguments, &screen).await,
         Command::List(arguments) => status::list(arguments, &screen).await,
         Command::Status(arguments) => status::show(arguments, &screen).await,

@@ -8,7 +8,7 @@ use serde::{Serialize, de::DeserializeOwned};
 use super::{Client, Error};
 use crate::wire::{
     Amendment, DrainId, DrainQuery, DrainRequest, DrainView, Duration, EventQuery, EventView, Identity, IssuedToken,
-    Justification, NodeName, NodeView, Page, PageQuery, Plan, PodQuery, PodView, TokenRequest, TokenView, Uid,
+    Justification, NodeName, NodeView, Page, PageQuery, Plan, PodQuery, PodView, Rebuilt, TokenRequest, TokenView, Uid,
     WaitQuery,
 };
 
@@ -29,6 +29,10 @@ impl Client {
     /// The same key gives the same drain, so an answer that was lost does no harm.
     pub async fn create(&self, request: &DrainRequest, idempotency_key: &str) -> Result<DrainView, Error> {
         self.json(|| self.call(Method::POST, "drains").header("Idempotency-Key", idempotency_key).json(request)).await
+    }
+
+    pub async fn rebuild(&self) -> Result<Rebuilt, Error> {
+        self.json(|| self.call(Method::POST, "admin/rebuild")).await
     }
 
     pub async fn plan(&self, request: &DrainRequest) -> Result<Plan, Error> {
