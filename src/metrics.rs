@@ -16,7 +16,7 @@ use prometheus_client::{
 
 use crate::domain::{
     call::{Answer, Verb},
-    drain::DrainState,
+    drain::{DrainState, NodePhase},
     duration::Duration,
     event::{Event, NodeEvent},
     names::ClusterName,
@@ -76,6 +76,20 @@ impl Metrics {
             steps: register(all, "planning_step_duration_seconds", "How long a planning step took", latency()),
             requests: register(all, "http_request_duration_seconds", "Time until an answer began", latency()),
             registry,
+        }
+    }
+
+    /// Starts series at zero. Prometheus sees no increase in a series' first sample, so it would miss a short drain.
+    pub fn expect(&self, cluster: &ClusterName) {
+        use NodePhase::{Cordoning, DelayWait, EvictingCritical, EvictingNonCritical, Finishing, Queued};
+        self.lease(cluster, false, false);
+        drop(self.appends.get_or_create(&of(cluster, &[])));
+        drop(self.events.get_or_create(&of(cluster, &[])));
+        for phase in [Queued, Cordoning, DelayWait, EvictingNonCritical, EvictingCritical, Finishing] {
+            drop(self.phases.get_or_create(&of(cluster, &[("phase", &phase)])));
+        }
+        for answer in [Answer::Done, Answer::NoAllowance(String::new()), Answer::Refused(String::new())] {
+            drop(self.evictions.get_or_create(&of(cluster, &[("outcome", &answer)])));
         }
     }
 

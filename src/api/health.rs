@@ -1,5 +1,8 @@
+use std::time::Duration;
+
 use actix_web::{HttpResponse, get, web::Data};
-use futures::try_join;
+use futures::future::try_join;
+use tokio::time::timeout;
 
 use super::{
     Api,
@@ -9,6 +12,9 @@ use crate::{
     metrics::{Census, METRICS},
     wire::{Health, Problem, ProblemCode},
 };
+
+/// Well within Prometheus's default of 10 s for a scrape, so that a silent Postgres does not hide the other metrics.
+const CENSUS_TIMEOUT: Duration = Duration::from_secs(4);
 
 fn healthy() -> HttpResponse {
     HttpResponse::Ok().json(Health { version: env!("CARGO_PKG_VERSION").into() })
@@ -40,7 +46,8 @@ pub async fn ready(api: Data<Api>) -> Reply {
 #[utoipa::path(tag = "health", responses((status = 200, description = "OpenMetrics text.", body = String, content_type = "application/openmetrics-text")))]
 #[get("/metrics")]
 pub async fn metrics(api: Data<Api>) -> Reply {
-    let stored = try_join!(api.store.count_drains(), api.store.active_drains()).ok();
+    let reading = try_join(api.store.count_drains(), api.store.active_drains());
+    let stored = timeout(CENSUS_TIMEOUT, reading).await.ok().and_then(Result::ok);
     let clusters = api.engine.clusters.keys().cloned().collect();
     let census = stored.map(|(drains, active)| Census { clusters, drains, active, now: (api.engine.clock)() });
     let text = METRICS.render(census.as_ref()).map_err(|error| ApiError::new(ProblemCode::Internal, error))?;

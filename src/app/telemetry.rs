@@ -4,7 +4,7 @@ use std::{env, io::IsTerminal};
 
 use anyhow::Context;
 use opentelemetry::trace::TracerProvider;
-use opentelemetry_otlp::SpanExporter;
+use opentelemetry_otlp::{SpanExporter, WithExportConfig};
 use opentelemetry_sdk::{Resource, trace::SdkTracerProvider};
 use tracing::{Level, Metadata};
 use tracing_subscriber::{EnvFilter, Layer, filter::filter_fn, layer::SubscriberExt, util::SubscriberInitExt};
@@ -37,8 +37,7 @@ pub fn init(format: LogFormat) -> anyhow::Result<Telemetry> {
         LogFormat::Text => logs.with_ansi(std::io::stderr().is_terminal()).boxed(),
         LogFormat::Json => logs.json().flatten_event(true).with_current_span(true).with_span_list(true).boxed(),
     };
-    let endpoint = variable("OTEL_EXPORTER_OTLP_ENDPOINT").or_else(|| variable("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT"));
-    let traces = endpoint.map(|endpoint| provider(&endpoint)).transpose()?;
+    let traces = endpoint()?.map(provider).transpose()?;
     // A term lasts for days, and as a trace it would only gather events and never be sent.
     let is_traced =
         |it: &Metadata<'_>| it.target().starts_with("ebbtide") && *it.level() <= Level::INFO && it.name() != TERM_SPAN;
@@ -52,11 +51,21 @@ pub fn init(format: LogFormat) -> anyhow::Result<Telemetry> {
     Ok(Telemetry(traces))
 }
 
-fn provider(endpoint: &str) -> anyhow::Result<SdkTracerProvider> {
-    // The exporter would quietly use its default endpoint instead.
-    let is_url = reqwest::Url::parse(endpoint).is_ok_and(|url| matches!(url.scheme(), "http" | "https"));
-    anyhow::ensure!(is_url, "OTEL_EXPORTER_OTLP_ENDPOINT does not start with http:// or https://");
-    let exporter = SpanExporter::builder().with_http().build().context("traces cannot be exported")?;
+/// Left to read these itself, the exporter would quietly use its default endpoint in place of one it cannot parse.
+fn endpoint() -> anyhow::Result<Option<String>> {
+    let read = |name| Some((name, variable(name)?));
+    let base = || {
+        read("OTEL_EXPORTER_OTLP_ENDPOINT")
+            .map(|(name, url)| (name, format!("{}/v1/traces", url.trim_end_matches('/'))))
+    };
+    let Some((name, url)) = read("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT").or_else(base) else { return Ok(None) };
+    let url = reqwest::Url::parse(&url).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+    Ok(Some(url.with_context(|| format!("{name} is not a URL that starts with http:// or https://"))?.into()))
+}
+
+fn provider(endpoint: String) -> anyhow::Result<SdkTracerProvider> {
+    let exporter =
+        SpanExporter::builder().with_http().with_endpoint(endpoint).build().context("traces cannot be exported")?;
     let service =
         Resource::builder().with_service_name(variable("OTEL_SERVICE_NAME").unwrap_or_else(|| "ebbtide".into()));
     Ok(SdkTracerProvider::builder().with_batch_exporter(exporter).with_resource(service.build()).build())

@@ -38,7 +38,7 @@ impl Tenure {
 #[instrument(name = TERM_SPAN, skip_all, fields(cluster = %site.name))]
 pub async fn lead(site: Site, stop: CancellationToken) {
     let store = site.engine.store.clone();
-    METRICS.lease(&site.name, false, false);
+    METRICS.expect(&site.name);
     while let Some((lease, asked)) = stop.run_until_cancelled(campaign(&site)).await {
         info!(epoch = lease.epoch, "holding the lease");
         let (deadline, tenure) = watch::channel(asked + TERM - MARGIN);

@@ -31,4 +31,5 @@ mod safe_endings;
 mod settings;
 mod stage;
 mod steering;
+mod telemetry;
 mod timeouts;
