@@ -61,7 +61,11 @@ impl Demo {
         let (url, tools) = (self.server.api().url(), tools::folder());
         println!(
             "
-Everything keeps running until Ctrl-C. The API's documentation is at {url}/docs
+Everything keeps running until Ctrl-C.
+
+  The dashboard, signed in:  {url}/#token={token}
+  The API's documentation:   {url}/docs
+
 To explore, in another terminal:
 
   export EBBTIDE_URL={url} EBBTIDE_TOKEN={token}

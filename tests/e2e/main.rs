@@ -8,6 +8,7 @@ mod capacity;
 mod cli;
 mod clusters;
 mod conflicts;
+mod dashboard;
 mod evictions;
 mod faults;
 mod fleets;

@@ -40,7 +40,7 @@ export async function call(path, { query = {}, body, key } = {}) {
 export async function all(path) {
   /** @type {T[]} */
   const items = [];
-  for (let after = /** @type {string | null} */ (""); after !== null; ) {
+  for (let after = /** @type {string | null} */ (""); after !== null;) {
     /** @type {Page<T>} */
     const page = await call(path, { query: { after, limit: 1000 } });
     items.push(...page.items);

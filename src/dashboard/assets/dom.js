@@ -33,14 +33,18 @@ export function fill(element, ...children) {
 const drawn = new WeakMap();
 
 /**
- * Redraws only when `data` has changed, so that focus and a text selection survive a refresh.
+ * Redraws only when `data` has changed, so that a text selection survives a refresh. The focus survives either way.
  * @param {Element} element @param {unknown} data @param {() => Child} draw
  */
 export function redraw(element, data, draw) {
   const signature = JSON.stringify(data);
   if (drawn.get(element) === signature) return;
   drawn.set(element, signature);
+  const controls = () => /** @type {HTMLElement[]} */ ([...element.querySelectorAll("a, button")]);
+  const focused = controls().find((control) => control === document.activeElement);
   fill(element, draw());
+  if (focused)
+    (controls().find((control) => control.isEqualNode(focused)) ?? controls()[0])?.focus({ preventScroll: true });
 }
 
 const SYMBOLS = { good: "✓", busy: "▶", warn: "▲", bad: "✕", idle: "■" };
@@ -57,9 +61,11 @@ export function badge(tone, text) {
 
 /** On a narrow screen each cell shows its heading. @param {string[]} headings @param {Child[][]} rows */
 export function table(headings, rows) {
-  const head = h("tr", {}, headings.map((text) => h("th", { scope: "col" }, text)));
-  const row = (/** @type {Child[]} */ cells) => h("tr", {}, cells.map((cell, at) => h("td", { "data-label": headings[at] }, cell)));
-  return h("table", {}, h("thead", {}, head), h("tbody", {}, rows.map(row)));
+  const head = headings.map((text) => h("th", { scope: "col" }, text));
+  const cell = (/** @type {Child} */ content, /** @type {number} */ at) =>
+    h("td", { "data-label": headings[at] }, content);
+  const row = (/** @type {Child[]} */ cells) => h("tr", {}, cells.map(cell));
+  return h("table", {}, h("thead", {}, h("tr", {}, head)), h("tbody", {}, rows.map(row)));
 }
 
 /** @param {string} label @param {HTMLElement} control */
@@ -78,6 +84,12 @@ export function section(title, ...children) {
   return h("section", { "aria-label": title }, h("h2", {}, title), children);
 }
 
+/** @param {Child[]} items */
+export function notes(items) {
+  const rows = items.map((item) => h("li", {}, item));
+  return h("ul", { class: "card warn notes" }, rows);
+}
+
 /** @param {string} text */
 export function quiet(text) {
   return h("p", { class: "quiet" }, text);
@@ -85,7 +97,12 @@ export function quiet(text) {
 
 /** @param {unknown} error */
 export function failure(error) {
-  return h("p", { class: "card bad", role: "alert" }, symbol("bad"), error instanceof Error ? error.message : String(error));
+  return h(
+    "p",
+    { class: "card bad", role: "alert" },
+    symbol("bad"),
+    error instanceof Error ? error.message : String(error),
+  );
 }
 
 /** The fields of a form that are not blank. @param {HTMLFormElement} form @returns {Record<string, string>} */

@@ -3,7 +3,7 @@
 import { commandButton, commandsFor } from "./actions.js";
 import { all, call } from "./api.js";
 import { blockerCards } from "./blockers.js";
-import { fill, h, quiet, redraw, section, symbol } from "./dom.js";
+import { fill, h, quiet, redraw, notes, section, symbol } from "./dom.js";
 import { age, count, target } from "./format.js";
 import { history } from "./history.js";
 import { keepFresh } from "./live.js";
@@ -14,12 +14,15 @@ import { isStalled, progress, verdict } from "./verdict.js";
 /** @param {Drain} drain */
 function summary(drain) {
   const { tone, word, line } = verdict(drain);
-  const { reason, mode } = drain.request;
+  const { reason, mode, labels = {} } = drain.request;
+  const tags = Object.entries(labels).map(([key, value]) => h("li", {}, `${key}=${value}`));
+  const origin = `${mode} · cluster ${drain.cluster} · requested by ${drain.requester} `;
   return [
     h("h1", { class: tone }, symbol(tone), h("span", {}, word, " ", h("span", { class: "line" }, line))),
     h("p", { class: "target" }, target(drain), reason && h("span", { class: "quiet" }, ` — ${reason}`)),
     progress(drain),
-    h("p", { class: "quiet" }, `${mode} · cluster ${drain.cluster} · requested by ${drain.requester} `, age(drain.requested_at), " ago · ", h("code", {}, drain.id)),
+    h("p", { class: "quiet" }, origin, age(drain.requested_at), " ago · ", h("code", {}, drain.id)),
+    tags.length > 0 && h("ul", { class: "labels", "aria-label": "Labels" }, tags),
   ];
 }
 
@@ -27,12 +30,14 @@ function summary(drain) {
 function concerns(drain) {
   const worrying = drain.blockers.filter((blocker) => !blocker.routine);
   const shown = worrying.length ? worrying : drain.blockers.slice(0, isStalled(drain) ? undefined : 3);
-  const notes = drain.warnings.map(({ node, message }) => h("li", {}, node && `${node}: `, message));
+  const title = worrying.length || isStalled(drain) ? "What is holding it up" : "What it is waiting for";
+  const unshown = worrying.length ? drain.blockers.length - shown.length : 0;
+  const warnings = drain.warnings.map(({ node, message }) => [node && `${node}: `, message]);
   return [
     drain.error && h("p", { class: "card bad" }, symbol("bad"), drain.error),
-    shown.length > 0 && section(worrying.length || isStalled(drain) ? "What is holding it up" : "What it is waiting for", blockerCards(shown)),
-    worrying.length > 0 && shown.length < drain.blockers.length && quiet(`And ${count(drain.blockers.length - shown.length, "routine wait")}.`),
-    notes.length > 0 && section(count(drain.warning_count, "warning"), h("ul", { class: "card warn notes" }, notes)),
+    shown.length > 0 && section(title, blockerCards(shown)),
+    unshown > 0 && quiet(`And ${count(unshown, "routine wait")}.`),
+    warnings.length > 0 && section(count(drain.warning_count, "warning"), notes(warnings)),
   ];
 }
 
@@ -48,7 +53,14 @@ export function drainPage(main, { me, signal }, id) {
     if (signal.aborted) return;
     if (!head.isConnected) {
       const verdictBox = h("section", { class: "verdict", "aria-label": "Verdict" }, head, buttons);
-      fill(main, verdictBox, blockers, section("Nodes", nodes.element), section("Pods", podList.element), section("History", events.element));
+      fill(
+        main,
+        verdictBox,
+        blockers,
+        section("Nodes", nodes.element),
+        section("Pods", podList.element),
+        section("History", events.element),
+      );
     }
     const { word } = verdict(drain);
     document.title = `${word}: ${target(drain)} · Ebbtide`;

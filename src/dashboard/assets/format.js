@@ -11,7 +11,11 @@ export function duration(milliseconds) {
 
 /** How long ago, kept current by `tick`. @param {string} time */
 export function age(time) {
-  return h("time", { class: "age", datetime: time, title: new Date(time).toLocaleString() }, duration(Date.now() - Date.parse(time)));
+  return h(
+    "time",
+    { class: "age", datetime: time, title: new Date(time).toLocaleString() },
+    duration(Date.now() - Date.parse(time)),
+  );
 }
 
 export function tick() {

@@ -1,21 +1,36 @@
 import { call } from "./api.js";
+import { gist } from "./blockers.js";
 import { badge, failure, field, fill, h, quiet, redraw, select, table, values } from "./dom.js";
 import { age, target } from "./format.js";
 import { keepFresh, latest } from "./live.js";
 import { progress, verdict } from "./verdict.js";
 
 const ACTIVE = ["running", "paused", "queued"];
+const HEADINGS = ["State", "Nodes", "Progress", "Reason", "Requester", "Cluster", "Age"];
 const PAGE = 50;
 
 /** @param {Drain} drain @returns {Child[]} */
 function cells(drain) {
   const { tone, word, needsAttention } = verdict(drain);
   const link = h("a", { href: `#/drains/${drain.id}` }, target(drain));
-  const why = needsAttention && h("div", { class: `why ${tone}` }, drain.blockers[0].message);
-  return [badge(tone, word), [link, why], progress(drain), drain.request.reason, drain.requester, drain.cluster, age(drain.requested_at)];
+  const [worst] = drain.blockers;
+  const why =
+    needsAttention && h("div", { class: `why ${tone}` }, h("strong", {}, gist(worst)), h("p", {}, worst.message));
+  return [
+    badge(tone, word),
+    [link, why],
+    progress(drain),
+    drain.request.reason,
+    drain.requester,
+    drain.cluster,
+    age(drain.requested_at),
+  ];
 }
 
-/** Active drains are asked for by state, so that an old one which is stuck is not lost behind newer ones. @param {Record<string, string>} filter @param {number} limit */
+/**
+ * Active drains are asked for by state, so that an old one which is stuck is not lost behind newer ones.
+ * @param {Record<string, string>} filter @param {number} limit
+ */
 async function load(filter, limit) {
   const states = filter.state ? [] : ACTIVE.map((state) => ({ ...filter, state, limit }));
   /** @type {Page<Drain>[]} */
@@ -23,6 +38,13 @@ async function load(filter, limit) {
   const drains = [...new Map(pages.flatMap((page) => page.items).map((drain) => [drain.id, drain])).values()];
   const rank = (/** @type {Drain} */ drain) => (verdict(drain).needsAttention ? 0 : drain.ended_at ? 2 : 1);
   return { drains: drains.toSorted((a, b) => rank(a) - rank(b)), hasMore: pages[0].next !== null };
+}
+
+/** @param {boolean} isFiltered */
+function nothing(isFiltered) {
+  if (isFiltered) return quiet("No drain matches these filters.");
+  const [link, command] = [h("a", { href: "#/plan" }, "Plan one"), h("code", {}, "ebbtide drain NODE")];
+  return h("p", { class: "card" }, "No drains yet. ", link, ", or run ", command, ".");
 }
 
 /** @param {HTMLElement} main @param {Context} context */
@@ -33,19 +55,27 @@ export function listPage(main, { signal }) {
     () => load(values(form), limit),
     ({ drains, hasMore }) => {
       const isFiltered = Object.keys(values(form)).length > 0;
-      const none = isFiltered ? quiet("No drain matches these filters.") : h("p", { class: "card" }, "No drains yet. ", h("a", { href: "#/plan" }, "Plan one"), ", or run ", h("code", {}, "ebbtide drain NODE"), ".");
       const shown = drains.map((drain) => [drain.id, verdict(drain).word, drain.progress, drain.blockers[0]?.message]);
       more.hidden = !hasMore || limit >= 1000;
-      redraw(place, [shown, isFiltered], () => (drains.length ? table(["State", "Nodes", "Progress", "Reason", "Requester", "Cluster", "Age"], drains.map(cells)) : none));
+      redraw(place, [shown, isFiltered], () =>
+        drains.length ? table(HEADINGS, drains.map(cells)) : nothing(isFiltered),
+      );
     },
   );
   const update = () => refresh().catch((error) => redraw(place, String(error), () => failure(error)));
-  const more = h("button", { hidden: true, onclick: () => ((limit = Math.min(limit * 2, 1000)), update()) }, "Show older drains");
+  const showOlder = () => {
+    limit = Math.min(limit * 2, 1000);
+    update();
+  };
+  const more = h("button", { hidden: true, onclick: showOlder }, "Show older drains");
+  /** @type {HTMLFormElement} */
   const form = h(
     "form",
     { class: "filters", role: "search", onchange: update, onsubmit: (event) => event.preventDefault() },
     field("State", select("state", [...ACTIVE, "done", "failed", "cancelled"], "any")),
-    ["Node", "Requester", "Cluster"].map((label) => field(label, h("input", { name: label.toLowerCase(), type: "search" }))),
+    ["Node", "Requester", "Cluster"].map((label) =>
+      field(label, h("input", { name: label.toLowerCase(), type: "search" })),
+    ),
   );
   document.title = "Drains · Ebbtide";
   fill(main, h("h1", {}, "Drains"), form, place, more);

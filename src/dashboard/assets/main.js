@@ -7,7 +7,9 @@ import { tick } from "./format.js";
 import { listPage } from "./list.js";
 import { planPage } from "./plan.js";
 
-const [main, nav, connection] = ["main", "nav", "connection"].map((id) => /** @type {HTMLElement} */ (document.getElementById(id)));
+const [main, nav, connection] = ["main", "nav", "connection"].map(
+  (id) => /** @type {HTMLElement} */ (document.getElementById(id)),
+);
 let view = new AbortController();
 
 /** @param {unknown} [error] */
@@ -36,9 +38,21 @@ function signInPage(error) {
 
 /** @param {Identity} me */
 function showNav(me) {
-  const link = (/** @type {string} */ href, /** @type {string} */ text) => h("a", { href, "aria-current": href === (location.hash || "#/") && "page" }, text);
-  const signOut = h("button", { onclick: () => (session.signOut(), route()) }, "Sign out");
-  fill(nav, link("#/", "Drains"), link("#/plan", "Plan a drain"), link("docs/", "API"), h("span", { class: "quiet who" }, `${me.actor} (${me.role})`), signOut);
+  const link = (/** @type {string} */ href, /** @type {string} */ text) =>
+    h("a", { href, "aria-current": href === (location.hash || "#/") && "page" }, text);
+  const leave = () => {
+    session.signOut();
+    route();
+  };
+  const signOut = h("button", { onclick: leave }, "Sign out");
+  fill(
+    nav,
+    link("#/", "Drains"),
+    link("#/plan", "Plan a drain"),
+    link("docs/", "API"),
+    h("span", { class: "quiet who" }, me.actor === me.role ? me.actor : `${me.actor} (${me.role})`),
+    signOut,
+  );
 }
 
 async function route() {
@@ -65,7 +79,12 @@ async function route() {
     const isRefused = error instanceof Problem ? error.status < 429 : /[^ -~]/.test(session.token() ?? "");
     if (isRefused) session.signOut();
     if (isRefused) return signInPage(error instanceof Problem ? error : "A token has only plain ASCII characters.");
-    fill(main, failure(`Disconnected: ${error instanceof Problem ? error.message : "the server does not answer"}. Trying again…`));
+    fill(
+      main,
+      failure(
+        `Disconnected: ${error instanceof Problem ? error.message : "the server does not answer"}. Trying again…`,
+      ),
+    );
     setTimeout(() => signal.aborted || route(), 2000);
   }
 }

@@ -24,7 +24,10 @@ function row(node, start) {
     if (phase in ENDINGS) return [];
     const [from, until] = [Date.parse(since) - start, node.timeline[at + 1]?.since];
     const length = until && Date.parse(until) - start - from;
-    const span = h("span", { class: `phase ${phase}`, title: words(phase) + (until ? `: ${duration(Number(length))}` : "") });
+    const span = h("span", {
+      class: `phase ${phase}`,
+      title: words(phase) + (until ? `: ${duration(Number(length))}` : ""),
+    });
     // As shares of a length that the list sets, so that the passing of time redraws no row.
     span.style.left = `calc(${from} * 100% / var(--length))`;
     span.style.width = until ? `calc(${length} * 100% / var(--length))` : `calc(100% - ${from} * 100% / var(--length))`;
@@ -35,8 +38,13 @@ function row(node, start) {
   return [
     h("span", { class: "name", title: node.name }, node.name),
     h("span", { class: "bar", "aria-hidden": "true" }, spans),
-    h("span", { class: `state ${tone}` }, symbol(tone), words(node.phase), isHeld(node) && ", blocked"),
-    h("span", { class: "quiet tally" }, total > 0 && `${gone}/${total - left}`),
+    h(
+      "span",
+      { class: `state ${tone}`, title: words(node.phase) },
+      symbol(tone),
+      isHeld(node) ? "blocked" : words(node.phase),
+    ),
+    h("span", { class: "quiet tally" }, total > left && `${gone}/${total - left} pods`),
   ];
 }
 
@@ -51,7 +59,10 @@ export function timeline() {
 
     /** @param {Drain} drain */
     stretch(drain) {
-      const length = Math.max(1, (drain.ended_at ? Date.parse(drain.ended_at) : Date.now()) - Date.parse(drain.requested_at));
+      const length = Math.max(
+        1,
+        (drain.ended_at ? Date.parse(drain.ended_at) : Date.now()) - Date.parse(drain.requested_at),
+      );
       list.style.setProperty("--length", String(length));
       end.textContent = `Full width: ${duration(length)}`;
     },

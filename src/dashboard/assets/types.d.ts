@@ -29,7 +29,7 @@ type Drain = {
   requested_at: string;
   progressed_at: string;
   ended_at: string | null;
-  request: { nodes?: string[]; selector?: string; reason?: string; mode: string };
+  request: { nodes?: string[]; selector?: string; reason?: string; mode: string; labels?: Record<string, string> };
   progress: {
     nodes: Record<"total" | "queued" | "draining" | "done" | "released" | "gone" | "failed" | "cancelled", number>;
     pods: Record<"total" | "pending" | "replacing" | "terminating" | "gone" | "left" | "unconfirmed", number>;
@@ -68,7 +68,13 @@ type Plan = {
   can_finish: boolean;
   rounds: number;
   pods: (PodRef & { node: string; action: string; message: string; method: string | null; round: number | null })[];
-  budgets: (Named & { pods: number; allowed: number; can_go: boolean; at_once: boolean; blocking_pod: PodRef | null })[];
+  budgets: (Named & {
+    pods: number;
+    allowed: number;
+    can_go: boolean;
+    at_once: boolean;
+    blocking_pod: PodRef | null;
+  })[];
   blockers: Blocker[];
   downtime: { namespace: string; workload: { kind: string; name: string } | null; pod: PodRef }[];
   capacity: { fits: boolean; remaining_nodes: number; homeless: PodRef[] };

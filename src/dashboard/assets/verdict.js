@@ -23,10 +23,16 @@ export function verdict(drain) {
   if (drain.state === "paused") return { tone: "warn", word: "Paused", line: "and evicting nothing" };
   if (drain.wish === "pause") return { tone: "warn", word: "Pausing", line: "once its calls have settled" };
   if (worry?.hopeless) {
-    return { tone: "bad", word: "Stuck", line: ["for ", age(worry.since), ", and waiting will not help"], needsAttention: true };
+    return {
+      tone: "bad",
+      word: "Stuck",
+      line: ["for ", age(worry.since), ", and waiting will not help"],
+      needsAttention: true,
+    };
   }
   if (worry) return { tone: "warn", word: "Blocked", line: ["for ", age(worry.since)], needsAttention: true };
-  if (isStalled(drain)) return { tone: "warn", word: "No progress", line: ["for ", age(drain.progressed_at)], needsAttention: true };
+  if (isStalled(drain))
+    return { tone: "warn", word: "No progress", line: ["for ", age(drain.progressed_at)], needsAttention: true };
   if (drain.state === "queued") return { tone: "idle", word: "Queued", line: "and about to start" };
   if (drain.blockers.length && drain.blockers.every((blocker) => blocker.code === "awaiting_release")) {
     return { tone: "busy", word: "Waiting", line: "for a drained node to be released" };
@@ -37,6 +43,15 @@ export function verdict(drain) {
 /** @param {Drain} drain */
 export function progress({ progress: { nodes, pods } }) {
   const drained = nodes.done + nodes.released + nodes.gone;
-  const text = `${drained} of ${count(nodes.total, "node")}, ${pods.gone} of ${count(pods.total - pods.left, "pod")}`;
-  return h("div", { class: "progress" }, h("progress", { max: nodes.total, value: drained, "aria-label": "Nodes drained" }), h("span", {}, text));
+  const toMove = pods.total - pods.left;
+  const text = [
+    `${drained} of ${count(nodes.total, "node")}`,
+    toMove > 0 && `, ${pods.gone} of ${count(toMove, "pod")}`,
+  ];
+  return h(
+    "div",
+    { class: "progress" },
+    h("progress", { max: nodes.total, value: drained, "aria-label": "Nodes drained" }),
+    h("span", {}, text),
+  );
 }
