@@ -8,13 +8,13 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use crate::{Cluster, text, wait};
+use crate::{Cluster, chart, text, wait};
 
 pub const NAMESPACE: &str = "ebbtide";
 pub const AUDITED_GROUP: &str = "system:serviceaccounts:ebbtide";
 const RBAC: &str = "/apis/rbac.authorization.k8s.io/v1";
 
-/// A service account with a ClusterRole of its own, which at first allows everything.
+/// A service account, whose requests are audited.
 pub struct Account {
     cluster: Arc<Cluster>,
     name: String,
@@ -22,10 +22,11 @@ pub struct Account {
 }
 
 impl Account {
+    /// With a ClusterRole of its own, which at first allows what the chart does. What the chart allows in one
+    /// namespace it allows in all, since each test keeps its placeholders in another.
     pub fn create(cluster: &Arc<Cluster>, name: &str) -> Self {
         let (api, metadata) = (cluster.api(), json!({"name": name}));
-        let accounts = format!("/api/v1/namespaces/{NAMESPACE}/serviceaccounts");
-        api.post(&accounts, &json!({"metadata": metadata})).ok();
+        api.post(&accounts(), &json!({"metadata": metadata})).ok();
         api.post(&format!("{RBAC}/clusterroles"), &json!({"metadata": metadata})).ok();
         let binding = json!({
             "metadata": metadata,
@@ -33,12 +34,17 @@ impl Account {
             "subjects": [{"kind": "ServiceAccount", "namespace": NAMESPACE, "name": name}],
         });
         api.post(&format!("{RBAC}/clusterrolebindings"), &binding).ok();
-        let lifetime = json!({"spec": {"expirationSeconds": 30 * 24 * 3600}});
-        let issued = api.post(&format!("{accounts}/{name}/token"), &lifetime).ok();
-        let token = issued["status"]["token"].as_str().expect("a token").to_owned();
-        let account = Self { cluster: cluster.clone(), name: name.to_owned(), token };
-        account.allow_everything();
+        let account = Self::existing(cluster, name);
+        account.set_rules(chart::rules().to_vec());
         account
+    }
+
+    /// One that somebody else has made, with whatever rights it has.
+    pub fn existing(cluster: &Arc<Cluster>, name: &str) -> Self {
+        let lifetime = json!({"spec": {"expirationSeconds": 30 * 24 * 3600}});
+        let issued = cluster.api().post(&format!("{}/{name}/token", accounts()), &lifetime).ok();
+        let token = issued["status"]["token"].as_str().expect("a token").to_owned();
+        Self { cluster: cluster.clone(), name: name.to_owned(), token }
     }
 
     pub fn user(&self) -> String {
@@ -70,13 +76,16 @@ impl Account {
 
     /// Leaves the account free to read only `readable`, and to do anything to `writable`.
     pub fn allow(&self, readable: &[&str], writable: &[&str]) {
+        self.set_rules(vec![
+            json!({"apiGroups": ["*"], "resources": readable, "verbs": ["get", "list", "watch"]}),
+            json!({"apiGroups": ["*"], "resources": writable, "verbs": ["*"]}),
+        ]);
+    }
+
+    fn set_rules(&self, mut rules: Vec<Value>) {
         // The authorizer caches roles. A rule found only in this version shows when the cache has it.
         let version = format!("/{}", Timestamp::now().as_nanosecond());
-        let rules = json!([
-            {"apiGroups": ["*"], "resources": readable, "verbs": ["get", "list", "watch"]},
-            {"apiGroups": ["*"], "resources": writable, "verbs": ["*"]},
-            {"nonResourceURLs": [version], "verbs": ["get"]},
-        ]);
+        rules.push(json!({"nonResourceURLs": [version], "verbs": ["get"]}));
         let api = self.cluster.api();
         api.patch(&format!("{RBAC}/clusterroles/{}", self.name), &json!({"rules": rules})).ok();
         let review = json!({"spec": {"user": self.user(), "nonResourceAttributes": {"path": version, "verb": "get"}}});
@@ -123,6 +132,10 @@ impl Account {
     pub fn evictions(&self) -> Vec<Request> {
         self.requests().into_iter().filter(Request::is_eviction).collect()
     }
+}
+
+fn accounts() -> String {
+    format!("/api/v1/namespaces/{NAMESPACE}/serviceaccounts")
 }
 
 /// One entry of the audit log.

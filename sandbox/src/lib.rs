@@ -12,6 +12,7 @@ mod account;
 mod app;
 mod autoscaler;
 mod background;
+pub mod chart;
 mod cluster;
 mod control_plane;
 mod drain;
