@@ -38,6 +38,16 @@ impl Cluster {
         self.site().admin_kubeconfig()
     }
 
+    /// The API server's certificate and its authority, as PEM.
+    pub fn certificate(&self) -> PathBuf {
+        self.site().certificate()
+    }
+
+    /// The key that signs service accounts' tokens, as PEM.
+    pub fn signing_key(&self) -> PathBuf {
+        self.site().signing_key()
+    }
+
     pub fn kill_api_server(&self) {
         self.control_plane.kill_api_server();
     }

@@ -107,6 +107,10 @@ impl Site {
         self.folder.join("certs/apiserver.key")
     }
 
+    pub fn signing_key(&self) -> PathBuf {
+        self.folder.join("service-accounts.key")
+    }
+
     pub fn audit_log(&self) -> PathBuf {
         self.folder.join("audit.log")
     }
@@ -157,7 +161,8 @@ impl Site {
                 "--cert-dir=certs",
                 "--authorization-mode=RBAC",
                 "--token-auth-file=tokens.csv",
-                "--service-account-issuer=ebbtide-sandbox",
+                // With a URL as its name, the API server is an OIDC issuer too.
+                &format!("--service-account-issuer=https://{}", self.api),
                 "--service-account-key-file=service-accounts.key",
                 "--service-account-signing-key-file=service-accounts.key",
                 "--audit-policy-file=audit-policy.json",

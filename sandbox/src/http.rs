@@ -28,7 +28,7 @@ pub struct Client {
 
 impl Client {
     /// Trusts the certificates in `trusted_pem`, and no others.
-    pub(crate) fn new(url: String, trusted_pem: &[u8]) -> Result<Self> {
+    pub fn new(url: String, trusted_pem: &[u8]) -> Result<Self> {
         crypto_provider();
         let trusted = Certificate::from_pem_bundle(trusted_pem)?;
         let http = reqwest::Client::builder().no_proxy().tls_certs_only(trusted).build()?;

@@ -75,6 +75,11 @@ impl Config {
                 Arc::new(cluster.with_context(|| format!("cluster {name}"))?) as Arc<dyn Cluster>,
             );
         }
+        // A misspelt name would lose notices, or lock a pipeline out, without a word.
+        let of_issuers = self.oidc.values().flat_map(IssuerConfig::clusters);
+        for name in of_issuers.chain(self.webhooks.values().flat_map(ReceiverConfig::clusters)) {
+            ensure!(clusters.contains_key(name), "an OIDC rule or a webhook names the unknown cluster {name}");
+        }
         Ok(clusters)
     }
 }

@@ -63,11 +63,11 @@ impl StateFolder {
     }
 
     /// Tells this user's commands where the server listens.
-    pub fn publish_address(&self, mut address: SocketAddr) -> Result<()> {
+    pub fn publish_address(&self, scheme: &str, mut address: SocketAddr) -> Result<()> {
         if address.ip().is_unspecified() {
             address.set_ip(if address.is_ipv4() { Ipv4Addr::LOCALHOST.into() } else { Ipv6Addr::LOCALHOST.into() });
         }
-        self.write(URL_FILE, &format!("http://{address}"))
+        self.write(URL_FILE, &format!("{scheme}://{address}"))
     }
 
     /// Whoever listens there next must not be sent the token.

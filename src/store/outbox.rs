@@ -14,14 +14,16 @@ pub struct Letter {
 }
 
 impl Postgres {
-    /// The position up to which the receiver's notices are in the outbox. A new receiver starts at the present.
+    /// A new receiver starts at the present.
+    pub async fn enrol_receiver(&self, receiver: &str) -> Result<(), StoreError> {
+        let insert = query("INSERT INTO receivers SELECT $1, position FROM last_position ON CONFLICT DO NOTHING");
+        insert.bind(receiver).execute(&self.readers).await?;
+        Ok(())
+    }
+
+    /// The position up to which the receiver's notices are in the outbox.
     pub async fn receiver_position(&self, receiver: &str) -> Result<u64, StoreError> {
-        let position = query_scalar::<_, i64>(
-            "WITH new AS (
-                 INSERT INTO receivers SELECT $1, position FROM last_position ON CONFLICT DO NOTHING RETURNING position
-             )
-             SELECT position FROM new UNION ALL SELECT position FROM receivers WHERE name = $1",
-        );
+        let position = query_scalar::<_, i64>("SELECT position FROM receivers WHERE name = $1");
         Ok(position.bind(receiver).fetch_one(&self.readers).await?.unsigned_abs())
     }
 

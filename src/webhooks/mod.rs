@@ -12,7 +12,7 @@ use futures::future::{join, join_all};
 use jiff::Timestamp;
 pub use receiver::{Receiver, ReceiverConfig};
 use tokio::time::sleep;
-use tracing::debug;
+use tracing::{debug, error};
 
 use crate::{
     engine::ports::StoreError,
@@ -20,12 +20,13 @@ use crate::{
 };
 
 const PACE: Duration = Duration::from_millis(500);
+const PAUSE_AFTER_FAULT: Duration = Duration::from_secs(30);
 const EVENTS_AT_ONCE: u32 = 100;
 
 /// Makes sure that the receivers miss nothing from now on.
 pub async fn enrol(store: &Postgres, receivers: &[Receiver]) -> Result<(), StoreError> {
     for receiver in receivers {
-        store.receiver_position(&receiver.name).await?;
+        store.enrol_receiver(&receiver.name).await?;
     }
     Ok(())
 }
@@ -40,8 +41,13 @@ pub async fn run(store: &Postgres, receivers: &[Receiver]) {
 
 async fn repeat<F: Future<Output = Result<(), StoreError>>>(work: impl Fn() -> F) {
     loop {
-        if let Err(error) = work().await {
-            debug!(%error, "webhooks wait for the store");
+        match work().await {
+            Ok(()) => {}
+            Err(error @ StoreError::Unavailable(_)) => debug!(%error, "webhooks wait for the store"),
+            Err(error) => {
+                error!(%error, "webhooks are held up");
+                sleep(PAUSE_AFTER_FAULT).await;
+            }
         }
         sleep(PACE).await;
     }

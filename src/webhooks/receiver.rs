@@ -28,6 +28,12 @@ pub struct ReceiverConfig {
     blocked_after: Option<Duration>,
 }
 
+impl ReceiverConfig {
+    pub fn clusters(&self) -> impl Iterator<Item = &ClusterName> {
+        self.clusters.iter().flatten()
+    }
+}
+
 pub struct Receiver {
     pub(super) name: String,
     pub(super) url: Url,

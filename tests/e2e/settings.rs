@@ -10,7 +10,7 @@ use serde_json::json;
 use crate::stage::{Stage, assert_mentions, db, problem};
 
 #[track_caller]
-fn assert_refuses_to_start(stage: &mut Stage, words: &[&str]) {
+pub fn assert_refuses_to_start(stage: &mut Stage, words: &[&str]) {
     let status = stage.server.launch().unwrap().wait_for_exit(wait::PATIENCE).unwrap();
     let said = stage.server.log();
     assert!(status.code().is_some_and(|code| code != 0) && !said.contains("panicked"), "{status}: {said}");

@@ -23,7 +23,7 @@ use super::{
 };
 use crate::{
     store::Digest,
-    wire::{DrainId, DrainRequest, Identity, ProblemCode, Role},
+    wire::{DrainId, DrainRequest, Identity, InvalidField, ProblemCode, Role},
 };
 
 pub const TOKEN_PREFIX: &str = "ebt_";
@@ -96,7 +96,18 @@ impl Api {
     }
 
     pub(super) fn check_reach(&self, caller: &Caller, request: &DrainRequest) -> Result<(), ApiError> {
-        let cluster = self.engine.cluster_of(request)?;
+        // The engine's own refusal would name every cluster.
+        let cluster = match (&request.cluster, &caller.identity.clusters) {
+            (Some(named), _) => named.clone(),
+            (None, Some(own)) if self.engine.clusters.len() > 1 => {
+                return Err(InvalidField::new(
+                    "cluster",
+                    format!("name one of {}", own.iter().map(|name| &**name).collect::<Vec<_>>().join(", ")),
+                )
+                .into());
+            }
+            (None, _) => self.engine.cluster_of(request)?,
+        };
         if caller.identity.reaches(&cluster) {
             return Ok(());
         }

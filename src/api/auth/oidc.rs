@@ -12,7 +12,7 @@ use jsonwebtoken::{Algorithm, DecodingKey, Validation, dangerous::insecure_decod
 use reqwest::{Certificate, Client, Url};
 use serde::Deserialize;
 use serde_json::Value;
-use tokio::sync::Mutex;
+use tokio::sync::{Mutex, RwLock};
 use tracing::warn;
 use wildmatch::WildMatch;
 
@@ -54,13 +54,15 @@ pub struct Issuer {
     name: String,
     config: IssuerConfig,
     client: Client,
-    keys: Mutex<Keys>,
+    keys: RwLock<Vec<Jwk>>,
+    /// Held during a fetch.
+    asked_at: Mutex<Option<Instant>>,
 }
 
-#[derive(Default)]
-struct Keys {
-    known: Vec<Jwk>,
-    asked_at: Option<Instant>,
+impl IssuerConfig {
+    pub fn clusters(&self) -> impl Iterator<Item = &ClusterName> {
+        self.rules.iter().flat_map(|rule| rule.clusters.iter().flatten())
+    }
 }
 
 impl Issuer {
@@ -82,7 +84,13 @@ impl Issuer {
         }
         let config =
             IssuerConfig { token_file: config.token_file.as_ref().map(|file| folder.join(file)), ..config.clone() };
-        Ok(Self { name: name.into(), config, client: client.build()?, keys: Mutex::default() })
+        Ok(Self {
+            name: name.into(),
+            config,
+            client: client.build()?,
+            keys: RwLock::default(),
+            asked_at: Mutex::default(),
+        })
     }
 
     async fn get(&self, url: &str) -> anyhow::Result<Value> {
@@ -109,18 +117,22 @@ impl Issuer {
     }
 
     async fn key(&self, id: Option<&str>) -> Result<DecodingKey, ApiError> {
-        let mut keys = self.keys.lock().await;
-        let find =
-            |keys: &Keys| keys.known.iter().find(|key| key.common.key_id.as_deref() == id).map(DecodingKey::from_jwk);
-        let patience = if find(&keys).is_some() { KEY_LIFETIME } else { REFETCH_PAUSE };
-        if keys.asked_at.is_none_or(|time| time.elapsed() > patience) {
+        let find = |keys: &[Jwk]| keys.iter().find(|key| key.common.key_id.as_deref() == id).map(DecodingKey::from_jwk);
+        let is_known = find(&self.keys.read().await).is_some();
+        // A token with a known key does not queue behind another one's fetch.
+        let (turn, patience) = match is_known {
+            true => (self.asked_at.try_lock().ok(), KEY_LIFETIME),
+            false => (Some(self.asked_at.lock().await), REFETCH_PAUSE),
+        };
+        if let Some(mut asked_at) = turn.filter(|asked_at| asked_at.is_none_or(|time| time.elapsed() > patience)) {
             match self.fetch_keys().await {
-                Ok(known) => keys.known = known,
+                Ok(keys) => *self.keys.write().await = keys,
                 Err(error) => warn!(issuer = self.name, "its keys cannot be fetched: {error:#}"),
             }
-            keys.asked_at = Some(Instant::now());
+            *asked_at = Some(Instant::now());
         }
-        if keys.known.is_empty() {
+        let keys = self.keys.read().await;
+        if keys.is_empty() {
             return Err(ApiError::new(
                 ProblemCode::IssuerUnreachable,
                 format!("the keys of {} cannot be fetched", self.name),
@@ -171,7 +183,11 @@ fn claim<'a>(claims: &'a Value, name: &str) -> impl Iterator<Item = String> + us
 pub async fn verify(issuers: &[Issuer], token: &str) -> Result<(Identity, Timestamp), ApiError> {
     // Unchecked, it only chooses among the configured issuers and their keys.
     let unchecked = insecure_decode::<Value>(token).map_err(|_| unauthorized("the token is not known"))?;
-    let issuer = issuers.iter().find(|issuer| unchecked.claims["iss"] == issuer.config.issuer.trim());
+    let issuer = issuers
+        .iter()
+        .filter(|issuer| unchecked.claims["iss"] == issuer.config.issuer.trim())
+        // One issuer may be configured once for each audience.
+        .min_by_key(|issuer| !claim(&unchecked.claims, "aud").any(|it| it == issuer.config.audience.trim()));
     let issuer = issuer.ok_or_else(|| unauthorized("the token's issuer is not configured"))?;
     if matches!(unchecked.header.alg, Algorithm::HS256 | Algorithm::HS384 | Algorithm::HS512) {
         return Err(unauthorized("the token is not signed with a public-key algorithm"));

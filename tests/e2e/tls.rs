@@ -1,0 +1,46 @@
+//! HTTPS by settings.
+
+use std::fs;
+use std::path::PathBuf;
+
+use ebbtide_sandbox::{Client, Drain, Server, tools};
+use serde_json::json;
+
+use crate::settings::assert_refuses_to_start;
+use crate::stage::Stage;
+
+/// A self-signed certificate for loopback, and its key.
+pub fn pair(stage: &Stage, name: &str) -> [PathBuf; 2] {
+    let [certificate, key] = ["crt", "key"].map(|kind| stage.server.folder().join(&format!("{name}.{kind}")));
+    let mut openssl = tools::command("openssl").unwrap();
+    openssl.args("req -x509 -nodes -newkey ec -pkeyopt ec_paramgen_curve:prime256v1 -subj /CN=ebbtide".split(' '));
+    openssl.args(["-addext", "subjectAltName=IP:127.0.0.1", "-addext", "basicConstraints=critical,CA:FALSE"]);
+    tools::run(openssl.arg("-out").arg(&certificate).arg("-keyout").arg(&key)).unwrap();
+    [certificate, key]
+}
+
+#[test]
+fn with_a_certificate_the_server_speaks_https_alone() {
+    let mut stage = Stage::unstarted([]);
+    let [certificate, key] = pair(&stage, "server");
+    stage.server.set("EBBTIDE_TLS_CERT", &certificate);
+    stage.server.set("EBBTIDE_TLS_KEY", key);
+    let api = Client::new(format!("https://{}", stage.server.port()), &fs::read(certificate).unwrap()).unwrap();
+    let api = api.with_token(Some(Server::TOKEN));
+    stage.server.launch().unwrap().wait_until_ready(|| api.get("/readyz").succeeds()).unwrap();
+
+    Drain::new(&api, &api.post("/v1/drains", &stage.request(json!({}))).ok()).ends("done");
+    assert!(!stage.server.api().get("/healthz").succeeds());
+}
+
+#[test]
+fn a_certificate_without_its_key_is_named() {
+    let mut stage = Stage::unstarted([]);
+    let ([certificate, _], [_, other_key]) = (pair(&stage, "server"), pair(&stage, "other"));
+    stage.server.set("EBBTIDE_TLS_CERT", &certificate);
+    assert_refuses_to_start(&mut stage, &["set both"]);
+    stage.server.set("EBBTIDE_TLS_KEY", certificate);
+    assert_refuses_to_start(&mut stage, &["no private key"]);
+    stage.server.set("EBBTIDE_TLS_KEY", other_key);
+    assert_refuses_to_start(&mut stage, &["do not make a pair"]);
+}
