@@ -22,7 +22,7 @@ pub struct Connection {
     url: Option<String>,
 
     /// A file that holds the token, and is read again for each call; it goes before EBBTIDE_TOKEN
-    #[arg(long, env = "EBBTIDE_TOKEN_FILE", value_name = "FILE")]
+    #[arg(long, env = "EBBTIDE_TOKEN_FILE", hide_env_values = true, value_name = "FILE")]
     token_file: Option<PathBuf>,
 
     /// The certificates, in PEM, to trust instead of the system's

@@ -33,8 +33,12 @@ impl Source {
 
 pub fn request(text: &str) -> Result<DrainRequest, String> {
     // JSON is YAML, but for tabs and some escapes.
-    let fields = serde_json::from_str(text).or_else(|_| serde_saphyr::from_str::<Value>(text));
-    let mut fields = fields.map_err(|error| error.without_snippet().to_string())?;
+    let mut fields = serde_json::from_str(text).or_else(|not_json| {
+        let is_meant_as_json = text.trim_start().starts_with('{');
+        serde_saphyr::from_str::<Value>(text).map_err(|not_yaml| {
+            if is_meant_as_json { format!("not JSON: {not_json}") } else { not_yaml.without_snippet().to_string() }
+        })
+    })?;
     let Some(map) = fields.as_object_mut() else {
         return Err("a request has fields, such as `nodes: [worker-1]`; for a list of nodes, use --nodes-from".into());
     };

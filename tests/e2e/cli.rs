@@ -1,12 +1,39 @@
 //! `ebbtide drain`, which follows a drain and exits with its outcome.
 
+use std::process::Command;
+
 use ebbtide_sandbox::{App, Drain, Link, Process, Signal, wait};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::stage::{DELAY, Stage, assert_mentions, db};
 
-fn ebbtide_drain(stage: &Stage, arguments: &[&str]) -> Process {
+pub fn ebbtide_drain(stage: &Stage, arguments: &[&str]) -> Process {
     stage.server.run(stage.server.cli(&[&["drain"], arguments].concat())).unwrap()
+}
+
+/// Runs a command whose arguments have no spaces in them, and returns its standard output.
+#[track_caller]
+pub fn ebbtide(stage: &Stage, line: &str, code: i32, words: &[&str]) -> String {
+    finish(stage.server.cli(&line.split(' ').collect::<Vec<_>>()), code, words)
+}
+
+/// Runs a command to its end. `words` may be on either stream; standard output is returned.
+#[track_caller]
+pub fn finish(mut command: Command, code: i32, words: &[&str]) -> String {
+    let output = command.output().unwrap();
+    let [result, notes] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
+    assert_eq!(output.status.code(), Some(code), "{result}{notes}");
+    assert_mentions(&format!("{result}{notes}"), words);
+    result
+}
+
+#[track_caller]
+pub fn parsed(json: &str) -> Value {
+    json.parse().unwrap()
+}
+
+pub fn newest_drain(stage: &Stage) -> Drain {
+    Drain::new(stage.server.api(), &stage.server.api().list("/v1/drains", 1)[0])
 }
 
 /// Waits for the command's end, and returns its exit code and what it printed.
@@ -16,7 +43,7 @@ fn outcome(mut cli: Process) -> (Option<i32>, String) {
 }
 
 #[track_caller]
-fn assert_exits(cli: Process, code: i32, words: &[&str]) -> String {
+pub fn assert_exits(cli: Process, code: i32, words: &[&str]) -> String {
     let (actual, said) = outcome(cli);
     assert_eq!(actual, Some(code), "{said}");
     assert_mentions(&said, words);
@@ -29,7 +56,7 @@ fn following_a_delayed_drain(stage: &Stage) -> (Process, Drain) {
     stage.node.annotate(DELAY, "");
     let cli = ebbtide_drain(stage, &[stage.node.name()]);
     wait::until("the command names the blocker", || cli.log().contains(DELAY));
-    (cli, Drain::new(stage.server.api(), &stage.server.api().list("/v1/drains", 1)[0]))
+    (cli, newest_drain(stage))
 }
 
 #[test]
@@ -158,4 +185,17 @@ fn the_local_token_goes_to_no_other_address() {
     let mut command = stage.server.cli(&["drain", stage.node.name()]);
     command.env_remove("EBBTIDE_TOKEN").env("EBBTIDE_URL", format!("http://{}", detour.address()));
     assert_exits(stage.server.run(command).unwrap(), 2, &["set EBBTIDE_TOKEN"]);
+}
+
+#[test]
+fn with_the_flag_either_signal_cancels_the_drain() {
+    for signal in [Signal::SIGINT, Signal::SIGTERM] {
+        let stage = Stage::with([]);
+        stage.node.annotate(DELAY, "");
+        let mut cli = ebbtide_drain(&stage, &[stage.node.name(), "--cancel-on-interrupt"]);
+        wait::until("the command follows the drain", || cli.log().contains(DELAY));
+        cli.signal(signal);
+        assert_exits(cli, 4, &["cancelled"]);
+        newest_drain(&stage).ends("cancelled");
+    }
 }

@@ -3,9 +3,17 @@
 //! Each test has its own namespace, nodes, database and server. Verdicts come from the API server's audit log and from
 //! what the stand-in kubelets saw. `./dev test` installs the tools; after that, `cargo test --test e2e` will do.
 
+mod access;
+mod audit_feed;
 mod budgets;
 mod capacity;
+mod chart;
 mod cli;
+mod cli_access;
+mod cli_audit;
+mod cli_exec;
+mod cli_requests;
+mod cli_steering;
 mod conflicts;
 mod evictions;
 mod fleets;
@@ -15,6 +23,8 @@ mod keep_serving;
 mod local_server;
 mod many_nodes;
 mod marks;
+mod node_events;
+mod oidc;
 mod outages;
 mod phases;
 mod plans;
@@ -28,3 +38,5 @@ mod settings;
 mod stage;
 mod steering;
 mod timeouts;
+mod tls;
+mod webhooks;
