@@ -128,6 +128,9 @@ pub enum NodeEvent {
     NodeEnding {
         outcome: Outcome,
         reason: String,
+        /// Somebody removed the node's annotation, and left its other marks.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        by_hand: bool,
     },
     NodeReleaseRequested {
         reason: Option<String>,

@@ -115,6 +115,7 @@ pub struct NodeState {
     pub handed_over_to: Option<DrainId>,
     pub cordon_restored_at: Option<Timestamp>,
     pub ending: Option<Outcome>,
+    pub ended_by_hand: bool,
     pub error: Option<String>,
     pub blockers: Blockers,
     pub pods: BTreeMap<Uid, PodRecord>,
@@ -136,6 +137,7 @@ impl NodeState {
             handed_over_to: None,
             cordon_restored_at: None,
             ending: None,
+            ended_by_hand: false,
             error: None,
             blockers: Blockers::default(),
             pods: BTreeMap::new(),
@@ -163,8 +165,8 @@ impl NodeState {
                 self.forced = *action == OnTimeout::Force;
             }
             NodeEvent::NodeReturned {} => self.returned = true,
-            NodeEvent::NodeEnding { outcome, reason } => {
-                self.ending = Some(*outcome);
+            NodeEvent::NodeEnding { outcome, reason, by_hand } => {
+                (self.ending, self.ended_by_hand) = (Some(*outcome), *by_hand);
                 if *outcome == Outcome::Failed {
                     self.error = Some(reason.clone());
                 }

@@ -86,7 +86,7 @@ impl Visit<'_> {
                 self.warn(WarningCode::TimedOut, format!("on_timeout is {action}, and {reason}"));
                 self.wake_at(self.now);
             }
-            _ => self.record(NodeEvent::NodeEnding { outcome: Outcome::Failed, reason }),
+            _ => self.record(NodeEvent::NodeEnding { outcome: Outcome::Failed, reason, by_hand: false }),
         }
     }
 

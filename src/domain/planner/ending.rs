@@ -7,7 +7,7 @@ use crate::domain::{
     drain::{NodePhase, NodeSet, Outcome, PodRecord, Wish},
     duration::Duration,
     event::{NodeEvent, WarningCode},
-    marks::Marks,
+    marks::{Marks, Owned},
     request::{Mode, OnFailure, PodAction},
 };
 
@@ -26,15 +26,9 @@ impl Visit<'_> {
                 self.record(NodeEvent::NodeHandedOver { to: claim.drain });
                 self.end(Outcome::Cancelled, format!("drain {} took the node over", claim.drain));
             }
-            None if state.phase == NodePhase::Done && state.ending.is_none() && self.is_rolling() => {
-                self.record(NodeEvent::NodeEnding {
-                    outcome: Outcome::Released,
-                    reason: "its annotation ebbtide/drain was removed".into(),
-                });
-            }
-            None if state.owned.is_some() => {
-                self.end(Outcome::Cancelled, "its annotation ebbtide/drain was removed".into())
-            }
+            None if state.ending.is_some() => {}
+            None if state.phase == NodePhase::Done && self.is_rolling() => self.end_by_hand(Outcome::Released),
+            None if state.owned.is_some() && !state.phase.has_ended() => self.end_by_hand(Outcome::Cancelled),
             _ => {}
         }
     }
@@ -66,8 +60,13 @@ impl Visit<'_> {
 
     fn end(&mut self, outcome: Outcome, reason: String) {
         if !self.state().phase.has_ended() && self.state().ending.is_none() {
-            self.record(NodeEvent::NodeEnding { outcome, reason });
+            self.record(NodeEvent::NodeEnding { outcome, reason, by_hand: false });
         }
+    }
+
+    fn end_by_hand(&mut self, outcome: Outcome) {
+        let reason = "its annotation ebbtide/drain was removed".into();
+        self.record(NodeEvent::NodeEnding { outcome, reason, by_hand: true });
     }
 
     /// Undoes what the outcome calls for, and then ends the node. `node` is absent while it cannot be seen, or still
@@ -113,7 +112,10 @@ impl Visit<'_> {
         let owned = match node.marks.claim {
             Some(claim) => is_ours.then_some(claim.owned),
             // After the drain's end anybody may have used the node, so only the annotation proves what is Ebbtide's.
-            None => self.state().owned.filter(|_| !self.drain().state.has_ended()),
+            None if self.drain().state.has_ended() => None,
+            None if self.state().ended_by_hand => self.state().owned,
+            // The clean-up itself may have removed the annotation, and a cordon since then is somebody else's.
+            None => self.state().owned.map(|_| Owned::default()),
         };
         let marks = match owned {
             Some(_) if self.keeps_marks(outcome) => Marks { queued: None, ..node.marks.clone() },
