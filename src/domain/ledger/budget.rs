@@ -12,6 +12,10 @@ impl Ledger {
         if pod.phase != PodPhase::Running {
             return Clearance::Go;
         }
+        // Its ReplicaSet is about to have one pod too many, and to delete the replacement.
+        if pod.detached().is_some() && self.is_changing_hands(pod) {
+            return Clearance::Busy(Cause::HandingBack {});
+        }
         let mut budgets: Vec<&Budget> = seen.budgets_of(pod).collect();
         match budgets[..] {
             [] if pod.is_serving() => self.without_budget(seen, pod, keep_serving),

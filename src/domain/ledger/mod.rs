@@ -99,6 +99,15 @@ impl Ledger {
         self.debits.get(pod).is_some_and(|debit| debit.purpose == Purpose::Evict)
     }
 
+    pub fn has_debits(&self, group: &Uid) -> bool {
+        self.by_group.contains_key(group)
+    }
+
+    /// Whether a patch may have changed the pod's owner since it was seen.
+    fn is_changing_hands(&self, pod: &Pod) -> bool {
+        self.debits.get(&pod.id.uid).is_some_and(|debit| debit.purpose == Purpose::Detach(pod.version.clone()))
+    }
+
     pub fn is_in_flight(&self, pod: &Uid) -> bool {
         self.debits.get(pod).is_some_and(|debit| debit.standing == Standing::InFlight)
     }

@@ -83,10 +83,7 @@ impl Ledger {
     }
 
     fn detaching(&self, seen: &Observation, deployment: &Workload, but: &Pod) -> usize {
-        let unseen = |uid: &&Uid| match self.debits.get(*uid).map(|debit| &debit.purpose) {
-            Some(Purpose::Detach(version)) => seen.pod(uid).is_some_and(|pod| pod.version == *version),
-            _ => false,
-        };
+        let unseen = |uid: &&Uid| seen.pod(uid).is_some_and(|pod| self.is_changing_hands(pod));
         self.debited_in(&deployment.id.uid).filter(|uid| **uid != but.id.uid).filter(unseen).count()
     }
 

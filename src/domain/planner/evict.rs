@@ -121,7 +121,10 @@ impl Visit<'_> {
             }
             Clearance::Busy(cause) | Clearance::Exhausted(cause) | Clearance::Blocked(cause) => {
                 self.hold(pod, cause);
-                self.show_complaint(pod, Verb::Evict);
+                // Refused pods hold each other up in turn. Once no request is open, an old refusal is not the cause.
+                if groups_of(self.seen, pod).iter().any(|group| self.ledger.has_debits(group)) {
+                    self.show_complaint(pod, Verb::Evict);
+                }
             }
         }
     }

@@ -28,7 +28,9 @@ impl Visit<'_> {
         }
         // While the cordon was lifted, the scheduler may have chosen the node for a pod that is not bound yet.
         let settled = self.state().cordon_restored_at.is_none_or(|time| self.has_reached(time + self.request.settle));
-        if !settled || !self.outlook.waits.is_empty() || !self.is_confirmed(Self::shows_drained) {
+        // A pod that is to be left may still fall to an eviction that was sent before.
+        let is_asking = self.state().pods.values().any(|record| self.is_being_asked(&record.pod));
+        if !settled || is_asking || !self.outlook.waits.is_empty() || !self.is_confirmed(Self::shows_drained) {
             return false;
         }
         if !delays.is_empty() {

@@ -79,7 +79,7 @@ impl Visit<'_> {
         })
     }
 
-    fn is_being_asked(&self, pod: &PodRef) -> bool {
+    pub fn is_being_asked(&self, pod: &PodRef) -> bool {
         [Verb::Evict, Verb::Delete].into_iter().any(|verb| self.memo.attempts.is_in_flight(&pod.uid, verb))
     }
 

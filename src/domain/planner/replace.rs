@@ -177,6 +177,10 @@ impl<'a> Visit<'a> {
             // Only an owner that the pod has now: naming a deleted one would have the pod collected.
             let deployment =
                 pod.owner.clone().filter(|owner| owner.kind == OwnerKind::Deployment).map(|owner| owner.uid);
+            // The drain that is taking the node over must not evict it meanwhile.
+            if !self.ledger.is_evicting(&id.uid) {
+                self.ledger.debit_surge(self.seen, pod, self.rank());
+            }
             Operation::Offer { pod: id, version, hash: note.hash.clone(), deployment }
         } else {
             Operation::Forget { pod: id, version, deployment: self.seen.workload_of(pod).map(|it| it.id.uid.clone()) }
