@@ -1,0 +1,117 @@
+//! Those who use Ebbtide's API: they ask for drains, steer them, and release the nodes of rolling ones.
+
+use std::{
+    sync::{Arc, Mutex},
+    time::Duration,
+};
+
+use ebbtide::{
+    domain::{
+        command::Command,
+        drain::{NodePhase, PodState},
+        names::{DrainId, NodeName},
+        request::Mode,
+    },
+    engine::{Accepted, CreateError, Engine, ports::Order},
+};
+use tokio::time::{sleep, timeout};
+use uuid::Uuid;
+
+use crate::{people, scenario, world::Shared};
+
+/// A replica that has crashed never answers.
+const PATIENCE: Duration = Duration::from_secs(3);
+
+#[derive(Clone)]
+pub struct Callers {
+    pub world: Shared,
+    /// The latest process of each replica.
+    pub engines: Arc<Mutex<Vec<Engine>>>,
+}
+
+impl Callers {
+    fn any_engine(&self) -> Engine {
+        let engines = self.engines.lock().unwrap();
+        self.world.with(|world| world.dice.pick(engines.iter())).expect("there is a replica").clone()
+    }
+
+    /// Repeats the request with its idempotency key until it has an answer.
+    pub async fn request_drain(self, key: String) {
+        let request = self.world.with(|world| scenario::request(&mut world.dice, &world.cluster));
+        loop {
+            let id = self.world.with(|world| {
+                world.evidence.requests += 1;
+                let number = world.evidence.requests;
+                world.note(|| format!("drain {number} is requested: {}", serde_json::json!(request)));
+                DrainId(Uuid::from_u128(number))
+            });
+            let engine = self.any_engine();
+            match timeout(PATIENCE, engine.create(id, request.clone(), "pipeline".into(), Some(key.clone()))).await {
+                Ok(Ok(Accepted::New(drain) | Accepted::Known(drain))) => {
+                    return self.world.with(|world| world.evidence.accepted.push(drain.status.id));
+                }
+                Err(_) | Ok(Err(CreateError::Store(_) | CreateError::Cluster(_))) => self.world.pause(100, 2_000).await,
+                Ok(Err(refusal)) => return self.world.with(|world| world.note(|| format!("it is refused: {refusal}"))),
+            }
+        }
+    }
+
+    /// Repeats the order until it has an answer.
+    pub async fn order(&self, id: DrainId, command: Command) {
+        loop {
+            let order = Order { command: command.clone(), actor: "admin".into(), reason: None, time: self.world.now() };
+            if let Ok(Ok(_)) = timeout(PATIENCE, self.any_engine().store.order(id, order)).await {
+                return;
+            }
+            self.world.pause(100, 2_000).await;
+        }
+    }
+
+    pub async fn steer(self) {
+        let choice = self.world.with(|world| {
+            let dice = &mut world.dice;
+            let (id, stored) = dice.pick(&world.store.drains)?;
+            let mut pods =
+                stored.pods.values().filter(|pod| matches!(pod.state, PodState::Pending | PodState::Replacing));
+            let command = match dice.between(0, 10) {
+                0 | 1 => Command::Cancel,
+                2..=4 => Command::Pause,
+                5 => Command::Release,
+                6 => Command::ReleaseNode(dice.pick(&stored.nodes)?.name.clone()),
+                7 => Command::Skip(dice.pick(&mut pods)?.pod.uid.clone()),
+                8 => Command::Force(dice.pick(&mut pods)?.pod.uid.clone()),
+                _ => Command::Amend(Box::new(scenario::amendment(dice))),
+            };
+            Some((*id, matches!(command, Command::Pause) && dice.chance(0.85), command))
+        });
+        let Some((id, resumes, command)) = choice else { return };
+        self.order(id, command).await;
+        if resumes {
+            self.world.pause(1, 6_000).await;
+            self.order(id, Command::Resume).await;
+        }
+    }
+
+    /// A pipeline that patches the nodes of rolling drains, and releases them, sometimes before they are back.
+    pub async fn patch_nodes(self) {
+        loop {
+            sleep(Duration::from_secs(2)).await;
+            for (id, node) in self.nodes_of_rolling_drains(|phase| phase == NodePhase::Done) {
+                if self.world.with(|world| world.dice.chance(0.3)) {
+                    let (world, node) = (self.world.clone(), node.clone());
+                    tokio::spawn(async move { people::reboot(&world, &node).await });
+                }
+                self.order(id, Command::ReleaseNode(node)).await;
+            }
+        }
+    }
+
+    pub fn nodes_of_rolling_drains(&self, fits: fn(NodePhase) -> bool) -> Vec<(DrainId, NodeName)> {
+        self.world.with(|world| {
+            let rolling = world.store.drains.iter().filter(|(_, it)| it.open && it.view.request.mode == Mode::Rolling);
+            let nodes = rolling.flat_map(|(id, stored)| stored.nodes.iter().map(|node| (*id, node)));
+            let own = nodes.filter(|(_, node)| fits(node.phase) && node.handed_over_to.is_none());
+            own.map(|(id, node)| (id, node.name.clone())).collect()
+        })
+    }
+}

@@ -1,0 +1,159 @@
+//! Whether what a commit says is true.
+
+use ebbtide::domain::{
+    blocker::Blocker,
+    cluster::Node,
+    drain::{Drain, DrainState, NodePhase, NodeState, PodState},
+    event::{DrainEvent, Event, NodeEvent, PodEvent, WarningCode},
+    names::DrainId,
+    planner::Batch,
+    view::{DrainStatus, NodeView, PodView},
+};
+
+use super::{Reading, Rule, Verdict, calls::is_removal, require};
+use crate::world::World;
+
+impl World {
+    pub fn check_commit(&mut self, process: usize, batches: &[Batch]) {
+        for Batch { before, after, events, .. } in batches {
+            self.evidence.last_commit = self.evidence.last_commit.max(self.now());
+            let mut state = before.state;
+            for event in events.iter().map(|recorded| &recorded.event) {
+                self.note(|| {
+                    format!("replica {process} commits to drain {}: {}", after.id.0.as_u128(), describe(event))
+                });
+                self.evidence.reached.extend(situation(event));
+                state = state_after(event).unwrap_or(state);
+                self.judge(self.is_true(process, after, state, event));
+            }
+            self.judge(self.status_replays(after.id));
+        }
+    }
+
+    fn is_true(&self, process: usize, drain: &Drain, state: DrainState, event: &Event) -> Verdict {
+        let node = event.node().and_then(|name| drain.slot(name)).map(|slot| drain.node(slot));
+        match (event, node) {
+            (Event::Pod(_, pod, event), _) if is_removal(event) => {
+                require!(state == DrainState::Running, StopMeansStop, "{pod} is to go while the drain is {state}");
+            }
+            (Event::Pod(_, pod, PodEvent::PodGone {}), _) => {
+                require!(!self.cluster.pods.contains_key(&pod.uid), DoneMeansEmpty, "{} is not gone", pod.uid);
+            }
+            (Event::Node(_, NodeEvent::NodePhaseChanged { phase }), Some(node)) => match phase {
+                NodePhase::Done => self.was_read_empty(process, node)?,
+                NodePhase::Gone => {
+                    require!(self.find(node).is_none(), DoneMeansEmpty, "{} is not gone", node.target.uid)
+                }
+                NodePhase::Cancelled | NodePhase::Released => self.is_unmarked(drain, node)?,
+                _ => {}
+            },
+            (Event::Drain(DrainEvent::Done {}), _) => {
+                for node in drain.slots().map(|slot| drain.node(slot)) {
+                    let has = |phase| node.timeline.iter().any(|start| start.phase == phase);
+                    let succeeded = (has(NodePhase::Done) || has(NodePhase::Gone)) && !has(NodePhase::Failed);
+                    require!(succeeded, DoneMeansEmpty, "the drain is done, but {} never was", node.target.uid);
+                }
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn find(&self, node: &NodeState) -> Option<&Node> {
+        self.cluster.nodes.get(&node.target.name).filter(|found| found.uid == node.target.uid)
+    }
+
+    fn was_read_empty(&self, process: usize, node: &NodeState) -> Verdict {
+        let finishing = node.timeline.iter().find(|start| start.phase == NodePhase::Finishing);
+        let is_named =
+            |uid| node.pods.get(uid).is_some_and(|it| matches!(it.state(), PodState::Left | PodState::Unconfirmed));
+        let proves = |reading: &&Reading| {
+            reading.process == process
+                && finishing.is_some_and(|start| start.since <= reading.time)
+                && reading.node.as_ref().is_some_and(|it| it.uid == node.target.uid && it.marks.cordoned)
+        };
+        let is_proved = self.evidence.readings.iter().filter(proves).any(|reading| reading.pods.iter().all(is_named));
+        require!(is_proved, DoneMeansEmpty, "no fresh read showed {} cordoned and empty", node.target.uid);
+        Ok(())
+    }
+
+    /// Marks that came too late for the leader to know of, or that a warning owns up to, must only be gone in the end.
+    fn is_unmarked(&self, drain: &Drain, node: &NodeState) -> Verdict {
+        let Some(found) = self.find(node).filter(|it| it.marks.claimed_by() == Some(drain.id)) else { return Ok(()) };
+        let is_late = self.evidence.authors.get(&found.uid).is_some_and(|author| author.marked_unawaited);
+        let mut warnings = drain.warnings.iter().filter(|warning| warning.code == WarningCode::CleanupIncomplete);
+        let is_owned_up_to = warnings.any(|warning| warning.node.as_ref() == Some(&found.name));
+        require!(is_late || is_owned_up_to, OwnMarksOnly, "{} is {} but still marked", found.uid, node.phase);
+        Ok(())
+    }
+
+    fn status_replays(&self, id: DrainId) -> Verdict {
+        let stored = &self.store.drains[&id];
+        let [shown, replayed] = [stored.view.status.clone(), DrainStatus::of(&stored.replayed)]
+            .map(|mut status| (lasting_parts(&mut status.blockers), status));
+        require!(shown == replayed, ReplayMatches, "the API shows {shown:?}, and a replay gives {replayed:?}");
+        Ok(())
+    }
+
+    pub(super) fn everything_replays(&self, id: DrainId) -> Verdict {
+        let stored = &self.store.drains[&id];
+        require!(stored.view.request == stored.replayed.request, ReplayMatches, "the request differs in a replay");
+        for (slot, view) in stored.nodes.iter().enumerate() {
+            let node = stored.replayed.node(slot);
+            let [shown, replayed] =
+                [view.clone(), NodeView::of(node)].map(|mut it| (lasting_parts(&mut it.blockers), it));
+            require!(shown == replayed, ReplayMatches, "the API shows {shown:?}, and a replay gives {replayed:?}");
+            for (uid, record) in &node.pods {
+                let is_same = stored.pods.get(uid) == Some(&PodView::of(node, record));
+                require!(is_same, ReplayMatches, "{uid} differs in a replay");
+            }
+        }
+        self.status_replays(id)
+    }
+}
+
+/// Takes the blockers out of a view, and returns them without their live counts and messages.
+fn lasting_parts(blockers: &mut Vec<Blocker>) -> Vec<impl Ord + std::fmt::Debug + use<>> {
+    let mut parts: Vec<_> =
+        blockers.drain(..).map(|it| (it.node, it.cause.key(), it.pods, it.since, it.hopeless)).collect();
+    parts.sort();
+    parts
+}
+
+fn state_after(event: &Event) -> Option<DrainState> {
+    let Event::Drain(event) = event else { return None };
+    Some(match event {
+        DrainEvent::DrainStarted {} | DrainEvent::Resumed {} => DrainState::Running,
+        DrainEvent::Paused {} => DrainState::Paused,
+        DrainEvent::Done {} => DrainState::Done,
+        DrainEvent::Failed { .. } => DrainState::Failed,
+        DrainEvent::Cancelled {} => DrainState::Cancelled,
+        _ => return None,
+    })
+}
+
+fn situation(event: &Event) -> Option<&'static str> {
+    Some(match event {
+        Event::Drain(DrainEvent::Paused {}) => "a drain paused",
+        Event::Drain(DrainEvent::Done {}) => "a drain done",
+        Event::Drain(DrainEvent::Failed { .. }) => "a drain failed",
+        Event::Drain(DrainEvent::Cancelled {}) => "a drain cancelled",
+        Event::Node(_, NodeEvent::NodeHandedOver { .. }) => "a take-over",
+        Event::Node(_, NodeEvent::NodePhaseChanged { phase: NodePhase::Gone }) => "a node gone",
+        Event::Pod(.., PodEvent::DeletionRequested { .. }) => "a forced deletion",
+        Event::Pod(.., PodEvent::HandBackRequested { .. }) => "a hand-back",
+        Event::Pod(.., PodEvent::PlaceholderUsed {}) => "a placeholder",
+        _ => return None,
+    })
+}
+
+fn describe(event: &Event) -> String {
+    match event {
+        Event::Drain(DrainEvent::DrainBlocked(blocker)) => format!("blocked: {}", blocker.message),
+        Event::Drain(event) => format!("{event:?}"),
+        Event::Node(node, NodeEvent::NodeBlocked(blocker)) => format!("{node} blocked: {}", blocker.message),
+        Event::Node(node, event) => format!("{node} {event:?}"),
+        Event::Pod(node, pod, PodEvent::PodFound(found)) => format!("{node} {} found: {:?}", pod.uid, found.verdict),
+        Event::Pod(node, pod, event) => format!("{node} {} {event:?}", pod.uid),
+    }
+}

@@ -1,0 +1,121 @@
+//! What must hold once nothing moves any more.
+
+use std::collections::BTreeSet;
+
+use ebbtide::domain::{
+    blocker::{Blocker, Cause},
+    cluster::{Attachment, Kind, Object, Pod},
+    drain::{DrainState, NodePhase},
+    names::Name,
+};
+
+use super::{Rule, Verdict, require};
+use crate::{cluster::app_of, store::Stored, world::World};
+
+impl World {
+    pub fn is_idle(&self) -> bool {
+        self.store.drains.values().all(|stored| !stored.open)
+    }
+
+    pub fn check_blockers(&mut self) {
+        if !self.is_idle() {
+            self.evidence.reached("a blocker at rest");
+        }
+        self.judge(self.store.drains.values().filter(|it| it.open).try_for_each(|stored| self.says_why(stored)));
+        self.judge(self.store.drains.keys().try_for_each(|id| self.everything_replays(*id)));
+    }
+
+    fn says_why(&self, stored: &Stored) -> Verdict {
+        let (status, id) = (&stored.view.status, stored.view.status.id.0.as_u128());
+        require!(!status.blockers.is_empty(), SaysWhy, "drain {id} is {} and waits without a blocker", status.state);
+        for node in stored.nodes.iter().filter(|node| node.phase.is_draining() && status.state != DrainState::Paused) {
+            require!(!node.blockers.is_empty(), SaysWhy, "{} waits in {} without a blocker", node.uid, node.phase);
+        }
+        for blocker in &status.blockers {
+            let Blocker { message, remedy, .. } = blocker;
+            require!(!message.is_empty() && !remedy.is_empty(), SaysWhy, "a blocker lacks words: {blocker:?}");
+            require!(self.is_real(stored, blocker), SaysWhy, "drain {id} shows what is not so: {message}");
+        }
+        Ok(())
+    }
+
+    fn is_real(&self, stored: &Stored, blocker: &Blocker) -> bool {
+        let cluster = &self.cluster;
+        let node = blocker.node.as_ref().and_then(|name| cluster.nodes.get(name));
+        let pods: Option<Vec<&Pod>> = blocker.pods.iter().map(|pod| cluster.pods.get(&pod.uid)).collect();
+        let Some(pods) = pods else { return false };
+        let is_short = |app: &Name| {
+            cluster.pods_of(app).filter(|it| it.is_serving() && it.detached().is_none()).count()
+                < cluster.apps[app].replicas
+        };
+        let has_detached = |app: &Name| cluster.pods_of(app).any(|pod| pod.is_live() && pod.detached().is_some());
+        match &blocker.cause {
+            Cause::Paused {} => stored.view.status.state == DrainState::Paused,
+            Cause::ClusterBusy { cap } => {
+                self.store.drains.values().map(|it| it.view.status.progress.nodes.draining).sum::<usize>() >= *cap
+            }
+            Cause::AwaitingRelease {} => {
+                stored.nodes.iter().any(|it| Some(&it.name) == blocker.node.as_ref() && it.phase == NodePhase::Done)
+            }
+            Cause::FailedNodeOut {} => {
+                stored.nodes.iter().any(|it| Some(&it.name) == blocker.node.as_ref() && it.phase == NodePhase::Failed)
+            }
+            Cause::YieldingToDrain { drain } => self.store.drains[drain].open,
+            Cause::VolumesAttached { volumes } => volumes.iter().all(|volume| {
+                let is_here = |it: &Attachment| it.volume == *volume && Some(&it.node) == blocker.node.as_ref();
+                cluster.list(Kind::Attachment).any(|object| matches!(object, Object::Attachment(it) if is_here(it)))
+            }),
+            Cause::DelayAnnotation { annotations } => node.is_some_and(|node| node.delays == *annotations),
+            Cause::Terminating { .. } => pods.iter().all(|pod| pod.is_terminating()),
+            Cause::WaitingForPod { .. } => pods.iter().all(|pod| pod.is_live()),
+            Cause::OverlappingBudgets { .. } => {
+                pods.iter().all(|pod| cluster.budgets.values().filter(|budget| budget.covers(pod)).count() > 1)
+            }
+            Cause::BudgetExhausted { budget, .. }
+            | Cause::BudgetNeverAllows { budget, .. }
+            | Cause::BudgetUnhealthyPods { budget } => cluster
+                .budgets
+                .get(&budget.name)
+                .is_some_and(|it| it.object.allowed == 0 || it.apps.iter().any(has_detached)),
+            Cause::KeepServing { workload, needed, .. } => {
+                cluster.serving(&workload.name) <= *needed || has_detached(&workload.name)
+            }
+            Cause::ReplacementPending { .. } => {
+                pods.iter().filter_map(|pod| app_of(pod)).all(|app| is_short(app) || has_detached(app))
+            }
+            Cause::CapacityPending { .. } => {
+                cluster.pods.values().any(|it| it.placeholder.is_some() && it.node.is_none())
+            }
+            // The others pass by themselves, or come from faults, and the faults have stopped.
+            _ => false,
+        }
+    }
+
+    /// Something of Ebbtide's that is still in the cluster.
+    pub fn leftover(&self) -> Option<(Rule, String)> {
+        let node = self.cluster.nodes.values().find(|node| self.bears_ebbtides_marks(node));
+        let is_left = |pod: &&Pod| pod.placeholder.is_some() || (pod.is_live() && pod.detachment.is_some());
+        let pod = self.cluster.pods.values().find(is_left);
+        node.map(|node| (Rule::OwnMarksOnly, format!("{} is left with {:?}", node.uid, node.marks))).or_else(|| {
+            pod.map(|pod| (Rule::NoLeftovers, format!("{} is left behind: {:?}", pod.id.uid, pod.detachment)))
+        })
+    }
+
+    pub fn check_end(&mut self) {
+        self.judge(self.leftover().map_or(Ok(()), Err));
+        self.judge(self.none_is_lost());
+        self.judge(self.store.drains.keys().try_for_each(|id| self.everything_replays(*id)));
+    }
+
+    fn none_is_lost(&self) -> Verdict {
+        for id in &self.evidence.accepted {
+            let has_ended = self.store.drains.get(id).is_some_and(|stored| stored.view.status.state.has_ended());
+            require!(has_ended, NeverLost, "drain {} was accepted, and has not ended", id.0.as_u128());
+        }
+        let mut keys = BTreeSet::new();
+        for used in self.store.drains.values().filter_map(|it| it.events[0].event.requested()?.idempotency.as_ref()) {
+            require!(keys.insert(&used.key), NeverLost, "the repeats of {} made two drains", used.key);
+        }
+        Ok(())
+    }
+}

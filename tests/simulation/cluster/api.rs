@@ -1,0 +1,106 @@
+//! What the API server does with each of Ebbtide's requests. It finds objects by name, as the real one does.
+
+use std::time::Duration;
+
+use ebbtide::domain::{
+    call::{Answer, Operation},
+    capacity::Placeholder,
+    cluster::{Pod, PodPhase, Version},
+    detachment::{Detachment, HASH_LABEL, Stage},
+    names::{DrainId, PodRef, Uid},
+};
+
+use super::Cluster;
+
+impl Cluster {
+    pub fn perform(&mut self, operation: &Operation) -> Answer {
+        match operation {
+            Operation::Mark { node, marks } => match self.nodes.get(&node.name) {
+                None => Answer::Gone,
+                Some(found) if found.version != node.version => Answer::Outdated,
+                Some(_) => {
+                    self.edit_node(&node.name, |node| node.marks = marks.clone());
+                    Answer::Done
+                }
+            },
+            Operation::Evict { pod, grace_seconds } => self.evict(pod, *grace_seconds),
+            Operation::Delete { pod, grace_seconds } => self.delete(pod, Some(*grace_seconds)),
+            Operation::Discard { placeholder } => self.delete(placeholder, Some(0)),
+            Operation::Reserve { pod, drain, .. } => self.reserve(pod, *drain),
+            Operation::Detach { pod, version, deployment, note, .. } => self.patch(pod, version, |pod| {
+                (pod.labels, pod.owner) = (pod.labels.without(HASH_LABEL), Some(deployment.clone()));
+                pod.detachment = Some(Box::new(Detachment { note: note.clone(), stage: Stage::Detached }));
+            }),
+            Operation::Offer { pod, version, hash, .. } => self.patch(pod, version, |pod| {
+                pod.labels = pod.labels.with(HASH_LABEL, hash.clone());
+                pod.detachment.iter_mut().for_each(|detachment| detachment.stage = Stage::Offered);
+            }),
+            Operation::Forget { pod, version, .. } => self.patch(pod, version, |pod| {
+                if pod.detachment.take().is_some_and(|detachment| detachment.stage != Stage::Adopted) {
+                    pod.owner = None;
+                }
+            }),
+        }
+    }
+
+    pub(super) fn named(&self, name: &str) -> Option<&Pod> {
+        self.pods.values().find(|pod| *pod.id.name == *name)
+    }
+
+    fn evict(&mut self, pod: &PodRef, grace_seconds: Option<i64>) -> Answer {
+        let Some(found) = self.named(&pod.name).cloned() else { return Answer::Gone };
+        // The budget is spent before the UID is looked at.
+        if found.is_live()
+            && found.phase == PodPhase::Running
+            && let Err(refusal) = self.spend_budget(&found)
+        {
+            return refusal;
+        }
+        self.delete(pod, grace_seconds)
+    }
+
+    fn delete(&mut self, pod: &PodRef, grace_seconds: Option<i64>) -> Answer {
+        match self.named(&pod.name) {
+            None => Answer::Gone,
+            Some(found) if found.id.uid != pod.uid => Answer::Outdated,
+            Some(_) => {
+                self.terminate(&pod.uid, grace_seconds);
+                Answer::Done
+            }
+        }
+    }
+
+    pub fn terminate(&mut self, uid: &Uid, grace_seconds: Option<i64>) {
+        let Some(pod) = self.pods.get(uid).filter(|pod| !pod.is_terminating()) else { return };
+        let grace = grace_seconds.unwrap_or(pod.grace_seconds).unsigned_abs();
+        if pod.finalizers.is_empty() && (grace == 0 || pod.node.is_none() || pod.phase == PodPhase::Finished) {
+            return self.remove_pod(uid);
+        }
+        let deadline = self.now + Duration::from_secs(grace);
+        self.steps.remove(uid);
+        self.edit_pod(uid, |pod| pod.deadline = Some(deadline));
+    }
+
+    fn patch(&mut self, pod: &PodRef, version: &Version, edit: impl FnOnce(&mut Pod)) -> Answer {
+        match self.named(&pod.name) {
+            None => Answer::Gone,
+            Some(found) if found.version != *version => Answer::Outdated,
+            Some(_) => {
+                self.edit_pod(&pod.uid, edit);
+                Answer::Done
+            }
+        }
+    }
+
+    fn reserve(&mut self, pod: &PodRef, drain: DrainId) -> Answer {
+        let name = format!("placeholder-{}", pod.uid);
+        let Some(tolerations) = self.pods.get(&pod.uid).map(|pod| pod.tolerations.clone()) else { return Answer::Gone };
+        if self.named(&name).is_some() {
+            return Answer::Outdated;
+        }
+        let id = PodRef { namespace: "ebbtide".into(), uid: self.uid(&name), name: name.into() };
+        let placeholder = Some(Box::new(Placeholder { drain, pod: pod.uid.clone() }));
+        self.put_pod(Pod { id, placeholder, tolerations, ..Pod::default() });
+        Answer::Done
+    }
+}

@@ -1,0 +1,191 @@
+//! The controllers that keep each app's pods in being.
+
+use std::cmp::Reverse;
+
+use ebbtide::domain::{
+    cluster::{Kind, NodeAffinity, Object, Owner, OwnerKind, Pod, PodPhase, Volume, VolumeClaim, Workload},
+    detachment::{HASH_LABEL, Stage},
+    duration::Duration,
+    names::{Name, NodeName, PodRef, Uid},
+};
+use jiff::Timestamp;
+
+use super::{App, Cluster, NAMESPACE};
+use crate::dice::Dice;
+
+impl Cluster {
+    pub fn add_app(&mut self, app: App) {
+        if app.kind.is_none() {
+            self.create_pod(&app, None, app.name.to_string(), |_| {});
+        }
+        self.apps.insert(app.name.clone(), app);
+        self.changed.notify_waiters();
+    }
+
+    pub fn edit_app(&mut self, name: &Name, edit: impl FnOnce(&mut App)) {
+        self.apps.entry(name.clone()).and_modify(edit);
+        self.changed.notify_waiters();
+    }
+
+    /// One pass of every controller but that of the budgets. Returns when the next is due if nothing changes.
+    pub fn reconcile(&mut self, dice: &mut Dice) -> Option<Timestamp> {
+        // Backwards, so that a pod takes at least one pass for each step of its life.
+        self.run_kubelets();
+        self.attach_volumes();
+        self.schedule(dice);
+        let apps = std::mem::take(&mut self.apps);
+        apps.values().for_each(|app| self.control(app));
+        self.apps = apps;
+        if self.placements.is_empty() { self.steps.values().min().copied() } else { Some(self.now) }
+    }
+
+    fn control(&mut self, app: &App) {
+        let Some(owner) = app.controller() else { return };
+        if app.is_workload() {
+            self.put_workload(Workload {
+                max_surge: app.max_surge,
+                min_ready: app.min_ready,
+                ..workload(&owner, app.replicas)
+            });
+        }
+        match owner.kind {
+            OwnerKind::Deployment => self.roll_out(app, &owner),
+            OwnerKind::StatefulSet => self.keep_ordinals(app, &owner),
+            OwnerKind::DaemonSet => self.cover_nodes(app, &owner),
+            _ => self.keep_count(app, &owner, app.replicas, None),
+        }
+    }
+
+    /// The newest ReplicaSet gets all replicas, and the older ones shrink as its pods become Ready.
+    fn roll_out(&mut self, app: &App, deployment: &Owner) {
+        let mut lacking = app.replicas;
+        for revision in (1..=app.revision).rev() {
+            let (name, hash) = (format!("{}-r{revision}", app.name), Name::from(format!("r{revision}")));
+            let set = Owner { kind: OwnerKind::ReplicaSet, name: name.as_str().into(), uid: name.into() };
+            let before = self.workloads.get(&set.uid).map(|set| set.replicas);
+            let replicas = if revision == app.revision { lacking } else { lacking.min(before.unwrap_or(0)) };
+            if before != Some(replicas) {
+                self.upset(&app.name);
+            }
+            self.adopt(app, &set, &hash);
+            self.keep_count(app, &set, replicas, Some(&hash));
+            let failure = (self.live_pods(&set).count() < replicas).then(|| "exceeded quota".into());
+            self.put_workload(Workload {
+                owner: Some(deployment.clone()),
+                hash: Some(hash),
+                failure,
+                ..workload(&set, replicas)
+            });
+            lacking -= self.live_pods(&set).filter(|pod| pod.is_serving()).count().min(lacking);
+        }
+    }
+
+    fn adopt(&mut self, app: &App, set: &Owner, hash: &Name) {
+        let is_orphan = |pod: &&Pod| {
+            pod.detachment.as_ref().map_or(pod.owner.is_none(), |it| it.stage == Stage::Offered)
+                && pod.is_live()
+                && pod.labels.get(HASH_LABEL) == Some(hash)
+        };
+        for uid in uids(self.pods_of(&app.name).filter(is_orphan)) {
+            self.edit_pod(&uid, |pod| {
+                pod.owner = Some(set.clone());
+                pod.detachment.iter_mut().for_each(|detachment| detachment.stage = Stage::Adopted);
+            });
+        }
+    }
+
+    fn keep_count(&mut self, app: &App, owner: &Owner, replicas: usize, hash: Option<&Name>) {
+        let mut pods: Vec<&Pod> = self.live_pods(owner).collect();
+        let count = pods.len();
+        if count > replicas {
+            // A ReplicaSet gives up the pods that are least far along, and then the youngest.
+            pods.sort_by_key(|it| (it.node.is_some(), it.phase == PodPhase::Running, it.ready_since.map(Reverse)));
+            uids(pods.into_iter().take(count - replicas)).iter().for_each(|uid| self.terminate(uid, None));
+        }
+        for _ in (count..replicas).filter(|_| !app.over_quota) {
+            let name = format!("{}-{}", app.name, self.version());
+            self.create_pod(app, Some(owner), name, |pod| {
+                hash.into_iter().for_each(|hash| pod.labels = pod.labels.with(HASH_LABEL, hash.clone()));
+            });
+        }
+    }
+
+    /// A pod's name is used again, but only once its predecessor is gone.
+    fn keep_ordinals(&mut self, app: &App, owner: &Owner) {
+        let names: Vec<String> = (0..app.replicas).map(|ordinal| format!("{}-{ordinal}", app.name)).collect();
+        for uid in uids(self.live_pods(owner).filter(|pod| !names.iter().any(|name| **name == *pod.id.name))) {
+            self.upset(&app.name);
+            self.terminate(&uid, None);
+        }
+        for name in names {
+            if self.named(&name).is_none() {
+                let claims = app.has_volumes.then(|| self.provision(&name)).into_iter().collect();
+                self.create_pod(app, Some(owner), name, |pod| pod.claims = claims);
+            }
+        }
+    }
+
+    fn provision(&mut self, pod: &str) -> Name {
+        let (claim, volume) = (format!("claim-{pod}"), format!("volume-{pod}"));
+        let (name, bound) = (Name::from(claim.as_str()), Name::from(volume.as_str()));
+        if self.list(Kind::Claim).all(|known| **known.uid() != *claim) {
+            let volume =
+                Volume { name: bound.clone(), uid: volume.into(), host_path: false, affinity: NodeAffinity::default() };
+            self.publish(Kind::Volume, Object::Volume(Box::new(volume)));
+            let (namespace, uid) = (NAMESPACE.into(), claim.into());
+            let claim = VolumeClaim { namespace, name: name.clone(), uid, volume: Some(bound), exclusive: true };
+            self.publish(Kind::Claim, Object::Claim(Box::new(claim)));
+        }
+        name
+    }
+
+    fn cover_nodes(&mut self, app: &App, owner: &Owner) {
+        let is_bare = |node: &&NodeName| self.pods_of(&app.name).all(|pod| pod.node.as_ref() != Some(node));
+        for node in self.nodes.keys().filter(is_bare).cloned().collect::<Vec<_>>() {
+            let name = format!("{}-{}", app.name, self.version());
+            self.create_pod(app, Some(owner), name, |pod| pod.node = Some(node));
+        }
+    }
+
+    fn live_pods<'a>(&'a self, owner: &'a Owner) -> impl Iterator<Item = &'a Pod> {
+        self.pods.values().filter(|pod| pod.owner.as_ref().is_some_and(|it| it.uid == owner.uid) && pod.is_live())
+    }
+
+    fn create_pod(&mut self, app: &App, owner: Option<&Owner>, name: String, finish: impl FnOnce(&mut Pod)) {
+        let id = PodRef { namespace: NAMESPACE.into(), uid: self.uid(&name), name: name.into() };
+        let mut pod = Pod { id, owner: owner.cloned(), ..app.template.clone() };
+        finish(&mut pod);
+        self.put_pod(pod);
+    }
+
+    fn put_workload(&mut self, workload: Workload) {
+        if self.workloads.get(&workload.id.uid) != Some(&workload) {
+            let kind = match workload.id.kind {
+                OwnerKind::Deployment => Kind::Deployment,
+                OwnerKind::StatefulSet => Kind::StatefulSet,
+                OwnerKind::ReplicationController => Kind::ReplicationController,
+                _ => Kind::ReplicaSet,
+            };
+            self.publish(kind, Object::Workload(Box::new(workload.clone())));
+            self.workloads.insert(workload.id.uid.clone(), workload);
+        }
+    }
+}
+
+pub(super) fn uids<'a>(pods: impl Iterator<Item = &'a Pod>) -> Vec<Uid> {
+    pods.map(|pod| pod.id.uid.clone()).collect()
+}
+
+fn workload(id: &Owner, replicas: usize) -> Workload {
+    Workload {
+        id: id.clone(),
+        namespace: NAMESPACE.into(),
+        owner: None,
+        replicas,
+        node: None,
+        max_surge: 0,
+        min_ready: Duration::ZERO,
+        hash: None,
+        failure: None,
+    }
+}

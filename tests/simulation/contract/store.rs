@@ -1,0 +1,151 @@
+//! What the engine may rely on from a `Store`.
+
+use std::{sync::Arc, time::Duration};
+
+use ebbtide::{
+    domain::{
+        command::{Command, Rejection},
+        drain::{Drain, NodePhase, Wish},
+        event::{DrainEvent, Event, Idempotency, NodeEvent, Recorded, Requested, Target},
+        names::{ClusterName, DrainId},
+        planner::Batch,
+        request::{DrainRequest, OnConflict},
+        view::DrainView,
+    },
+    engine::ports::{Commit, Creation, Lease, Order, Store},
+};
+use uuid::Uuid;
+
+use super::stages::{Memory, RealStore, Storage, eventually};
+use crate::world::START;
+
+on_both! { Memory, RealStore:
+    a_key_leads_back_to_its_drain,
+    a_node_is_held_until_its_drain_ends_unless_it_is_taken_over,
+    an_order_is_recorded_once_and_outdates_the_workers_batch,
+    batches_are_stored_all_or_none,
+    a_lease_passes_on_only_when_it_is_free_and_then_fences_its_old_holder,
+    a_release_opens_an_ended_drain_again,
+    a_name_stays_bound_to_its_first_cluster,
+}
+
+const TERM: Duration = Duration::from_secs(600);
+
+async fn a_key_leads_back_to_its_drain(storage: &impl Storage) {
+    let store = storage.store();
+    let (first, _) = create(store, 1, "a", OnConflict::Fail).await;
+    let found = store.find_by_key(&"ci".into(), "key-1").await.unwrap().unwrap();
+    assert_eq!((found.drain, &*found.fingerprint), (DrainView::of(&first), "digest"));
+    assert!(store.find_by_key(&"somebody else".into(), "key-1").await.unwrap().is_none());
+    assert!(matches!(create(store, 1, "b", OnConflict::Fail).await.1, Creation::KeyUsed(_)));
+}
+
+async fn a_node_is_held_until_its_drain_ends_unless_it_is_taken_over(storage: &impl Storage) {
+    let (store, lease) = (storage.store(), lead(storage, 1).await.unwrap());
+    let (first, _) = create(store, 1, "a", OnConflict::Fail).await;
+    let (_, refusal) = create(store, 2, "a", OnConflict::Fail).await;
+    assert!(matches!(refusal, Creation::Held(held) if held == [("a".into(), first.id)]));
+    assert_eq!(store.holders(&cluster(), &["a".into()]).await.unwrap(), [(DrainView::of(&first), vec!["a".into()])]);
+
+    assert_eq!(store.commit(&lease, &[finish(&first)]).await.unwrap(), Commit::Done);
+    assert!(matches!(create(store, 3, "a", OnConflict::Fail).await.1, Creation::Created));
+    assert!(matches!(create(store, 4, "a", OnConflict::TakeOver).await.1, Creation::Created));
+}
+
+async fn an_order_is_recorded_once_and_outdates_the_workers_batch(storage: &impl Storage) {
+    let (store, lease) = (storage.store(), lead(storage, 1).await.unwrap());
+    let (drain, _) = create(store, 1, "a", OnConflict::Fail).await;
+    for _ in 0..2 {
+        let status = order(store, drain.id, Command::Cancel).await.unwrap().status;
+        assert_eq!((status.wish, status.version), (Wish::Cancel, 2));
+    }
+    assert!(matches!(order(store, drain.id, Command::Pause).await, Err(Rejection::WrongState(_))));
+    assert!(matches!(order(store, DrainId(Uuid::nil()), Command::Pause).await, Err(Rejection::NotFound(_))));
+    assert_eq!(store.open_drains(&cluster()).await.unwrap(), [(drain.id, 2)]);
+    assert_eq!(store.commit(&lease, &[finish(&drain)]).await.unwrap(), Commit::Conflict);
+}
+
+async fn batches_are_stored_all_or_none(storage: &impl Storage) {
+    let (store, lease) = (storage.store(), lead(storage, 1).await.unwrap());
+    let (one, two) = (create(store, 1, "a", OnConflict::Fail).await.0, create(store, 2, "b", OnConflict::Fail).await.0);
+    order(store, two.id, Command::Pause).await.unwrap();
+    assert_eq!(store.commit(&lease, &[finish(&one), finish(&two)]).await.unwrap(), Commit::Conflict);
+    assert_eq!(store.events_after(one.id, 1).await.unwrap(), []);
+
+    assert_eq!(store.commit(&lease, &[finish(&one)]).await.unwrap(), Commit::Done);
+    assert_eq!(store.events_after(one.id, 1).await.unwrap(), finish(&one).events);
+}
+
+async fn a_lease_passes_on_only_when_it_is_free_and_then_fences_its_old_holder(storage: &impl Storage) {
+    let (store, old) = (storage.store(), lead(storage, 1).await.unwrap());
+    let (drain, _) = create(store, 1, "a", OnConflict::Fail).await;
+    assert_eq!(lead(storage, 2).await, None);
+    store.release(&old).await.unwrap();
+    // Nobody has taken it yet, so its holder can go on.
+    assert_eq!(store.commit(&old, &[]).await.unwrap(), Commit::Done);
+    assert!(store.renew(&old, Duration::from_millis(100)).await.unwrap());
+
+    assert!(eventually(async || lead(storage, 2).await).await.epoch > old.epoch);
+    assert!(!store.renew(&old, TERM).await.unwrap());
+    assert_eq!(store.commit(&old, &[]).await.unwrap(), Commit::LeaseLost);
+    assert_eq!(store.commit(&old, &[finish(&drain)]).await.unwrap(), Commit::LeaseLost);
+    store.release(&old).await.unwrap();
+    assert_eq!(lead(storage, 3).await, None);
+}
+
+async fn a_release_opens_an_ended_drain_again(storage: &impl Storage) {
+    let (store, lease) = (storage.store(), lead(storage, 1).await.unwrap());
+    let (drain, _) = create(store, 1, "a", OnConflict::Fail).await;
+    let release = || Command::ReleaseNode("a".into());
+    assert!(matches!(order(store, drain.id, release()).await, Err(Rejection::WrongState(_))));
+    store.commit(&lease, &[finish(&drain)]).await.unwrap();
+    assert_eq!(store.open_drains(&cluster()).await.unwrap(), []);
+
+    let version = order(store, drain.id, release()).await.unwrap().status.version;
+    assert_eq!(store.open_drains(&cluster()).await.unwrap(), [(drain.id, version)]);
+}
+
+async fn a_name_stays_bound_to_its_first_cluster(storage: &impl Storage) {
+    for uid in ["first", "second"] {
+        assert_eq!(storage.store().bind(&cluster(), &uid.into()).await.unwrap(), "first".into());
+    }
+}
+
+fn cluster() -> ClusterName {
+    "main".into()
+}
+
+async fn lead(storage: &impl Storage, replica: u128) -> Option<Lease> {
+    storage.store().acquire(&cluster(), Uuid::from_u128(replica), TERM).await.unwrap()
+}
+
+async fn order(store: &dyn Store, id: DrainId, command: Command) -> Result<DrainView, Rejection> {
+    store.order(id, Order { command, actor: "ci".into(), reason: None, time: START }).await.unwrap()
+}
+
+async fn create(store: &dyn Store, number: u128, node: &str, on_conflict: OnConflict) -> (Drain, Creation) {
+    let requested = Requested {
+        cluster: cluster(),
+        request: Arc::new(DrainRequest { nodes: vec![node.into()], on_conflict, ..DrainRequest::default() }),
+        nodes: vec![Target { name: node.into(), uid: node.into(), domain: None }],
+        idempotency: Some(Idempotency { key: format!("key-{number}"), fingerprint: "digest".into() }),
+    };
+    let event = Event::Drain(DrainEvent::DrainRequested(Box::new(requested)));
+    let first = Recorded { seq: 1, time: START, actor: "ci".into(), event };
+    let drain = Drain::begin(DrainId(Uuid::from_u128(number)), &first).unwrap();
+    let creation = store.create(&drain, &first).await.unwrap();
+    (drain, creation)
+}
+
+/// A batch that takes a new drain and its node to `done`.
+fn finish(drain: &Drain) -> Batch {
+    let node = Event::Node(drain.node(0).target.name.clone(), NodeEvent::NodePhaseChanged { phase: NodePhase::Done });
+    let story = [Event::Drain(DrainEvent::DrainStarted {}), node, Event::Drain(DrainEvent::Done {})];
+    let events: Vec<Recorded> = story
+        .into_iter()
+        .zip(2..)
+        .map(|(event, seq)| Recorded { seq, time: START, actor: "ebbtide".into(), event })
+        .collect();
+    let after = Drain::replay(drain.id, Some(drain.clone()), &events).unwrap().unwrap();
+    Batch { before: drain.clone(), after, events, refreshed: Default::default() }
+}

@@ -1,0 +1,93 @@
+//! Runs the seeds.
+
+use std::{
+    any::Any,
+    collections::BTreeMap,
+    ops::Range,
+    panic::catch_unwind,
+    sync::{
+        Mutex,
+        atomic::{AtomicU64, Ordering},
+    },
+    thread,
+};
+
+use crate::{
+    checks::{Rule, SITUATIONS},
+    run::{Report, run},
+};
+
+const USUAL_SEEDS: Range<u64> = 0..1_000;
+const MOST_FAILURES: usize = 30;
+
+#[test]
+fn every_promise_holds_whatever_goes_wrong() {
+    if let Ok(seed) = std::env::var("SEED") {
+        let report = run(seed.trim().parse().expect("SEED is a number"), true);
+        println!("{}", report.trace.join("\n"));
+        return assert_eq!(report.violation, None);
+    }
+    let seeds = std::env::var("SEEDS").map_or(USUAL_SEEDS, |text| range(&text).expect("SEEDS reads like 0..5000"));
+    let Tally { runs, failures, reached } = sweep(&seeds);
+    println!("{runs} seeds ran, and reached {reached:#?}");
+    let lines: Vec<String> =
+        failures.iter().map(|(seed, (rule, how))| format!("SEED={seed} {rule:?}: {how}")).collect();
+    assert!(lines.is_empty(), "these seeds fail:\n{}", lines.join("\n"));
+    if seeds == USUAL_SEEDS {
+        let missed: Vec<_> = SITUATIONS.iter().filter(|situation| !reached.contains_key(*situation)).collect();
+        assert!(missed.is_empty(), "no seed reached {missed:?}");
+    }
+}
+
+#[test]
+fn a_seed_always_gives_the_same_trace() {
+    for seed in 0..20 {
+        let trace = run(seed, true).trace;
+        assert!(trace == thread::spawn(move || run(seed, true).trace).join().unwrap(), "seed {seed} went two ways");
+        assert!(trace != run(seed + 1, true).trace);
+    }
+}
+
+#[derive(Default)]
+struct Tally {
+    runs: u64,
+    failures: BTreeMap<u64, (Rule, String)>,
+    /// In how many runs each situation arose.
+    reached: BTreeMap<&'static str, u64>,
+}
+
+fn sweep(seeds: &Range<u64>) -> Tally {
+    let (next, tally) = (AtomicU64::new(seeds.start), Mutex::new(Tally::default()));
+    let work = || {
+        for seed in std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed)).take_while(|it| *it < seeds.end) {
+            let report = catch_unwind(|| run(seed, false)).unwrap_or_else(|panic| Report {
+                violation: Some((Rule::NoPanic, panic_message(&panic))),
+                ..Report::default()
+            });
+            let mut tally = tally.lock().unwrap();
+            tally.runs += 1;
+            tally.failures.extend(report.violation.map(|violation| (seed, violation)));
+            report.reached.into_iter().for_each(|situation| *tally.reached.entry(situation).or_default() += 1);
+            if tally.runs % 10_000 == 0 {
+                println!("{} seeds ran, {} failed", tally.runs, tally.failures.len());
+            }
+            if tally.failures.len() >= MOST_FAILURES {
+                return;
+            }
+        }
+    };
+    thread::scope(|scope| {
+        (0..thread::available_parallelism().map_or(1, usize::from)).for_each(|_| drop(scope.spawn(work)))
+    });
+    tally.into_inner().unwrap()
+}
+
+fn range(text: &str) -> Option<Range<u64>> {
+    let (start, end) = text.split_once("..")?;
+    Some(start.trim().parse().ok()?..end.trim().parse().ok()?).filter(|seeds| !seeds.is_empty())
+}
+
+pub fn panic_message(panic: &Box<dyn Any + Send>) -> String {
+    let text = panic.downcast_ref::<String>().map(String::as_str).or_else(|| panic.downcast_ref::<&str>().copied());
+    text.unwrap_or("a panic").to_owned()
+}

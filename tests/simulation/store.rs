@@ -1,0 +1,159 @@
+//! The event store of one cluster, in memory. Like Postgres, it rewrites only the views that a batch names.
+
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
+
+use ebbtide::{
+    domain::{
+        capacity::Backoffs,
+        command::{Rejection, Standing},
+        drain::Drain,
+        event::{Event, Recorded},
+        names::{Actor, ClusterName, DrainId, NodeName, Uid},
+        planner::Batch,
+        request::{DrainRequest, OnConflict},
+        view::{DrainStatus, DrainView, NodeView, PodView},
+    },
+    engine::ports::{Commit, Creation, Keyed, Lease, Order},
+};
+use jiff::Timestamp;
+use uuid::Uuid;
+
+pub struct Stored {
+    pub events: Vec<Recorded>,
+    pub view: DrainView,
+    pub nodes: Vec<NodeView>,
+    pub pods: BTreeMap<Uid, PodView>,
+    pub open: bool,
+    /// Folded from `events` alone, for the checks.
+    pub replayed: Drain,
+    requests: Vec<Arc<DrainRequest>>,
+}
+
+impl Stored {
+    fn append(&mut self, recorded: Recorded) {
+        self.replayed.evolve(&recorded).expect("every stored event can be replayed");
+        if !self.requests.last().is_some_and(|last| Arc::ptr_eq(last, &self.replayed.request)) {
+            self.requests.push(self.replayed.request.clone());
+        }
+        self.events.push(recorded);
+    }
+
+    /// The request as it was accepted, and after each amendment.
+    pub fn requests(&self) -> impl Iterator<Item = &DrainRequest> {
+        self.requests.iter().map(|request| &**request)
+    }
+
+    fn held_nodes(&self) -> impl Iterator<Item = &NodeView> {
+        self.nodes.iter().filter(|node| !self.view.status.state.has_ended() && node.phase.is_held())
+    }
+}
+
+#[derive(Default)]
+pub struct Store {
+    pub drains: BTreeMap<DrainId, Stored>,
+    pub backoffs: Backoffs,
+    pub holder: Option<Uuid>,
+    pub bound: Option<Uid>,
+    epoch: i64,
+    expires: Timestamp,
+}
+
+impl Store {
+    pub fn create(&mut self, drain: &Drain, first: &Recorded) -> Creation {
+        let key = first.event.requested().and_then(|requested| requested.idempotency.as_ref());
+        if let Some(earlier) = key.and_then(|it| self.find_by_key(&drain.requester, &it.key)) {
+            return Creation::KeyUsed(Box::new(earlier));
+        }
+        let nodes: Vec<NodeView> = drain.slots().map(|slot| NodeView::of(drain.node(slot))).collect();
+        let all_held = self.drains.iter().rev().flat_map(|(id, it)| it.held_nodes().map(|node| (node, *id)));
+        let wanted = all_held.filter(|(held, _)| nodes.iter().any(|node| node.uid == held.uid));
+        let held: Vec<_> = wanted.map(|(node, id)| (node.name.clone(), id)).collect();
+        if !held.is_empty() && drain.request.on_conflict != OnConflict::TakeOver {
+            return Creation::Held(held);
+        }
+        let (events, view, pods) = (vec![first.clone()], DrainView::of(drain), BTreeMap::new());
+        let (replayed, requests) = (drain.clone(), vec![drain.request.clone()]);
+        self.drains.insert(drain.id, Stored { events, view, nodes, pods, open: true, replayed, requests });
+        Creation::Created
+    }
+
+    pub fn find_by_key(&self, requester: &Actor, key: &str) -> Option<Keyed> {
+        self.drains.values().filter(|it| it.view.status.requester == *requester).find_map(|stored| {
+            let used = stored.events[0].event.requested()?.idempotency.as_ref().filter(|used| used.key == key)?;
+            Some(Keyed { fingerprint: used.fingerprint.clone(), drain: stored.view.clone() })
+        })
+    }
+
+    pub fn holders(&self, nodes: &[NodeName]) -> Vec<(DrainView, Vec<NodeName>)> {
+        let holders = self.drains.values().rev().filter(|it| it.held_nodes().any(|node| nodes.contains(&node.name)));
+        holders.map(|it| (it.view.clone(), it.nodes.iter().map(|node| node.name.clone()).collect())).collect()
+    }
+
+    pub fn order(&mut self, id: DrainId, order: Order) -> Result<DrainView, Rejection> {
+        let stored = self.drains.get_mut(&id).ok_or_else(|| Rejection::NotFound(format!("there is no drain {id}")))?;
+        let pod = order.command.pod().and_then(|uid| stored.pods.get(uid)).cloned();
+        let name = order.command.node().or(pod.as_ref().map(|pod| &pod.node));
+        let node = stored.nodes.iter().find(|node| Some(&node.name) == name).cloned();
+        let mut standing = Standing { drain: stored.view.clone(), node, pod };
+        if let Some(event) = order.command.decide(order.reason, &mut standing)? {
+            stored.append(Recorded { seq: standing.drain.status.version, time: order.time, actor: order.actor, event });
+            (stored.view, stored.open) = (standing.drain.clone(), true);
+        }
+        Ok(standing.drain)
+    }
+
+    pub fn open_drains(&self) -> Vec<(DrainId, u64)> {
+        self.drains.iter().filter(|(_, it)| it.open).map(|(id, it)| (*id, it.view.status.version)).collect()
+    }
+
+    /// A few at a time, so that replays come in several parts, as those of large drains do.
+    pub fn events_after(&self, id: DrainId, seq: u64) -> Vec<Recorded> {
+        let events = self.drains.get(&id).and_then(|stored| stored.events.get(seq as usize..));
+        events.unwrap_or_default().iter().take(64).cloned().collect()
+    }
+
+    pub fn commit(&mut self, lease: &Lease, batches: &[Batch]) -> Commit {
+        if lease.epoch != self.epoch {
+            return Commit::LeaseLost;
+        }
+        if batches.iter().any(|batch| self.drains[&batch.after.id].view.status.version != batch.before.version) {
+            return Commit::Conflict;
+        }
+        for Batch { after, events, refreshed, .. } in batches {
+            let stored = self.drains.get_mut(&after.id).expect("its version was just read");
+            (stored.view.status, stored.open) = (DrainStatus::of(after), after.is_open());
+            let mut slots = refreshed.clone();
+            for recorded in events {
+                stored.append(recorded.clone());
+                if let Event::Drain(event) = &recorded.event {
+                    self.backoffs.evolve(event);
+                }
+                let Some(slot) = recorded.event.node().and_then(|name| after.slot(name)) else { continue };
+                slots.insert(slot);
+                if let Some(record) = recorded.event.pod().and_then(|pod| after.node(slot).pods.get(&pod.uid)) {
+                    stored.pods.insert(record.pod.uid.clone(), PodView::of(after.node(slot), record));
+                }
+            }
+            slots.into_iter().for_each(|slot| stored.nodes[slot] = NodeView::of(after.node(slot)));
+        }
+        Commit::Done
+    }
+
+    pub fn acquire(&mut self, cluster: &ClusterName, replica: Uuid, term: Duration, now: Timestamp) -> Option<Lease> {
+        (self.expires <= now).then(|| {
+            (self.holder, self.epoch, self.expires) = (Some(replica), self.epoch + 1, now + term);
+            Lease { cluster: cluster.clone(), epoch: self.epoch }
+        })
+    }
+
+    pub fn extend(&mut self, lease: &Lease, term: Duration, now: Timestamp) -> bool {
+        if lease.epoch == self.epoch {
+            self.expires = now + term;
+        }
+        lease.epoch == self.epoch
+    }
+
+    pub fn is_held_by(&self, replica: Uuid, now: Timestamp) -> bool {
+        self.holder == Some(replica) && now < self.expires
+    }
+}
