@@ -138,8 +138,9 @@ impl Ledger {
             (Answer::Done, _) => Standing::Accepted,
             (Answer::Unknown(_), Some(until)) => Standing::InDoubtUntil(until.max(now + RENEWED_DOUBT)),
             (Answer::Gone | Answer::Unknown(_), _) => Standing::InDoubtUntil(now + DOUBT),
-            (Answer::NotSent | Answer::Throttled(_), Some(until)) => Standing::InDoubtUntil(until),
-            _ => return self.strike(pod),
+            // A refusal of this request says nothing of the one before it.
+            (_, Some(until)) => Standing::InDoubtUntil(until),
+            (_, None) => return self.strike(pod),
         };
         if let (Standing::Accepted, Some(rank)) = (debit.standing, debit.by) {
             self.last_uses.extend(debit.groups.iter().map(|group| (group.clone(), (rank, now))));
