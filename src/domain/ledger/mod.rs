@@ -99,6 +99,15 @@ impl Ledger {
         self.debits.get(pod).is_some_and(|debit| debit.purpose == Purpose::Evict)
     }
 
+    pub fn has_debits(&self, group: &Uid) -> bool {
+        self.by_group.contains_key(group)
+    }
+
+    /// Whether a patch may have changed the pod's owner since it was seen.
+    fn is_changing_hands(&self, pod: &Pod) -> bool {
+        self.debits.get(&pod.id.uid).is_some_and(|debit| debit.purpose == Purpose::Detach(pod.version.clone()))
+    }
+
     pub fn is_in_flight(&self, pod: &Uid) -> bool {
         self.debits.get(pod).is_some_and(|debit| debit.standing == Standing::InFlight)
     }
@@ -129,8 +138,9 @@ impl Ledger {
             (Answer::Done, _) => Standing::Accepted,
             (Answer::Unknown(_), Some(until)) => Standing::InDoubtUntil(until.max(now + RENEWED_DOUBT)),
             (Answer::Gone | Answer::Unknown(_), _) => Standing::InDoubtUntil(now + DOUBT),
-            (Answer::NotSent | Answer::Throttled(_), Some(until)) => Standing::InDoubtUntil(until),
-            _ => return self.strike(pod),
+            // A refusal of this request says nothing of the one before it.
+            (_, Some(until)) => Standing::InDoubtUntil(until),
+            (_, None) => return self.strike(pod),
         };
         if let (Standing::Accepted, Some(rank)) = (debit.standing, debit.by) {
             self.last_uses.extend(debit.groups.iter().map(|group| (group.clone(), (rank, now))));
