@@ -100,7 +100,7 @@ pub fn tidy_node<T: for<'a> From<&'a str>>(text: Option<String>) -> Option<T> {
 
 fn drain_row(DrainView { status, request }: &DrainView) -> [String; 8] {
     let (nodes, pods) = (status.progress.nodes, status.progress.pods);
-    let is_blocked = status.state == DrainState::Running && status.blockers.iter().any(|blocker| blocker.hopeless);
+    let is_blocked = status.state == DrainState::Running && status.blockers.iter().any(|blocker| !blocker.routine);
     [
         lookup::short(status.id),
         format!("{}{}", status.state, if is_blocked { ",blocked" } else { "" }),
@@ -138,8 +138,8 @@ fn report(DrainView { status, request }: &DrainView) -> Vec<String> {
     let with_remedy = |blocker: &Blocker| [line(blocker), format!("    remedy: {}", blocker.remedy)];
     let warnings = status.warnings.iter().map(|it| format!("  {}", about(it.node.as_deref(), &it.message)));
     let sections: [(_, Vec<_>); 4] = [
-        ("Blocked until somebody acts", of_kind(|it| it.hopeless).flat_map(with_remedy).collect()),
-        ("Waiting", of_kind(|it| !it.hopeless && !it.routine).flat_map(with_remedy).collect()),
+        ("Stuck until somebody acts", of_kind(|it| it.hopeless).flat_map(with_remedy).collect()),
+        ("Blocked", of_kind(|it| !it.hopeless && !it.routine).flat_map(with_remedy).collect()),
         ("Routine waits", of_kind(|it| !it.hopeless && it.routine).flat_map(with_remedy).collect()),
         ("Warnings", warnings.collect()),
     ];
@@ -154,8 +154,8 @@ fn report(DrainView { status, request }: &DrainView) -> Vec<String> {
 
 fn outlook(drain: &DrainStatus) -> &'static str {
     match drain.state {
-        DrainState::Queued | DrainState::Running if drain.blockers.iter().any(|it| it.hopeless) => "Blocked: ",
-        DrainState::Queued | DrainState::Running if drain.blockers.iter().any(|it| !it.routine) => "Waiting: ",
+        DrainState::Queued | DrainState::Running if drain.blockers.iter().any(|it| it.hopeless) => "Stuck: ",
+        DrainState::Queued | DrainState::Running if drain.blockers.iter().any(|it| !it.routine) => "Blocked: ",
         DrainState::Running => "On course: ",
         _ => "",
     }

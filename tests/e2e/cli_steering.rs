@@ -17,7 +17,7 @@ fn a_detached_drain_is_listed_steered_watched_and_released_by_its_short_id() {
 
     let list = ebbtide(&stage, &format!("list --node node/{node} --since 1h"), 0, &["running,blocked", "kernel"]);
     let id = list.lines().nth(1).unwrap().split(' ').next().unwrap();
-    assert!(ebbtide(&stage, &format!("status {id}"), 0, &["frozen", "remedy: "]).starts_with("Blocked: "));
+    assert!(ebbtide(&stage, &format!("status {id}"), 0, &["frozen", "remedy: "]).starts_with("Stuck: "));
     ebbtide(&stage, &format!("release {id}"), 3, &["still draining"]);
     ebbtide(&stage, &format!("pause {id} --reason=lunch"), 0, &["paused"]);
     assert_eq!(drain.records("pause_requested")["data"]["reason"], "lunch");

@@ -159,6 +159,12 @@ fn toleration(toleration: &core::Toleration) -> Option<Toleration> {
 fn trouble(status: &core::PodStatus) -> Option<Name> {
     let unscheduled =
         condition(status, "PodScheduled").filter(|it| it.status == "False").and_then(|it| it.message.as_deref());
+    // After the reason, the scheduler goes on about the ways out that it has tried in vain.
+    let unscheduled = unscheduled.map(|text| {
+        [" no new claims to deallocate", " preemption: "]
+            .iter()
+            .fold(text, |text, tail| text.split(tail).next().unwrap_or(text))
+    });
     let containers = status.init_container_statuses.iter().chain(&status.container_statuses).flatten();
     let mut waiting = containers.filter_map(|container| container.state.as_ref()?.waiting.as_ref()?.reason.as_deref());
     let text =

@@ -32,7 +32,7 @@ pub fn describe(cause: &Cause, pods: &[PodRef]) -> (String, String) {
                 tally(budget)
             ),
             "Relax the budget or add a replica, unless an operator is about to move the pod. For a Deployment, \
-             replace_first always moves it with no outage."
+             setting replace_first to always moves it with no outage."
                 .into(),
         ),
         Cause::OverlappingBudgets { budgets } => (
