@@ -75,6 +75,8 @@ CREATE TABLE drains (
     fingerprint     text,
     request         json NOT NULL,
     status          json NOT NULL,
+    -- Blockers and warnings. They can be large, and change far less often than the counts in `status`.
+    concerns        json NOT NULL,
     UNIQUE (requester, idempotency_key)
 ) WITH (fillfactor = 50);
 CREATE INDEX drains_open ON drains (cluster) WHERE open;

@@ -36,11 +36,12 @@ const LONGEST_KEY: usize = 255;
 )]
 #[post("/drains")]
 pub async fn create(api: Data<Api>, caller: ReqData<Caller>, http: HttpRequest, body: Body<DrainRequest>) -> Reply {
-    api.check_reach(&caller, &body.0)?;
+    let cluster = api.check_reach(&caller, &body.0)?;
     if let Some(field) = body.0.privileged_field() {
         caller.require(Role::Admin, field)?;
     }
     let key = idempotency_key(&http)?;
+    let _turn = api.limits.survey(&cluster).await?;
     let drain = match api.engine.create(DrainId(Uuid::now_v7()), body.0, caller.identity.actor.clone(), key).await? {
         Accepted::New(drain) => {
             info!(drain = %drain.status.id, requester = %caller.identity.actor, nodes = drain.status.progress.nodes.total, "accepted a drain");

@@ -6,6 +6,7 @@ mod drains;
 mod events;
 mod extract;
 mod health;
+mod limits;
 mod nodes;
 mod observe;
 mod openapi;
@@ -15,6 +16,7 @@ mod pods;
 mod problem;
 mod steering;
 mod stream;
+mod tail;
 mod tokens;
 mod waiting;
 
@@ -23,8 +25,10 @@ use actix_web::{
     web::{self, Data, ServiceConfig},
 };
 pub use auth::{AdminToken, Issuer, IssuerConfig};
+pub use limits::Limits;
 pub use observe::observe;
 pub use openapi::document;
+pub use tail::Tail;
 use tokio_util::sync::CancellationToken;
 use utoipa_swagger_ui::{Config, SwaggerUi};
 
@@ -36,6 +40,8 @@ pub struct Api {
     pub store: Postgres,
     pub admin_token: AdminToken,
     pub issuers: Vec<Issuer>,
+    pub limits: Limits,
+    pub tail: Tail,
     /// Ends streams and long polls, which would otherwise hold up a shutdown.
     pub stop: CancellationToken,
 }

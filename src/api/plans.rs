@@ -13,6 +13,6 @@ use crate::wire::{DrainRequest, Plan};
     responses((status = 200, description = "The plan.", body = Plan)))]
 #[post("/plans")]
 pub async fn create(api: Data<Api>, caller: ReqData<Caller>, body: Body<DrainRequest>) -> Reply {
-    api.check_reach(&caller, &body.0)?;
+    let _turn = api.limits.survey(&api.check_reach(&caller, &body.0)?).await?;
     Ok(HttpResponse::Ok().json(api.engine.plan(body.0).await?))
 }

@@ -1,66 +1,63 @@
-//! Server-sent events. A stream reads a page only when the last one has been sent, so a stalled reader costs one page.
+//! Server-sent events.
+//!
+//! A stream reads from Postgres until it has caught up, and from the shared tail after that. It takes more only when
+//! the last piece has been sent, so a stalled reader costs one page.
 
-use std::{convert::Infallible, time::Duration};
+use std::{convert::Infallible, io::Write, sync::Arc, time::Duration};
 
 use actix_web::{
     HttpRequest, HttpResponse,
     http::header,
     web::{Bytes, Data},
 };
-use async_stream::stream;
-use tokio::time::Instant;
+use tokio::{
+    select,
+    sync::{OwnedSemaphorePermit, broadcast, watch},
+    time::{Instant, sleep, sleep_until},
+};
 
-use super::{Api, auth::Caller, paging, problem::Reply};
+use super::{
+    Api,
+    auth::Caller,
+    paging,
+    problem::Reply,
+    tail::{Entry, PAGE},
+};
 use crate::{
     engine::ports::StoreError,
     store::{EventFilter, Window},
-    wire::{DrainId, EventView},
+    wire::DrainId,
 };
 
 const EVENT_STREAM: &str = "text/event-stream";
 const RESUME_HEADER: &str = "Last-Event-ID";
-const PAGE: u32 = 500;
 /// Keeps proxies from closing a quiet stream, and shows when its reader has left.
 const HEARTBEAT: Duration = Duration::from_secs(10);
+const RETRY: Duration = Duration::from_millis(500);
 
 pub enum Feed {
     Drain(DrainId),
     All(Box<EventFilter>),
 }
 
-struct Piece {
-    events: Vec<(u64, EventView)>,
-    /// Where to go on from. It may be past the last event, if the filter let none of those through.
-    cursor: u64,
-    rest: Rest,
-}
-
 #[derive(PartialEq)]
-enum Rest {
-    Ready,
-    ToCome,
-    Nothing,
+enum Source {
+    Store,
+    Tail,
+    Exhausted,
 }
 
-impl Feed {
-    async fn read(&self, api: &Api, cursor: u64) -> Result<Piece, StoreError> {
-        let (head, is_open) = match self {
-            Self::Drain(id) => api.store.head(*id).await?.unwrap_or_default(),
-            Self::All(_) => (api.store.last_position().await?, true),
-        };
-        let window = Window { after: Some(cursor), limit: PAGE };
-        let events = match self {
-            _ if head <= cursor => Vec::new(),
-            Self::Drain(id) => api.store.events(*id, &window).await?,
-            Self::All(filter) => api.store.audit(filter, &window).await?,
-        };
-        let last = events.last().map_or(cursor, |(id, _)| *id);
-        Ok(match (events.len() == PAGE as usize, is_open) {
-            (true, _) => Piece { events, cursor: last, rest: Rest::Ready },
-            (false, true) => Piece { events, cursor: last.max(head), rest: Rest::ToCome },
-            (false, false) => Piece { events, cursor: last, rest: Rest::Nothing },
-        })
-    }
+struct Stream {
+    api: Data<Api>,
+    caller: Caller,
+    feed: Feed,
+    /// The id of the last event that was sent, or that the filter kept back.
+    cursor: u64,
+    source: Source,
+    news: broadcast::Receiver<Arc<[Entry]>>,
+    revocations: watch::Receiver<()>,
+    heartbeat: Instant,
+    _permit: OwnedSemaphorePermit,
 }
 
 fn header_of<'a>(http: &'a HttpRequest, name: &str) -> Option<&'a str> {
@@ -72,25 +69,22 @@ pub fn is_wanted(http: &HttpRequest) -> bool {
 }
 
 pub fn open(api: Data<Api>, caller: Caller, http: &HttpRequest, feed: Feed, after: Option<u64>) -> Reply {
-    let mut cursor = paging::cursor(RESUME_HEADER, header_of(http, RESUME_HEADER))?.or(after).unwrap_or_default();
-    let mut changes = match &feed {
-        Feed::Drain(id) => api.store.changes(*id),
-        Feed::All(_) => api.store.any_change(),
+    let mut stream = Stream {
+        cursor: paging::cursor(RESUME_HEADER, header_of(http, RESUME_HEADER))?.or(after).unwrap_or_default(),
+        _permit: api.limits.stream()?,
+        source: Source::Store,
+        news: api.tail.subscribe(),
+        revocations: api.store.revocations(),
+        heartbeat: Instant::now() + HEARTBEAT,
+        api,
+        caller,
+        feed,
     };
-    let body = stream! {
-        let mut spoke = Instant::now();
+    let body = async_stream::stream! {
         yield Ok::<_, Infallible>(Bytes::from_static(b"retry: 1000\n\n"));
-        while !api.has_lapsed(&caller).await {
-            // While Postgres is down the stream stays open, and goes on from the same place.
-            let piece = feed.read(&api, cursor).await.unwrap_or(Piece { events: Vec::new(), cursor, rest: Rest::ToCome });
-            cursor = piece.cursor;
-            if !piece.events.is_empty() || spoke.elapsed() > HEARTBEAT {
-                spoke = Instant::now();
-                yield Ok(frames(piece.events));
-            }
-            if piece.rest == Rest::Nothing || (piece.rest == Rest::ToCome && !api.news(&mut changes).await) {
-                break;
-            }
+        let stop = stream.api.stop.clone();
+        while let Some(Some(frames)) = stop.run_until_cancelled(stream.next()).await {
+            yield Ok(frames.into());
         }
     };
     Ok(HttpResponse::Ok()
@@ -100,10 +94,87 @@ pub fn open(api: Data<Api>, caller: Caller, http: &HttpRequest, feed: Feed, afte
         .streaming(body))
 }
 
-/// With no events, a comment.
-fn frames(events: Vec<(u64, EventView)>) -> Bytes {
-    let frame = |(id, event): &(u64, EventView)| {
-        format!("id: {id}\ndata: {}\n\n", serde_json::to_string(event).unwrap_or_default())
-    };
-    if events.is_empty() { Bytes::from_static(b":\n\n") } else { events.iter().map(frame).collect::<String>().into() }
+impl Stream {
+    /// The next frames, or none at the end.
+    async fn next(&mut self) -> Option<Vec<u8>> {
+        let mut frames = Vec::new();
+        while frames.is_empty() {
+            let is_due = self.heartbeat <= Instant::now();
+            let was_revocation = self.revocations.borrow_and_update().has_changed();
+            if self.caller.has_expired() || ((is_due || was_revocation) && self.api.is_revoked(&self.caller).await) {
+                return None;
+            }
+            match self.source {
+                Source::Exhausted => return None,
+                _ if is_due => {
+                    (self.heartbeat, self.source) = (Instant::now() + HEARTBEAT, Source::Store);
+                    frames.extend(b":\n\n");
+                }
+                Source::Store => {
+                    // While Postgres is down the stream stays open, and goes on from the same place.
+                    if self.read_store(&mut frames).await.is_err() {
+                        sleep(RETRY).await;
+                    }
+                }
+                Source::Tail => select! {
+                    news = self.news.recv() => self.take(news.as_deref().unwrap_or_default(), &mut frames),
+                    Ok(()) = self.revocations.changed() => self.revocations.mark_changed(),
+                    () = sleep_until(self.heartbeat) => {}
+                },
+            }
+        }
+        Some(frames)
+    }
+
+    async fn read_store(&mut self, frames: &mut Vec<u8>) -> Result<(), StoreError> {
+        // Whatever the tail has read so far, this read finds too.
+        self.news = self.news.resubscribe();
+        let store = &self.api.store;
+        let (head, is_open) = match self.feed {
+            Feed::Drain(id) => store.head(id).await?.unwrap_or_default(),
+            Feed::All(_) => (store.last_position().await?, true),
+        };
+        let window = Window { after: Some(self.cursor), limit: PAGE };
+        let events = match &self.feed {
+            _ if head <= self.cursor => Vec::new(),
+            Feed::Drain(id) => store.events(*id, &window).await?,
+            Feed::All(filter) => store.audit(filter, &window).await?,
+        };
+        events.iter().for_each(|(id, event)| self.send(*id, &event.into(), frames));
+        if events.len() < PAGE as usize {
+            self.cursor = self.cursor.max(head);
+            self.source = if is_open { Source::Tail } else { Source::Exhausted };
+        }
+        Ok(())
+    }
+
+    /// Anything but the very next events sends the stream back to the store. So does no news at all.
+    fn take(&mut self, news: &[Entry], frames: &mut Vec<u8>) {
+        let is_filtered = matches!(&self.feed, Feed::All(filter) if **filter != EventFilter::default());
+        if news.is_empty() || is_filtered {
+            self.source = Source::Store;
+            return;
+        }
+        for entry in news {
+            let id = match self.feed {
+                Feed::Drain(drain) if drain != entry.drain => continue,
+                Feed::Drain(_) => entry.seq,
+                Feed::All(_) => entry.position,
+            };
+            if id == self.cursor.saturating_add(1) {
+                self.send(id, entry, frames);
+            }
+            // Only the store knows whether a drain has anything more to come.
+            if id > self.cursor || (entry.may_close && matches!(self.feed, Feed::Drain(_))) {
+                self.source = Source::Store;
+            }
+        }
+    }
+
+    fn send(&mut self, id: u64, entry: &Entry, frames: &mut Vec<u8>) {
+        let _cannot_fail = write!(frames, "id: {id}\ndata: ");
+        frames.extend_from_slice(&entry.json);
+        frames.extend(b"\n\n");
+        self.cursor = id;
+    }
 }

@@ -14,12 +14,12 @@ use crate::wire::{self, DrainId, InvalidField};
 /// Notifications can be lost, so a waiter looks for itself this often.
 const POLL: Duration = Duration::from_secs(2);
 /// A busy drain commits hundreds of times a second, and a waiter need not read after each.
-const PACE: Duration = Duration::from_millis(20);
+const PACE: Duration = Duration::from_millis(50);
 const LONGEST_WAIT: wire::Duration = wire::Duration::seconds(3600);
 
 impl Api {
     /// Returns when there may be news: true, unless the server is stopping.
-    pub(super) async fn news(&self, changes: &mut watch::Receiver<()>) -> bool {
+    async fn news(&self, changes: &mut watch::Receiver<()>) -> bool {
         let news = async {
             sleep(PACE).await;
             select! {
@@ -42,6 +42,7 @@ impl Api {
         if wait > LONGEST_WAIT {
             return Err(InvalidField::new("wait", format!("may be {LONGEST_WAIT} at most")).into());
         }
+        let _permit = self.limits.stream()?;
         let (deadline, mut changes) = (Instant::now() + wait.as_std(), self.store.changes(drain));
         loop {
             let value = read().await?;

@@ -4,6 +4,8 @@ use std::{net::TcpListener, sync::Arc};
 
 use actix_web::{App, HttpServer, middleware::from_fn, web::Data};
 use anyhow::Context;
+use futures::future::join;
+use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use tokio::{
     select,
     signal::unix::{SignalKind, signal},
@@ -14,7 +16,7 @@ use uuid::Uuid;
 
 use super::{Settings, config::Config, startup::Local, telemetry, tls};
 use crate::{
-    api::{self, Api},
+    api::{self, Api, Limits, Tail},
     dashboard,
     engine::{Engine, system_clock},
     webhooks,
@@ -27,6 +29,7 @@ pub async fn serve(settings: Settings) -> anyhow::Result<()> {
     let (issuers, receivers) = (config.issuers()?, config.receivers()?);
     let tls = settings.tls_cert.as_deref().zip(settings.tls_key.as_deref());
     let tls = tls.map(|(certificate, key)| tls::server_config(certificate, key)).transpose()?;
+    allow_many_connections();
     let stop = stop_on_signal()?;
     let listen = settings.listen.trim();
     let cannot_listen = || format!("cannot listen on {listen:?} (EBBTIDE_LISTEN)");
@@ -46,13 +49,23 @@ pub async fn serve(settings: Settings) -> anyhow::Result<()> {
         policy: settings.policy(),
         clock: system_clock(),
     };
+    let limits = Limits::new(settings.max_requests_per_second, settings.max_streams, engine.clusters.keys().cloned());
     webhooks::enrol(&store, &receivers).await?;
-    let api = Data::new(Api { engine: engine.clone(), store: store.clone(), admin_token, issuers, stop: stop.clone() });
+    let api = Data::new(Api {
+        engine: engine.clone(),
+        store: store.clone(),
+        admin_token,
+        issuers,
+        limits,
+        tail: Tail::default(),
+        stop: stop.clone(),
+    });
+    let shared = api.clone();
     let server = HttpServer::new(move || {
         App::new()
             .wrap(from_fn(api::observe))
             .configure(dashboard::configure)
-            .configure(|config| api::configure(config, api.clone()))
+            .configure(|config| api::configure(config, shared.clone()))
     })
     .shutdown_signal(stop.clone().cancelled_owned())
     .shutdown_timeout(5);
@@ -76,11 +89,17 @@ pub async fn serve(settings: Settings) -> anyhow::Result<()> {
         let _stop = stop.drop_guard_ref();
         stop.run_until_cancelled(local.failure()).await.map_or(Ok(()), Err)
     };
-    let notices = stop.run_until_cancelled(webhooks::run(&store, &receivers));
+    let notices = stop.run_until_cancelled(join(webhooks::run(&store, &receivers), api.tail.follow(&store)));
     let (served, drained, stored, _) = tokio::join!(http, engine.run(stop.clone()), database, notices);
     stored?;
     drained.context("a worker crashed")?;
     Ok(served?)
+}
+
+/// The usual soft limit of 1,024 open files is fewer than the streams that a replica takes.
+fn allow_many_connections() {
+    let raise = |(soft, hard): (u64, u64)| setrlimit(Resource::RLIMIT_NOFILE, soft.max(hard.min(65_536)), hard);
+    let _the_limit_stays = getrlimit(Resource::RLIMIT_NOFILE).and_then(raise);
 }
 
 fn stop_on_signal() -> std::io::Result<CancellationToken> {

@@ -1,6 +1,10 @@
 //! The server's settings. Each is a flag and an environment variable.
 
-use std::{env, num::NonZeroUsize, path::PathBuf};
+use std::{
+    env,
+    num::{NonZeroU32, NonZeroUsize},
+    path::PathBuf,
+};
 
 use anyhow::{Context, Result, ensure};
 
@@ -59,6 +63,14 @@ pub struct Settings {
     /// The most nodes being drained in one cluster, across all drains
     #[arg(long, env = "EBBTIDE_MAX_DRAINING_NODES", default_value = "50")]
     pub max_draining_nodes: NonZeroUsize,
+
+    /// The most requests that one caller may make of one replica in a second
+    #[arg(long, env = "EBBTIDE_MAX_REQUESTS_PER_SECOND", default_value = "5000")]
+    pub max_requests_per_second: NonZeroU32,
+
+    /// The most event streams and waits that one replica keeps open
+    #[arg(long, env = "EBBTIDE_MAX_STREAMS", default_value = "5000")]
+    pub max_streams: usize,
 
     /// The namespace of placeholder pods
     #[arg(long, env = "EBBTIDE_PLACEHOLDER_NAMESPACE", default_value = "ebbtide")]

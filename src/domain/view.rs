@@ -122,6 +122,15 @@ impl DrainStatus {
         let mut blockers: Vec<&Blocker> = drain.blockers.iter().chain(of_nodes).collect();
         blockers.sort_by_key(|blocker| (!blocker.hopeless, blocker.routine, blocker.since));
         Self {
+            blockers: blockers.into_iter().take(MOST_SHOWN).cloned().collect(),
+            warnings: drain.warnings.iter().take(MOST_SHOWN).cloned().collect(),
+            ..Self::brief(drain)
+        }
+    }
+
+    /// Without its blockers and warnings.
+    pub fn brief(drain: &Drain) -> Self {
+        Self {
             id: drain.id,
             state: drain.state,
             wish: drain.wish,
@@ -133,8 +142,8 @@ impl DrainStatus {
             ended_at: drain.ended_at,
             progressed_at: drain.progressed_at,
             progress: drain.progress,
-            blockers: blockers.into_iter().take(MOST_SHOWN).cloned().collect(),
-            warnings: drain.warnings.iter().take(MOST_SHOWN).cloned().collect(),
+            blockers: Vec::new(),
+            warnings: Vec::new(),
             warning_count: drain.warnings.len(),
             error: drain.error.clone(),
         }

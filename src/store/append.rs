@@ -20,7 +20,7 @@ use crate::{
         names::{DrainId, PodRef},
         planner::Batch,
         request::OnConflict,
-        view::DrainView,
+        view::{DrainStatus, DrainView},
     },
     engine::ports::{Commit, Creation, Lease, Order, StoreError},
 };
@@ -80,7 +80,7 @@ pub async fn order(pool: &PgPool, id: DrainId, order: Order) -> Result<Result<Dr
     query("UPDATE drains SET open = true, version = $2, status = $3::json, request = $4::json WHERE id = $1")
         .bind(id.0)
         .bind(signed(status.version))
-        .bind(to_string(status)?)
+        .bind(to_string(&DrainStatus { blockers: Vec::new(), warnings: Vec::new(), ..status.clone() })?)
         .bind(to_string(request)?)
         .execute(&mut *db)
         .await?;
@@ -100,8 +100,8 @@ pub async fn commit(pool: &PgPool, lease: &Lease, batches: &[Batch]) -> Result<C
     if fence.bind(&*lease.cluster).bind(lease.epoch).fetch_optional(&mut *db).await?.is_none() {
         return Ok(Commit::LeaseLost);
     }
-    for Batch { before, after, events, refreshed } in batches {
-        if !project::status(&mut db, after, before.version).await? {
+    for batch @ Batch { after, events, refreshed, .. } in batches {
+        if !project::status(&mut db, batch).await? {
             return Ok(Commit::Conflict);
         }
         let slot = |recorded: &Recorded| after.slot(recorded.event.node()?);

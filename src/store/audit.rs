@@ -16,7 +16,7 @@ use crate::{
     engine::ports::StoreError,
 };
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct EventFilter {
     pub since: Option<Timestamp>,
     pub until: Option<Timestamp>,

@@ -41,6 +41,7 @@ use crate::{
 
 const READERS: u32 = 8;
 const WRITERS: u32 = 8;
+const FRESH: Duration = Duration::from_millis(100);
 const ACQUIRE_TIMEOUT: Duration = Duration::from_secs(3);
 
 #[derive(Clone)]
@@ -85,6 +86,11 @@ impl Postgres {
                         answer.map_err(std::io::Error::from)?.map(|()| true)
                     })
                 })
+                // A connection that was in use a moment ago needs no round trip to prove that it is alive.
+                .test_before_acquire(false)
+                .before_acquire(|connection, past| {
+                    Box::pin(async move { Ok(past.idle_for < FRESH || connection.ping().await.is_ok()) })
+                })
                 .connect_lazy_with(options.clone())
         };
         Ok(Self { writers: pool(WRITERS), readers: pool(READERS), signals: Signals::listen(pool(1)) })
@@ -97,6 +103,10 @@ impl Postgres {
     /// Changes when `drain` may have new events. It is a hint, and can be lost.
     pub fn changes(&self, drain: DrainId) -> watch::Receiver<()> {
         self.signals.of_drain(drain)
+    }
+
+    pub fn revocations(&self) -> watch::Receiver<()> {
+        self.signals.of_revocations()
     }
 
     pub fn any_change(&self) -> watch::Receiver<()> {

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use sqlx::{query, query_as, query_scalar};
 
-use super::{Postgres, codec::signed};
+use super::{Postgres, codec::signed, reads::drain_status};
 use crate::{domain::view::DrainStatus, engine::ports::StoreError};
 
 #[derive(Debug)]
@@ -72,7 +72,8 @@ impl Postgres {
     }
 
     pub async fn active_drains(&self) -> Result<Vec<DrainStatus>, StoreError> {
-        let rows = query_scalar::<_, String>("SELECT status::text FROM drains WHERE open AND active");
-        rows.fetch_all(&self.readers).await?.iter().map(|status| Ok(serde_json::from_str(status)?)).collect()
+        let rows =
+            query_as::<_, (String, String)>("SELECT status::text, concerns::text FROM drains WHERE open AND active");
+        rows.fetch_all(&self.readers).await?.iter().map(|(status, concerns)| drain_status(status, concerns)).collect()
     }
 }

@@ -12,6 +12,7 @@ use crate::{
         drain::{Drain, Slot},
         event::Idempotency,
         names::Uid,
+        planner::Batch,
         view::{DrainStatus, NodeView, PodView},
     },
     engine::ports::StoreError,
@@ -21,11 +22,12 @@ use crate::{
 pub async fn drain(db: &mut PgConnection, drain: &Drain, idempotency: Option<&Idempotency>) -> Result<(), StoreError> {
     query(
         "INSERT INTO drains (id, cluster, requester, requested_at, state, active, open, version, labels,
-                             idempotency_key, fingerprint, request, status, reason)
-         VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9::jsonb, $10, $11, $12::json, $13::json, $14)
+                             idempotency_key, fingerprint, request, status, reason, concerns)
+         VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9::jsonb, $10, $11, $12::json, $13::json, $14, $15::json)
          ON CONFLICT (id) DO UPDATE
          SET (cluster, requester, requested_at, state, active, open, version, labels, idempotency_key, fingerprint,
-              request, status, reason) = ($2, $3, $4, $5, $6, $7, $8, $9::jsonb, $10, $11, $12::json, $13::json, $14)",
+              request, status, reason, concerns) =
+             ($2, $3, $4, $5, $6, $7, $8, $9::jsonb, $10, $11, $12::json, $13::json, $14, $15::json)",
     )
     .bind(drain.id.0)
     .bind(&*drain.cluster)
@@ -39,26 +41,35 @@ pub async fn drain(db: &mut PgConnection, drain: &Drain, idempotency: Option<&Id
     .bind(idempotency.map(|it| &it.key))
     .bind(idempotency.map(|it| &it.fingerprint))
     .bind(to_string(&drain.request)?)
-    .bind(to_string(&DrainStatus::of(drain))?)
+    .bind(to_string(&DrainStatus::brief(drain))?)
     .bind(&drain.request.reason)
+    .bind(concerns(drain)?)
     .execute(&mut *db)
     .await?;
     nodes(db, drain, &drain.slots().collect()).await
 }
 
-/// Whether the drain was still at version `expected`. If not, nothing is written.
-pub async fn status(db: &mut PgConnection, drain: &Drain, expected: u64) -> Result<bool, StoreError> {
+fn concerns(drain: &Drain) -> Result<String, StoreError> {
+    let DrainStatus { blockers, warnings, .. } = DrainStatus::of(drain);
+    Ok(to_string(&(blockers, warnings))?)
+}
+
+/// Whether the drain was still at the version that `batch` follows. If not, nothing is written.
+pub async fn status(db: &mut PgConnection, batch: &Batch) -> Result<bool, StoreError> {
+    let drain = &batch.after;
     let done = query(
-        "UPDATE drains SET state = $3, active = $4, open = $5, version = $6, status = $7::json
+        "UPDATE drains SET state = $3, active = $4, open = $5, version = $6, status = $7::json,
+                           concerns = coalesce($8::json, concerns)
          WHERE id = $1 AND version = $2",
     )
     .bind(drain.id.0)
-    .bind(signed(expected))
+    .bind(signed(batch.before.version))
     .bind(drain.state.to_string())
     .bind(!drain.state.has_ended())
     .bind(drain.is_open())
     .bind(signed(drain.version))
-    .bind(to_string(&DrainStatus::of(drain))?)
+    .bind(to_string(&DrainStatus::brief(drain))?)
+    .bind(batch.changes_concerns().then(|| concerns(drain)).transpose()?)
     .execute(db)
     .await?;
     Ok(done.rows_affected() == 1)

@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use jiff_sqlx::ToSqlx;
 use serde::de::DeserializeOwned;
-use sqlx::{PgExecutor, PgPool, query_as, query_scalar};
+use sqlx::{FromRow, PgExecutor, PgPool, Row, postgres::PgRow, query, query_as, query_scalar};
 use uuid::Uuid;
 
 use super::{
@@ -16,7 +16,7 @@ use crate::{
         drain::{DrainState, PodState},
         event::{Event, Recorded},
         names::{Actor, ClusterName, DrainId, NodeName, Uid},
-        view::{DrainView, EventView, NodeView, PodView},
+        view::{DrainStatus, DrainView, EventView, NodeView, PodView},
     },
     engine::ports::{Keyed, StoreError},
 };
@@ -75,8 +75,8 @@ impl Postgres {
         filter: &DrainFilter,
         window: &Window<DrainId>,
     ) -> Result<Vec<(DrainId, DrainView)>, StoreError> {
-        let rows: Vec<(String, String)> = query_as(
-            "SELECT status::text, request::text FROM drains
+        let rows: Vec<DrainRow> = query_as(
+            "SELECT status::text, concerns::text, request::text FROM drains
              WHERE ($1::uuid IS NULL OR id < $1) AND ($3::text IS NULL OR state = $3)
                AND ($4::text[] IS NULL OR cluster = ANY ($4)) AND ($5::text IS NULL OR requester = $5)
                AND ($6::text IS NULL OR id IN (SELECT drain FROM drain_nodes WHERE name = $6))
@@ -96,7 +96,7 @@ impl Postgres {
         .bind(filter.until.map(bound))
         .fetch_all(&self.readers)
         .await?;
-        rows.iter().map(|(status, request)| drain_view(status, request).map(|view| (view.status.id, view))).collect()
+        rows.iter().map(|row| row.view().map(|view| (view.status.id, view))).collect()
     }
 
     /// In the order in which they start.
@@ -145,14 +145,31 @@ fn parse_views<K, V: DeserializeOwned>(rows: Vec<(K, String)>) -> Result<Vec<(K,
     rows.into_iter().map(|(key, view)| Ok((key, serde_json::from_str(&view)?))).collect()
 }
 
-fn drain_view(status: &str, request: &str) -> Result<DrainView, StoreError> {
-    Ok(DrainView { status: serde_json::from_str(status)?, request: serde_json::from_str(request)? })
+#[derive(FromRow)]
+struct DrainRow {
+    status: String,
+    concerns: String,
+    request: String,
+}
+
+impl DrainRow {
+    fn view(&self) -> Result<DrainView, StoreError> {
+        Ok(DrainView {
+            status: drain_status(&self.status, &self.concerns)?,
+            request: serde_json::from_str(&self.request)?,
+        })
+    }
+}
+
+pub fn drain_status(status: &str, concerns: &str) -> Result<DrainStatus, StoreError> {
+    let (blockers, warnings) = serde_json::from_str(concerns)?;
+    Ok(DrainStatus { blockers, warnings, ..serde_json::from_str(status)? })
 }
 
 pub async fn drain(db: impl PgExecutor<'_>, id: DrainId) -> Result<Option<DrainView>, StoreError> {
-    let row =
-        query_as::<_, (String, String)>("SELECT status::text, request::text FROM drains WHERE id = $1").bind(id.0);
-    row.fetch_optional(db).await?.map(|(status, request)| drain_view(&status, &request)).transpose()
+    let row = query_as::<_, DrainRow>("SELECT status::text, concerns::text, request::text FROM drains WHERE id = $1")
+        .bind(id.0);
+    row.fetch_optional(db).await?.map(|row| row.view()).transpose()
 }
 
 pub async fn node(db: impl PgExecutor<'_>, id: DrainId, name: &NodeName) -> Result<Option<NodeView>, StoreError> {
@@ -172,8 +189,9 @@ pub async fn holders(
     cluster: &ClusterName,
     nodes: &[NodeName],
 ) -> Result<Vec<(DrainView, Vec<NodeName>)>, StoreError> {
-    let rows: Vec<(String, String, Vec<String>)> = query_as(
-        "SELECT status::text, request::text, ARRAY(SELECT name FROM drain_nodes WHERE drain = d.id) FROM drains d
+    let rows = query(
+        "SELECT status::text, concerns::text, request::text, ARRAY(SELECT name FROM drain_nodes WHERE drain = d.id) AS names
+         FROM drains d
          WHERE cluster = $1 AND open AND active AND id IN (SELECT drain FROM drain_nodes WHERE name = ANY ($2))
          ORDER BY id DESC",
     )
@@ -181,21 +199,22 @@ pub async fn holders(
     .bind(nodes.iter().map(|name| &**name).collect::<Vec<_>>())
     .fetch_all(pool)
     .await?;
-    let holder = |(status, request, names): (String, String, Vec<String>)| {
-        Ok((drain_view(&status, &request)?, names.into_iter().map(Into::into).collect()))
+    let holder = |row: &PgRow| {
+        let names: Vec<String> = row.try_get("names")?;
+        Ok((DrainRow::from_row(row)?.view()?, names.into_iter().map(Into::into).collect()))
     };
-    rows.into_iter().map(holder).collect()
+    rows.iter().map(holder).collect()
 }
 
 pub async fn keyed(db: impl PgExecutor<'_>, requester: &Actor, key: &str) -> Result<Option<Keyed>, StoreError> {
-    let row: Option<(String, String, String)> = query_as(
-        "SELECT fingerprint, status::text, request::text FROM drains WHERE requester = $1 AND idempotency_key = $2",
+    let row = query(
+        "SELECT fingerprint, status::text, concerns::text, request::text FROM drains WHERE requester = $1 AND idempotency_key = $2",
     )
     .bind(&**requester)
     .bind(key)
     .fetch_optional(db)
     .await?;
-    row.map(|(fingerprint, status, request)| Ok(Keyed { fingerprint, drain: drain_view(&status, &request)? }))
+    row.map(|row| Ok(Keyed { fingerprint: row.try_get("fingerprint")?, drain: DrainRow::from_row(&row)?.view()? }))
         .transpose()
 }
 

@@ -16,8 +16,12 @@ pub const CHANGES: &str = "ebbtide_changes";
 /// A caller has created a drain or given an order.
 pub const ORDERS: &str = "ebbtide_orders";
 
+/// A token has been revoked.
+pub const REVOCATIONS: &str = "ebbtide_revocations";
+
 #[derive(Default)]
 pub struct Signals {
+    revocations: watch::Sender<()>,
     orders: watch::Sender<()>,
     any_drain: watch::Sender<()>,
     drains: Mutex<HashMap<DrainId, watch::Sender<()>>>,
@@ -39,6 +43,10 @@ impl Signals {
         self.orders.subscribe()
     }
 
+    pub fn of_revocations(&self) -> watch::Receiver<()> {
+        self.revocations.subscribe()
+    }
+
     pub fn of_any_drain(&self) -> watch::Receiver<()> {
         self.any_drain.subscribe()
     }
@@ -52,10 +60,12 @@ impl Signals {
     }
 
     fn pass_on(&self, channel: &str, payload: &str) {
-        if channel == ORDERS {
-            return self.orders.send_replace(());
-        }
-        self.any_drain.send_replace(());
+        let sender = match channel {
+            ORDERS => &self.orders,
+            REVOCATIONS => &self.revocations,
+            _ => &self.any_drain,
+        };
+        sender.send_replace(());
         if let Ok(drain) = payload.parse()
             && let Some(sender) = self.drains.lock().unwrap_or_else(PoisonError::into_inner).get(&drain)
         {
@@ -66,7 +76,7 @@ impl Signals {
 
 async fn relay(pool: &PgPool, signals: &Weak<Signals>) -> Result<(), sqlx::Error> {
     let mut listener = PgListener::connect_with(pool).await?;
-    listener.listen_all([CHANGES, ORDERS]).await?;
+    listener.listen_all([CHANGES, ORDERS, REVOCATIONS]).await?;
     loop {
         let notification = listener.recv().await?;
         let Some(signals) = signals.upgrade() else { return Ok(()) };

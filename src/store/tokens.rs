@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use jiff_sqlx::ToSqlx;
 use sqlx::{FromRow, query_as};
 
-use super::{Postgres, Window};
+use super::{Postgres, Window, signals::REVOCATIONS};
 use crate::{
     domain::{
         access::{Role, TokenView},
@@ -85,8 +85,14 @@ impl Postgres {
     pub async fn revoke_token(&self, name: &Name, by: &Actor) -> Result<Option<TokenView>, StoreError> {
         let row = query_as(
             "UPDATE tokens SET revoked_at = coalesce(revoked_at, now()), revoked_by = coalesce(revoked_by, $2)
-             WHERE name = $1 RETURNING *",
+             WHERE name = $1 RETURNING *, pg_notify($3, '')::text",
         );
-        row.bind(&**name).bind(&**by).fetch_optional(&self.readers).await?.map(TokenRow::into_view).transpose()
+        row.bind(&**name)
+            .bind(&**by)
+            .bind(REVOCATIONS)
+            .fetch_optional(&self.readers)
+            .await?
+            .map(TokenRow::into_view)
+            .transpose()
     }
 }

@@ -23,7 +23,7 @@ use super::{
 };
 use crate::{
     store::Digest,
-    wire::{DrainRequest, Identity, InvalidField, ProblemCode, Role},
+    wire::{ClusterName, DrainRequest, Identity, InvalidField, ProblemCode, Role},
 };
 
 pub const TOKEN_PREFIX: &str = "ebt_";
@@ -45,17 +45,21 @@ impl AdminToken {
 pub struct Caller {
     pub identity: Identity,
     proof: Proof,
+    expires_at: Option<Timestamp>,
 }
 
-/// What has to go on holding while a stream is open.
 #[derive(Clone, Copy)]
 enum Proof {
     Admin,
     Stored(Digest),
-    Until(Timestamp),
+    Signed,
 }
 
 impl Caller {
+    pub fn has_expired(&self) -> bool {
+        self.expires_at.is_some_and(|expiry| expiry <= Timestamp::now())
+    }
+
     pub fn require(&self, role: Role, what: &str) -> Result<(), ApiError> {
         let Identity { actor, role: held, .. } = &self.identity;
         if *held >= role {
@@ -74,28 +78,31 @@ impl Api {
         let digest = digest(token);
         if self.admin_token.0.ct_eq(&digest).into() {
             let identity = Identity { actor: "admin".into(), role: Role::Admin, clusters: None };
-            return Ok(Caller { identity, proof: Proof::Admin });
+            return Ok(Caller { identity, proof: Proof::Admin, expires_at: None });
         }
         if token.starts_with(TOKEN_PREFIX) {
             let stored = self.store.valid_token(digest).await?;
             let stored =
                 stored.ok_or_else(|| unauthorized("the token is not known, has expired or has been revoked"))?;
-            return Ok(Caller { identity: stored.identity(), proof: Proof::Stored(digest) });
+            return Ok(Caller {
+                expires_at: stored.expires_at,
+                identity: stored.identity(),
+                proof: Proof::Stored(digest),
+            });
         }
         let (identity, expiry) = oidc::verify(&self.issuers, token).await?;
-        Ok(Caller { identity, proof: Proof::Until(expiry) })
+        Ok(Caller { identity, proof: Proof::Signed, expires_at: Some(expiry) })
     }
 
-    /// Whether the caller's token has been revoked, or has expired, since the call began.
-    pub(super) async fn has_lapsed(&self, caller: &Caller) -> bool {
+    pub(super) async fn is_revoked(&self, caller: &Caller) -> bool {
         match caller.proof {
-            Proof::Admin => false,
             Proof::Stored(digest) => matches!(self.store.valid_token(digest).await, Ok(None)),
-            Proof::Until(expiry) => expiry <= Timestamp::now(),
+            Proof::Admin | Proof::Signed => false,
         }
     }
 
-    pub(super) fn check_reach(&self, caller: &Caller, request: &DrainRequest) -> Result<(), ApiError> {
+    /// The cluster that `request` is for, if the caller's token reaches it.
+    pub(super) fn check_reach(&self, caller: &Caller, request: &DrainRequest) -> Result<ClusterName, ApiError> {
         // The engine's own refusal would name every cluster.
         let cluster = match (&request.cluster, &caller.identity.clusters) {
             (Some(named), _) => named.clone(),
@@ -109,7 +116,7 @@ impl Api {
             (None, _) => self.engine.cluster_of(request)?,
         };
         if caller.identity.reaches(&cluster) {
-            return Ok(());
+            return Ok(self.engine.cluster_of(request)?);
         }
         Err(ApiError::new(ProblemCode::Forbidden, format!("the token is not for the cluster {cluster}")))
     }
@@ -139,6 +146,7 @@ impl Api {
         let bearer = credentials.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"));
         let (_, token) = bearer.ok_or_else(|| unauthorized("send the header Authorization: Bearer TOKEN"))?;
         let caller = self.identify(token.trim()).await?;
+        self.limits.request(&caller.identity.actor)?;
         // Postgres would refuse it as part of a name.
         if request.path().contains("%00") {
             return Err(no_such_path(request.request()));
@@ -155,8 +163,14 @@ pub async fn authenticate(
 ) -> Result<ServiceResponse<impl MessageBody>, Error> {
     Ok(match api.admit(&request).await {
         Ok(caller) => {
-            request.extensions_mut().insert(caller);
-            next.call(request).await?.map_into_left_body()
+            let may_wait = request.query_string().contains("wait=");
+            request.extensions_mut().insert(caller.clone());
+            let response = next.call(request).await?;
+            if may_wait && (caller.has_expired() || api.is_revoked(&caller).await) {
+                let lapsed = unauthorized("the token has expired or been revoked meanwhile");
+                return Ok(response.error_response(lapsed).map_into_right_body());
+            }
+            response.map_into_left_body()
         }
         Err(error) => request.error_response(error).map_into_right_body(),
     })

@@ -212,7 +212,16 @@ impl Observation {
         self.marked.get(&drain).next().is_some()
     }
 
-    fn put(&mut self, kind: Kind, object: Object) {
+    fn put(&mut self, kind: Kind, mut object: Object) {
+        if let Object::Pod(pod) = &mut object {
+            let sibling = || self.pod(self.group(&pod.owner.as_ref()?.uid).ready.first()?);
+            if let Some(known) = self.pod(&pod.id.uid).or_else(sibling) {
+                pod.share_with(known);
+            }
+            if let Some(node) = pod.node.as_ref().and_then(|name| self.node_named(name)) {
+                pod.node = Some(node.name.clone());
+            }
+        }
         let uid = object.uid().clone();
         let old = self.objects.remove(&uid).map(|(_, old)| old);
         // Matching pods against budgets is the costly part, and most changes leave the matches alone.

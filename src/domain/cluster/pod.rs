@@ -109,6 +109,21 @@ impl Pod {
         [Some(self.version.clone()), None]
     }
 
+    /// Takes over `other`'s copy of whatever the two have in common. Replicas have most of it in common.
+    pub(super) fn share_with(&mut self, other: &Self) {
+        fn share<T: Clone + PartialEq>(ours: &mut T, theirs: &T) {
+            if ours == theirs {
+                ours.clone_from(theirs);
+            }
+        }
+        share(&mut self.id, &other.id);
+        share(&mut self.id.namespace, &other.id.namespace);
+        share(&mut self.labels, &other.labels);
+        share(&mut self.owner, &other.owner);
+        share(&mut self.affinity, &other.affinity);
+        share(&mut self.tolerations, &other.tolerations);
+    }
+
     pub fn is_terminating(&self) -> bool {
         self.deadline.is_some()
     }

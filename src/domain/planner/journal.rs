@@ -25,6 +25,19 @@ pub struct Batch {
     pub refreshed: BTreeSet<Slot>,
 }
 
+impl Batch {
+    /// Whether the drain's blockers or warnings may differ from what they were.
+    pub fn changes_concerns(&self) -> bool {
+        let Self { before, after, refreshed, .. } = self;
+        !refreshed.is_empty()
+            || before.blockers != after.blockers
+            || before.warnings.len() != after.warnings.len()
+            || self.events.iter().any(
+                |it| matches!(it.event, Event::Node(_, NodeEvent::NodePhaseChanged { phase }) if phase.has_ended()),
+            )
+    }
+}
+
 pub struct Journal {
     drain: Drain,
     before: Option<Drain>,
