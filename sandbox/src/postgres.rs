@@ -11,31 +11,40 @@ use crate::{Folder, Port, Process, tools};
 
 const USER: &str = "ebbtide";
 
-/// Without `fsync` a commit still survives a crash of Postgres, though not one of the machine.
-const SETTINGS: [&str; 5] = [
+const SETTINGS: [&str; 4] = [
     "listen_addresses=127.0.0.1",
     "unix_socket_directories=",
     "dynamic_shared_memory_type=mmap",
     "max_connections=500",
-    "fsync=off",
 ];
 
 /// A Postgres server on loopback that trusts every password.
 pub struct Postgres {
     process: Option<Process>,
+    fsync: &'static str,
     port: Port,
     folder: Folder,
 }
 
 impl Postgres {
+    /// Without `fsync` a commit still survives a crash of Postgres, though not one of the machine.
     pub fn start() -> Result<Self> {
+        Self::start_with("fsync=off")
+    }
+
+    /// With Postgres's default durability, for measurements.
+    pub fn start_durable() -> Result<Self> {
+        Self::start_with("fsync=on")
+    }
+
+    fn start_with(fsync: &'static str) -> Result<Self> {
         let folder = Folder::new("postgres")?;
         if let Some(user) = unprivileged_user()? {
             chown(folder.path(), Some(user.uid), Some(user.gid))?;
         }
         let flags = ["--username", USER, "--auth=trust", "--encoding=UTF8", "--no-locale", "--no-sync"];
         tools::run(server_command("initdb", &folder)?.args(flags))?;
-        let mut postgres = Self { process: None, port: Port::claim()?, folder };
+        let mut postgres = Self { process: None, fsync, port: Port::claim()?, folder };
         postgres.restart()?;
         Ok(postgres)
     }
@@ -49,7 +58,7 @@ impl Postgres {
         self.crash();
         let mut command = server_command("postgres", &self.folder)?;
         command.args(["-p", &self.port.address().port().to_string()]);
-        command.args(SETTINGS.iter().flat_map(|setting| ["-c", setting]));
+        command.args(SETTINGS.iter().chain([&self.fsync]).flat_map(|setting| ["-c", setting]));
         let mut process = Process::start("postgres", command, &self.folder, Signal::SIGQUIT)?;
         process.wait_until_ready(|| self.maintenance().query("SELECT 1").is_ok())?;
         self.process = Some(process);

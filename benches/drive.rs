@@ -1,0 +1,136 @@
+//! The real planner, draining the in-memory cluster on a simulated clock.
+
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use anyhow::{Context, Result, ensure};
+use ebbtide::domain::{
+    amount::Amount,
+    call::Call,
+    cluster::{Change, Kind},
+    drain::{Drain, DrainState},
+    event::{DrainEvent, Event, Recorded, Requested, Target},
+    names::DrainId,
+    planner::{Batch, Planner},
+    request::DrainRequest,
+};
+use jiff::{SignedDuration, Timestamp};
+use uuid::Uuid;
+
+use crate::{
+    objects::{self, Sort},
+    world::World,
+};
+
+pub const CLUSTER: &str = "in-memory";
+/// As many nodes as a server drains at once by default.
+pub const WIDE: u32 = 50;
+const ROUND_TRIP: SignedDuration = SignedDuration::from_millis(10);
+
+pub struct Drive {
+    world: World,
+    planner: Planner,
+    now: Timestamp,
+    pub id: DrainId,
+    pub first: Recorded,
+    /// How long each step took.
+    pub steps: Vec<Duration>,
+}
+
+impl Drive {
+    pub fn of(nodes: usize, at_once: u32) -> Result<Self> {
+        Self::in_world(World::new(nodes), nodes, at_once)
+    }
+
+    pub fn in_world(world: World, nodes: usize, at_once: u32) -> Result<Self> {
+        let (id, now) = (DrainId(Uuid::now_v7()), Timestamp::from_second(Timestamp::now().as_second())?);
+        let request = DrainRequest {
+            selector: Some("pool=old".parse().map_err(anyhow::Error::msg)?),
+            reason: Some("Kubernetes upgrade".into()),
+            max_parallel: Some(Amount::Count(at_once)),
+            ..DrainRequest::default()
+        };
+        let target = |it| Target { name: objects::node_name(it), uid: objects::uid(Sort::Node, it), domain: None };
+        let requested = Requested {
+            cluster: CLUSTER.into(),
+            request: Arc::new(request.checked()?),
+            nodes: (0..nodes).map(target).collect(),
+            idempotency: None,
+        };
+        let event = Event::Drain(DrainEvent::DrainRequested(Box::new(requested)));
+        let first = Recorded { seq: 1, time: now, actor: "admin".into(), event };
+        let mut planner = Planner::default();
+        world.list(|change| planner.observe(change));
+        planner.load(Drain::begin(id, &first)?);
+        Ok(Self { world, planner, now, id, first, steps: Vec::new() })
+    }
+
+    pub fn drain(&self) -> &Drain {
+        self.planner.drain(self.id).expect("the drain stays loaded")
+    }
+
+    /// Breaks every watch, and steps after each page of the lists, as a worker would.
+    pub fn relist(&mut self) {
+        Kind::ALL.iter().for_each(|kind| self.planner.observe(Change::Broken(*kind, "too old a version".into())));
+        let (mut delivered, mut calls) = (0_usize, Vec::new());
+        self.world.list(|change| {
+            self.planner.observe(change);
+            delivered += 1;
+            if delivered.is_multiple_of(500) {
+                let began = Instant::now();
+                calls.extend(self.planner.step(self.now).calls);
+                self.steps.push(began.elapsed());
+            }
+        });
+        self.perform(calls);
+    }
+
+    /// Steps until there are at least this many events, and gives them as one batch. None after the drain's end.
+    pub fn batch(&mut self, events: usize) -> Result<Option<Batch>> {
+        let mut joined: Option<Batch> = None;
+        while !self.drain().state.has_ended() && joined.as_ref().is_none_or(|it| it.events.len() < events) {
+            for batch in self.step()? {
+                match &mut joined {
+                    None => joined = Some(batch),
+                    Some(joined) => {
+                        joined.after = batch.after;
+                        joined.events.extend(batch.events);
+                        joined.refreshed.extend(batch.refreshed);
+                    }
+                }
+            }
+        }
+        if joined.is_none() {
+            let Drain { state, error, .. } = self.drain();
+            ensure!(*state == DrainState::Done && self.world.is_drained(), "the drain is {state}: {error:?}");
+        }
+        Ok(joined)
+    }
+
+    fn step(&mut self) -> Result<Vec<Batch>> {
+        let began = Instant::now();
+        let step = self.planner.step(self.now);
+        self.steps.push(began.elapsed());
+        let soon = self.now + ROUND_TRIP;
+        let answered = (!step.calls.is_empty() || self.drain().state.has_ended()).then_some(soon);
+        self.perform(step.calls);
+        let wake = [answered, self.world.next_due(), self.planner.next_wake()].into_iter().flatten().min();
+        self.now = wake.context("the drain is stuck")?.max(soon);
+        self.world.advance(self.now);
+        self.deliver();
+        Ok(step.batches)
+    }
+
+    fn perform(&mut self, calls: Vec<Call>) {
+        for call in calls {
+            self.planner.answer(call.ticket, self.world.perform(call.action, self.now), self.now);
+        }
+        self.deliver();
+    }
+
+    fn deliver(&mut self) {
+        self.world.changes.drain(..).for_each(|change| self.planner.observe(change));
+    }
+}

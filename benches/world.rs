@@ -1,0 +1,243 @@
+//! A cluster in a few bytes for each pod, all taken at the start, so that the memory that grows is the planner's.
+//!
+//! Its apps are Deployments of 2 to 30 replicas. Their replacements start on spare nodes, a tenth as many again.
+
+use std::collections::{BTreeSet, HashMap, HashSet};
+
+use ebbtide::domain::{
+    call::{Action, Answer, Inspection, Operation},
+    cluster::{Change, Kind, Node, Object, Pod, PodPhase, Version},
+    detachment::{Detachment, HASH_LABEL, Note, Stage},
+    marks::Marks,
+    names::NodeName,
+};
+use jiff::{SignedDuration, Timestamp};
+
+use crate::objects::{self, DAEMONS, Sort, number_in, scatter};
+
+pub const PODS_ON_A_NODE: usize = 30;
+const REPLICAS: [usize; 5] = [2, 3, 5, 10, 30];
+
+struct App {
+    replicas: usize,
+    healthy: usize,
+    version: u32,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Life {
+    Absent,
+    Starting,
+    Serving,
+    Stopping(Timestamp),
+}
+
+/// A pod on a node that is drained, and its replacement.
+struct Replica {
+    app: usize,
+    node: usize,
+    old: Life,
+    new: Life,
+    version: u32,
+}
+
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+enum Due {
+    Started(usize),
+    Stopped(usize),
+}
+
+pub struct World {
+    apps: Vec<App>,
+    replicas: Vec<Replica>,
+    marks: Vec<(Marks, u32)>,
+    residents: HashMap<NodeName, (usize, Vec<usize>)>,
+    notes: HashMap<usize, Note>,
+    due: BTreeSet<(Timestamp, Due)>,
+    /// What the watches have not delivered yet.
+    pub changes: Vec<Change>,
+}
+
+fn version(count: u32) -> Version {
+    (100_000_000 + count).to_string().into()
+}
+
+impl World {
+    pub fn new(nodes: usize) -> Self {
+        let pods = nodes * (PODS_ON_A_NODE - DAEMONS.len());
+        let (mut apps, mut replicas) = (Vec::new(), Vec::with_capacity(pods));
+        let mut residents: HashMap<_, _> = (0..nodes).map(|it| (objects::node_name(it), (it, Vec::new()))).collect();
+        while replicas.len() < pods {
+            let count = REPLICAS[apps.len() % REPLICAS.len()].min(pods - replicas.len());
+            for number in replicas.len()..replicas.len() + count {
+                let node = (scatter(Sort::Pod, number) >> 20) as usize % nodes;
+                residents.entry(objects::node_name(node)).or_default().1.push(number);
+                replicas.push(Replica { app: apps.len(), node, old: Life::Serving, new: Life::Absent, version: 0 });
+            }
+            apps.push(App { replicas: count, healthy: count, version: 0 });
+        }
+        let marks = vec![(Marks::default(), 0); nodes + nodes.div_ceil(10)];
+        Self { apps, replicas, marks, residents, notes: HashMap::new(), due: BTreeSet::new(), changes: Vec::new() }
+    }
+
+    /// Lists every kind, as a watch does at its start and after it has broken.
+    pub fn list(&self, mut deliver: impl FnMut(Change)) {
+        let workloads = |which: usize| {
+            let apps = self.apps.iter().enumerate();
+            let both = apps.map(|(number, app)| objects::workloads(number, app.replicas));
+            both.filter_map(move |both| both.into_iter().nth(which)).map(|it| Object::Workload(Box::new(it)))
+        };
+        for &kind in Kind::ALL {
+            let all: Box<dyn Iterator<Item = Object>> = match kind {
+                Kind::Node => Box::new((0..self.marks.len()).map(|it| Object::Node(Box::new(self.node(it))))),
+                Kind::Pod => {
+                    let apps = (0..self.replicas.len()).flat_map(|it| [self.old(it), self.replacement(it)]).flatten();
+                    let daemons = (0..self.residents.len()).flat_map(daemons);
+                    Box::new(apps.chain(daemons).map(|pod| Object::Pod(Box::new(pod))))
+                }
+                Kind::Budget => Box::new((0..self.apps.len()).filter_map(|it| self.budget(it))),
+                Kind::Deployment => Box::new(workloads(0)),
+                Kind::ReplicaSet => Box::new(workloads(1)),
+                _ => Box::new(std::iter::empty()),
+            };
+            let mut present = HashSet::new();
+            for object in all {
+                present.insert(object.uid().clone());
+                deliver(Change::Put(kind, object));
+            }
+            deliver(Change::Listed(kind, present));
+            deliver(Change::Watching(kind));
+        }
+    }
+
+    pub fn perform(&mut self, action: Action, now: Timestamp) -> Answer {
+        match action {
+            Action::Inspect(name) => {
+                let (node, residents) = &self.residents[&name];
+                let pods = residents.iter().filter_map(|it| self.old(*it)).chain(daemons(*node)).collect();
+                return Answer::Inspected(Box::new(Inspection { node: Some(self.node(*node)), pods }));
+            }
+            Action::Change(Operation::Mark { node, marks }) => {
+                let number = number_in(&node.uid);
+                self.marks[number] = (marks, self.marks[number].1 + 1);
+                self.changes.push(Change::Put(Kind::Node, Object::Node(Box::new(self.node(number)))));
+            }
+            Action::Change(Operation::Evict { pod, .. }) => return self.evict(number_in(&pod.uid), now),
+            Action::Change(Operation::Detach { pod, note, .. }) => {
+                let number = number_in(&pod.uid);
+                self.notes.insert(number, note);
+                self.replace(number, now);
+            }
+            other => panic!("a healthy drain does not ask for {other:?}"),
+        }
+        Answer::Done
+    }
+
+    pub fn next_due(&self) -> Option<Timestamp> {
+        self.due.first().map(|(time, _)| *time)
+    }
+
+    pub fn advance(&mut self, now: Timestamp) {
+        while self.next_due().is_some_and(|time| time <= now)
+            && let Some((_, due)) = self.due.pop_first()
+        {
+            match due {
+                Due::Started(number) => {
+                    self.replicas[number].new = Life::Serving;
+                    self.announce(self.replacement(number));
+                    self.recount(self.replicas[number].app, 1);
+                }
+                Due::Stopped(number) => {
+                    self.replicas[number].old = Life::Absent;
+                    self.notes.remove(&number);
+                    self.changes.push(Change::Removed(Kind::Pod, objects::uid(Sort::Pod, number)));
+                }
+            }
+        }
+    }
+
+    pub fn is_drained(&self) -> bool {
+        self.replicas.iter().all(|replica| replica.old == Life::Absent)
+    }
+
+    fn evict(&mut self, number: usize, now: Timestamp) -> Answer {
+        let Replica { app, old: Life::Serving, .. } = self.replicas[number] else { return Answer::Gone };
+        if matches!(self.budget(app), Some(Object::Budget(budget)) if budget.allowed == 0) {
+            return Answer::NoAllowance("Cannot evict pod as it would violate the pod's disruption budget.".into());
+        }
+        self.replicas[number].old = Life::Stopping(now + SignedDuration::from_secs(30));
+        self.due.insert((now + a_few_seconds(Sort::Pod, number), Due::Stopped(number)));
+        self.replace(number, now);
+        self.recount(app, -1);
+        Answer::Done
+    }
+
+    /// The pod has left its ReplicaSet, which starts another unless it has done so already.
+    fn replace(&mut self, number: usize, now: Timestamp) {
+        self.replicas[number].version += 1;
+        self.announce(self.old(number));
+        if self.replicas[number].new == Life::Absent {
+            self.replicas[number].new = Life::Starting;
+            self.due.insert((now + a_few_seconds(Sort::Replacement, number), Due::Started(number)));
+            self.announce(self.replacement(number));
+        }
+    }
+
+    fn announce(&mut self, pod: Option<Pod>) {
+        self.changes.extend(pod.map(|pod| Change::Put(Kind::Pod, Object::Pod(Box::new(pod)))));
+    }
+
+    fn recount(&mut self, number: usize, change: isize) {
+        let app = &mut self.apps[number];
+        (app.healthy, app.version) = (app.healthy.saturating_add_signed(change), app.version + 1);
+        self.changes.extend(self.budget(number).map(|budget| Change::Put(Kind::Budget, budget)));
+    }
+
+    fn node(&self, number: usize) -> Node {
+        let (marks, count) = self.marks[number].clone();
+        Node { marks, version: version(count), ..objects::node(number) }
+    }
+
+    fn budget(&self, number: usize) -> Option<Object> {
+        let app = &self.apps[number];
+        let mut budget = objects::budget(number, app.replicas, app.healthy)?;
+        budget.version = version(app.version);
+        Some(Object::Budget(Box::new(budget)))
+    }
+
+    fn old(&self, number: usize) -> Option<Pod> {
+        let replica = &self.replicas[number];
+        let mut pod = living(replica.old, || objects::pod(Sort::Pod, number, replica.app, replica.node))?;
+        pod.version = version(replica.version);
+        if let Some(note) = self.notes.get(&number).cloned() {
+            (pod.labels, pod.owner) = (pod.labels.without(HASH_LABEL), Some(objects::deployment(replica.app)));
+            pod.detachment = Some(Box::new(Detachment { note, stage: Stage::Detached }));
+        }
+        Some(pod)
+    }
+
+    fn replacement(&self, number: usize) -> Option<Pod> {
+        let (replica, drained) = (&self.replicas[number], self.residents.len());
+        let spare = drained + number % (self.marks.len() - drained);
+        let pod = living(replica.new, || objects::pod(Sort::Replacement, number, replica.app, spare))?;
+        Some(Pod { version: version((replica.new == Life::Serving).into()), ..pod })
+    }
+}
+
+fn living(life: Life, running: impl FnOnce() -> Pod) -> Option<Pod> {
+    match life {
+        Life::Absent => None,
+        Life::Starting => Some(Pod { phase: PodPhase::Pending, ready_since: None, ..running() }),
+        Life::Serving => Some(running()),
+        Life::Stopping(deadline) => Some(Pod { deadline: Some(deadline), ..running() }),
+    }
+}
+
+fn daemons(node: usize) -> impl Iterator<Item = Pod> {
+    (0..DAEMONS.len()).map(move |set| objects::daemon(set, node))
+}
+
+/// From 2 to 10 seconds, in hundredths.
+fn a_few_seconds(sort: Sort, number: usize) -> SignedDuration {
+    SignedDuration::from_millis(2000 + 10 * ((scatter(sort, number) >> 40) % 800).cast_signed())
+}
