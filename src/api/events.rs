@@ -1,9 +1,13 @@
 //! The history, by the page or as a stream.
 
+use std::sync::LazyLock;
+
 use actix_web::{
     HttpRequest, get,
     web::{Data, Path, ReqData},
 };
+use serde_json::json;
+use utoipa::PartialSchema;
 
 use super::{
     Api,
@@ -14,8 +18,9 @@ use super::{
     stream::{self, Feed},
 };
 use crate::{
+    domain::event::{DrainEvent, NodeEvent, PodEvent},
     store::EventFilter,
-    wire::{DrainId, EventQuery, EventView, Page, PageQuery},
+    wire::{DrainId, EventQuery, EventView, InvalidField, Page, PageQuery},
 };
 
 /// Read or follow a drain's events
@@ -37,7 +42,7 @@ pub async fn of_drain(
     let window = paging::window(query.0.after.as_deref(), query.0.limit)?;
     api.require_drain(*id).await?;
     if stream::is_wanted(&http) {
-        return stream::open(api, caller.into_inner(), &http, Feed::Drain(*id), window.after);
+        return stream::open(api, caller.into_inner(), &http, Feed::Drain(*id), window.after).await;
     }
     Ok(paging::page(api.store.events(*id, &window).await?, &window))
 }
@@ -54,12 +59,24 @@ pub async fn of_all(api: Data<Api>, caller: ReqData<Caller>, http: HttpRequest, 
     let EventQuery { since, until, kind, actor, requester, drain, cluster, node, namespace, pod, after, limit } =
         query.0;
     let window = paging::window(after.as_deref(), limit)?;
-    let kinds = kind.iter().flat_map(|kinds| kinds.split(',')).map(|kind| kind.trim().into()).collect();
+    let kinds = kind.iter().flat_map(|kinds| kinds.split(',')).map(known_kind).collect::<Result<_, _>>()?;
     let clusters = caller.identity.narrow(cluster);
     let filter =
         EventFilter { since, until, kinds, actor, requester, drain, clusters, node, namespace, pod, of_drains: false };
     if stream::is_wanted(&http) {
-        return stream::open(api, caller.into_inner(), &http, Feed::All(Box::new(filter)), window.after);
+        return stream::open(api, caller.into_inner(), &http, Feed::All(Box::new(filter)), window.after).await;
     }
     Ok(paging::page(api.store.audit(&filter, &window).await?, &window))
+}
+
+/// A misspelt type would match nothing, and read as if nothing had happened.
+fn known_kind(kind: &str) -> Result<String, InvalidField> {
+    static KINDS: LazyLock<Vec<String>> = LazyLock::new(|| {
+        let schemas = [DrainEvent::schema(), NodeEvent::schema(), PodEvent::schema()].map(|schema| json!(schema));
+        let variants = schemas.iter().filter_map(|schema| schema["oneOf"].as_array()).flatten();
+        variants.filter_map(|variant| Some(variant.pointer("/properties/type/enum/0")?.as_str()?.into())).collect()
+    });
+    let kind = kind.trim();
+    let unknown = || InvalidField::new("type", format!("`{kind:.100}` is not one of {}", KINDS.join(", ")));
+    KINDS.iter().find(|known| *known == kind).cloned().ok_or_else(unknown)
 }

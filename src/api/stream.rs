@@ -15,6 +15,7 @@ use tokio::{
     sync::{OwnedSemaphorePermit, broadcast, watch},
     time::{Instant, sleep, sleep_until},
 };
+use tracing::error;
 
 use super::{
     Api,
@@ -68,7 +69,7 @@ pub fn is_wanted(http: &HttpRequest) -> bool {
     header_of(http, header::ACCEPT.as_str()).is_some_and(|accepted| accepted.contains(EVENT_STREAM))
 }
 
-pub fn open(api: Data<Api>, caller: Caller, http: &HttpRequest, feed: Feed, after: Option<u64>) -> Reply {
+pub async fn open(api: Data<Api>, caller: Caller, http: &HttpRequest, feed: Feed, after: Option<u64>) -> Reply {
     let mut stream = Stream {
         cursor: paging::cursor(RESUME_HEADER, header_of(http, RESUME_HEADER))?.or(after).unwrap_or_default(),
         _permit: api.limits.stream()?,
@@ -80,8 +81,11 @@ pub fn open(api: Data<Api>, caller: Caller, http: &HttpRequest, feed: Feed, afte
         caller,
         feed,
     };
+    // Before the status is sent, so that a stream that cannot go on is refused with the cause.
+    let mut first = b"retry: 1000\n\n".to_vec();
+    stream.read_store(&mut first).await?;
     let body = async_stream::stream! {
-        yield Ok::<_, Infallible>(Bytes::from_static(b"retry: 1000\n\n"));
+        yield Ok::<_, Infallible>(Bytes::from(first));
         let stop = stream.api.stop.clone();
         while let Some(Some(frames)) = stop.run_until_cancelled(stream.next()).await {
             yield Ok(frames.into());
@@ -110,12 +114,15 @@ impl Stream {
                     (self.heartbeat, self.source) = (Instant::now() + HEARTBEAT, Source::Store);
                     frames.extend(b":\n\n");
                 }
-                Source::Store => {
+                Source::Store => match self.read_store(&mut frames).await {
+                    Ok(()) => {}
                     // While Postgres is down the stream stays open, and goes on from the same place.
-                    if self.read_store(&mut frames).await.is_err() {
-                        sleep(RETRY).await;
+                    Err(StoreError::Unavailable(_)) => sleep(RETRY).await,
+                    Err(error @ StoreError::Unreadable(_)) => {
+                        error!(%error, after = self.cursor, "a stream cannot go on");
+                        return None;
                     }
-                }
+                },
                 Source::Tail => select! {
                     news = self.news.recv() => self.take(news.as_deref().unwrap_or_default(), &mut frames),
                     Ok(()) = self.revocations.changed() => self.revocations.mark_changed(),

@@ -10,6 +10,7 @@ use tokio::{
 };
 
 use crate::{
+    engine::ports::StoreError,
     store::{EventFilter, Postgres, Window},
     wire::{DrainId, EventView},
 };
@@ -83,8 +84,12 @@ impl Tail {
             let _nobody_listens = self.news.send(Arc::new([]));
             return 0;
         }
-        let events =
-            store.audit(&EventFilter::default(), &Window { after: *cursor, limit: PAGE }).await.unwrap_or_default();
+        let events = store.audit(&EventFilter::default(), &Window { after: *cursor, limit: PAGE }).await;
+        if let Err(StoreError::Unreadable(_)) = events {
+            // Starts again past it. The streams that need the event meet it in the store, and say so.
+            *cursor = None;
+        }
+        let events = events.unwrap_or_default();
         if let Some((position, _)) = events.last() {
             *cursor = Some(*position);
             let _nobody_listens = self.news.send(events.iter().map(|(_, event)| event.into()).collect());

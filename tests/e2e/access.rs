@@ -14,6 +14,7 @@ const NO_DRAIN: &str = "00000000-0000-7000-8000-000000000000";
 const CALLS: &[(&str, &str, Option<&str>)] = &[
     ("GET", "/healthz", None),
     ("GET", "/readyz", None),
+    ("GET", "/metrics", None),
     ("GET", "/v1/whoami", Some("viewer")),
     ("GET", "/v1/events", Some("viewer")),
     ("GET", "/v1/drains", Some("viewer")),

@@ -3,8 +3,11 @@
 //! Each test has its own namespace, nodes, database and server. Verdicts come from the API server's audit log and from
 //! what the stand-in kubelets saw. `./dev test` installs the tools; after that, `cargo test --test e2e` will do.
 
+mod access;
+mod audit_feed;
 mod budgets;
 mod capacity;
+mod chart;
 mod cli;
 mod clusters;
 mod conflicts;
@@ -14,9 +17,12 @@ mod fleets;
 mod hand_back;
 mod history;
 mod keep_serving;
+mod limits;
 mod local_server;
 mod many_nodes;
 mod marks;
+mod node_events;
+mod oidc;
 mod outages;
 mod phases;
 mod plans;
@@ -32,3 +38,5 @@ mod settings;
 mod stage;
 mod steering;
 mod timeouts;
+mod tls;
+mod webhooks;

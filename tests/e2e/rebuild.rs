@@ -14,11 +14,12 @@ use crate::stage::{DELAY, Stage, assert_mentions, db, movable, problem};
 const STORED: &str = "events (position, drain, seq, time, type, format, actor, requester, cluster, node, namespace, \
                       pod, pod_uid, data)";
 const EMPTY: &str = "TRUNCATE drains, drain_nodes, drain_pods";
-const CORRUPT: &str = "UPDATE drains SET state = 'queued', active = true, requester = 'nobody', status = '{}', request = '[]';
+const CORRUPT: &str = "UPDATE drains SET state = 'queued', active = true, requester = 'nobody', status = '{}', request = '[]',
+                       concerns = '[]';
      UPDATE drain_nodes SET held = true, name = name || '-not', view = '{}';
      UPDATE drain_pods SET key = key || '-not', view = '{}';
      INSERT INTO drains SELECT gen_random_uuid(), cluster, requester, requested_at, state, active, open, version, labels,
-                               NULL, NULL, request, status FROM drains";
+                               NULL, NULL, request, status, concerns FROM drains";
 
 #[track_caller]
 fn rebuild(stage: &Stage) -> String {

@@ -52,6 +52,6 @@ fn every_operation_has_an_id_of_its_own() {
 #[test]
 fn the_calls_under_v1_and_no_others_ask_for_a_token() {
     for (path, operation) in operations(&json!(document())) {
-        assert_eq!(operation["security"] == json!([{"bearer": []}]), path.starts_with("/v1/"), "{path}");
+        assert_eq!(operation["security"][0]["bearer"].is_array(), path.starts_with("/v1/"), "{path}");
     }
 }

@@ -163,7 +163,7 @@ pub async fn authenticate(
 ) -> Result<ServiceResponse<impl MessageBody>, Error> {
     Ok(match api.admit(&request).await {
         Ok(caller) => {
-            let may_wait = request.query_string().contains("wait=");
+            let may_wait = form_urlencoded::parse(request.query_string().as_bytes()).any(|(key, _)| key == "wait");
             request.extensions_mut().insert(caller.clone());
             let response = next.call(request).await?;
             if may_wait && (caller.has_expired() || api.is_revoked(&caller).await) {
