@@ -48,6 +48,11 @@ impl Cluster {
         self.site().signing_key()
     }
 
+    /// The id of the API server's process, while it runs.
+    pub fn api_server_id(&self) -> Option<u32> {
+        self.control_plane.api_server_id()
+    }
+
     pub fn kill_api_server(&self) {
         self.control_plane.kill_api_server();
     }

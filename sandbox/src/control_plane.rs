@@ -66,6 +66,10 @@ impl ControlPlane {
         self.controller_manager.lock().unwrap().signal(signal);
     }
 
+    pub fn api_server_id(&self) -> Option<u32> {
+        self.api_server.lock().unwrap().as_ref().map(Process::id)
+    }
+
     pub fn kill_api_server(&self) {
         *self.api_server.lock().unwrap() = None;
     }

@@ -19,20 +19,10 @@ enum Command {
         #[arg(long)]
         keep: bool,
     },
-    /// Measure a drain.
-    #[command(subcommand)]
-    Bench(Bench),
+    /// Measure Ebbtide on a real control plane.
+    Bench(bench::Options),
     /// Kill replicas during continuous drains, and judge what became of the drains.
     Soak(soak::Options),
-}
-
-#[derive(clap::Subcommand)]
-enum Bench {
-    /// Under a node autoscaler, without `reserve_capacity` and with it.
-    Capacity {
-        #[arg(long, default_value_t = 1)]
-        runs: u32,
-    },
 }
 
 fn run(command: Command) -> Result<()> {
@@ -44,7 +34,7 @@ fn run(command: Command) -> Result<()> {
             demo.drain()?;
             if keep { demo.keep() } else { Ok(()) }
         }
-        Command::Bench(Bench::Capacity { runs }) => bench::capacity(&program, runs),
+        Command::Bench(options) => bench::run(&program, &options),
         Command::Soak(options) => soak::run(&program, &options),
     }
 }

@@ -119,7 +119,7 @@ impl Scene {
         self.api().delete(&self.budget_path(name)).ok();
     }
 
-    fn budgets(&self) -> String {
+    pub fn budgets(&self) -> String {
         format!("/apis/policy/v1/namespaces/{}/poddisruptionbudgets", self.name)
     }
 
@@ -237,6 +237,11 @@ impl Scene {
 
     pub fn serving(&self, app: &str) -> usize {
         self.cluster.kubelets.record().serving(&self.name, app).last().map_or(0, |&(_, count)| count)
+    }
+
+    /// When the number of serving pods last changed.
+    pub fn serving_since(&self, app: &str) -> Option<Instant> {
+        self.serving_counts(app).last().map(|&(time, _)| time)
     }
 
     /// The fewest pods that served at once, since the app came up.

@@ -88,6 +88,11 @@ impl Server {
         self.process().wait_for_exit(PATIENCE).unwrap()
     }
 
+    /// The id of its process.
+    pub fn id(&mut self) -> u32 {
+        self.process().id()
+    }
+
     /// `kill -9`.
     pub fn kill(&mut self) {
         self.end(Signal::SIGKILL);

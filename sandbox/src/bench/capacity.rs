@@ -1,4 +1,4 @@
-//! Measurements on a sandbox cluster.
+//! What `reserve_capacity` saves under a node autoscaler.
 
 use std::path::Path;
 use std::time::{Duration, Instant};
@@ -7,16 +7,18 @@ use anyhow::Result;
 use ebbtide_sandbox::{Account, App, Autoscaler, Cluster, Scene, Server};
 use serde_json::json;
 
+use super::report::{head, row, seconds};
+
 const PODS: usize = 6;
 const NODE_DELAY: Duration = Duration::from_secs(5);
 const START_TIME: &str = "1s";
 
 /// Retires a pool that has no spare room, without `reserve_capacity` and with it.
-pub fn capacity(program: &Path, runs: u32) -> Result<()> {
+pub fn run(program: &Path, runs: u32) -> Result<()> {
     println!(
-        "A StatefulSet has {PODS} pods, one to a node. A pod starts in {START_TIME}; a new node joins in {NODE_DELAY:?}.\n"
+        "\nA StatefulSet has {PODS} pods, one to a node. A pod starts in {START_TIME}; a new node joins in {NODE_DELAY:?}."
     );
-    println!("reserve_capacity   drained   all serving   short of a replica   nodes on order at once");
+    head(&["`reserve_capacity`", "Drained", "All serving", "Short of a replica", "Nodes on order at once"]);
     let cluster = Cluster::start()?;
     for (run, reserve) in (0..runs).flat_map(|run| [(run, false), (run, true)]) {
         retire_pool(program, &Scene::new(&cluster, &format!("run-{run}-{reserve}")), reserve)?;
@@ -36,9 +38,9 @@ fn retire_pool(program: &Path, scene: &Scene, reserve: bool) -> Result<()> {
 
     let began = Instant::now();
     server.drain(&json!({"nodes": nodes, "reserve_capacity": reserve})).ends("done");
-    let drained = began.elapsed().as_secs_f64();
+    let drained = seconds(began.elapsed());
     scene.wait_until_whole();
-    let (whole, short) = (began.elapsed().as_secs_f64(), scene.time_below("db", PODS).as_secs_f64());
-    println!("{reserve:<16}{drained:>8.1} s{whole:>12.1} s{short:>19.1} s{:>25}", autoscaler.most_at_once());
+    let (whole, short) = (seconds(began.elapsed()), seconds(scene.time_below("db", PODS)));
+    row(&[&format!("`{reserve}`"), &drained, &whole, &short, &autoscaler.most_at_once().to_string()]);
     Ok(())
 }

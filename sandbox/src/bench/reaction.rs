@@ -1,0 +1,122 @@
+//! How soon Ebbtide acts when a budget allows it, and how quiet it is until then.
+
+use std::collections::{BTreeMap, HashMap};
+use std::path::Path;
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use ebbtide_sandbox::{Account, App, Cluster, Lines, Scene, Server, text, wait};
+use jiff::Timestamp;
+use serde_json::{Value, json};
+
+use super::report::{head, milliseconds, percentile, row, seconds};
+use super::{follow, let_pass, requests_since, serve};
+
+/// One for each StatefulSet. They differ, so that the budgets do not recover in step.
+const START_TIMES: [&str; 4] = ["310ms", "370ms", "430ms", "490ms"];
+const PODS_PER_NODE: usize = 50;
+/// For the node's Events, which trail the steps that they tell of.
+const AFTERMATH: Duration = Duration::from_secs(3);
+
+pub fn run(program: &Path, evictions: usize, waiting: Duration) -> Result<()> {
+    let cluster = Cluster::start()?;
+    let (server, account) = serve(program, &cluster)?;
+    let delays = time_evictions(&Scene::new(&cluster, "moving"), &server, &account, evictions)?;
+    head(&["From allowance to eviction request", "p50", "p99", "Longest", "Ahead of the watch"]);
+    let [median, tail, longest] = [50, 99, 100].map(|percent| milliseconds(percentile(&delays, percent)));
+    let ahead = delays.iter().filter(|delay| delay.is_zero()).count();
+    row(&[&format!("{} evictions", delays.len()), &median, &tail, &longest, &ahead.to_string()]);
+    println!("\nFrom when the benchmark's own watch shows the allowance until the API server receives the request.");
+    println!("A request that is ahead of that watch counts as 0 ms.");
+
+    let requests = count_while_waiting(&Scene::new(&cluster, "waiting"), &server, &account, waiting)?;
+    head(&[&format!("Requests in {} of waiting, but for watches", seconds(waiting)), "Count"]);
+    for (kind, count) in &requests {
+        row(&[kind, &count.to_string()]);
+    }
+    row(&["All", &requests.values().sum::<usize>().to_string()]);
+    println!("\n`locked-0` is healthy under a budget that allows nothing, so it is due one eviction request a minute.");
+    Ok(())
+}
+
+fn time_evictions(scene: &Scene, server: &Server, account: &Account, wanted: usize) -> Result<Vec<Duration>> {
+    // The first pod of each set finds its allowance already there.
+    let replicas = wanted.div_ceil(START_TIMES.len()) + 1;
+    let pods = replicas * START_TIMES.len();
+    eprintln!("Moving {pods} pods of {} StatefulSets, one of each at a time", START_TIMES.len());
+    let add_pool = |pool: &str| -> Vec<_> {
+        let numbers = 0..pods.div_ceil(PODS_PER_NODE);
+        numbers.map(|number| scene.add_node(&format!("{pool}-{number}")).name().to_owned()).collect()
+    };
+    let old = add_pool("old");
+    for start in START_TIMES {
+        let name = format!("set-{start}");
+        scene.run([App::stateful_set(&name, replicas).starts_in(start)]);
+        scene.add_budget(&name, &name, json!({"maxUnavailable": 1}));
+    }
+    add_pool("new");
+
+    let version = text(&scene.api().get(&scene.budgets()).ok()["metadata"]["resourceVersion"]);
+    let budgets = scene.api().get(&scene.budgets()).query("watch", "true").query("resourceVersion", &version).lines();
+    let drain = server.drain(&json!({"nodes": old, "max_parallel": "100%"}));
+    let allowances = watch_allowances(budgets, pods)?;
+    follow(&drain)?;
+    let granted = account.evictions().into_iter().filter(|request| request.status == 201);
+    let delays =
+        granted.filter_map(|request| Some(request.received.duration_since(allowances.get(&request.name).copied()??)));
+    let delays: Vec<_> = delays.map(|delay| Duration::try_from(delay).unwrap_or_default()).collect();
+    ensure!(delays.len() >= wanted, "only {} evictions followed a new allowance", delays.len());
+    Ok(delays)
+}
+
+/// For each of `pods`, when the allowance appeared that it used, unless that was there from the start.
+///
+/// The API server names the pod in the status that spends the allowance, so the watch's order alone pairs the two.
+fn watch_allowances(mut budgets: Lines, pods: usize) -> Result<HashMap<String, Option<Timestamp>>> {
+    let (mut was_spent, mut appeared, mut used) = (HashMap::new(), HashMap::new(), HashMap::new());
+    while used.len() < pods {
+        let line = budgets.next().context("the watch of the budgets ended")?;
+        let now = Timestamp::now();
+        let change: Value = serde_json::from_str(&line)?;
+        let (budget, status) = (text(&change["object"]["metadata"]["name"]), &change["object"]["status"]);
+        for pod in status["disruptedPods"].as_object().into_iter().flat_map(|pods| pods.keys()) {
+            used.entry(pod.clone()).or_insert_with(|| appeared.remove(&budget));
+        }
+        let is_spent = status["disruptionsAllowed"] == 0;
+        if was_spent.insert(budget.clone(), is_spent) == Some(true) && !is_spent {
+            appeared.insert(budget, now);
+        }
+    }
+    Ok(used)
+}
+
+/// One budget allows nothing by design, and another because a pod elsewhere is not Ready.
+fn count_while_waiting(
+    scene: &Scene,
+    server: &Server,
+    account: &Account,
+    time: Duration,
+) -> Result<BTreeMap<String, usize>> {
+    eprintln!("Observing a blocked drain for {}", seconds(time));
+    let node = scene.add_node("old");
+    scene.run([App::stateful_set("locked", 1), App::stateful_set("short", 2)]);
+    let elsewhere = scene.add_node("new");
+    scene.add_budget("locked", "locked", json!({"maxUnavailable": 0}));
+    scene.create(&App::pod("unready").label("app", "short").on(&elsewhere).never_ready());
+    scene.add_budget("short", "short", json!({"minAvailable": 2}));
+    wait::until("the budget counts the unready pod", || {
+        scene.api().get(&scene.budget_path("short")).ok()["status"]["expectedPods"] == 3
+    });
+
+    let drain = server.drain(&json!({"nodes": [node.name()]}));
+    wait::until("the drain is blocked", || account.evictions().iter().any(|request| request.name == "locked-0"));
+    let_pass(AFTERMATH)?;
+    let since = Timestamp::now();
+    let_pass(time)?;
+    let mut counts = BTreeMap::new();
+    for request in requests_since(account, since) {
+        *counts.entry(format!("{} {} {}", request.verb, request.resource, request.name)).or_default() += 1;
+    }
+    ensure!(drain.read()["state"] == "running", "the drain did not wait");
+    Ok(counts)
+}
