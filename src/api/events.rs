@@ -28,7 +28,7 @@ use crate::{
 /// With `Accept: text/event-stream` they are streamed, each with its `seq` as the id, until the drain has ended.
 /// `Last-Event-ID` resumes a stream with no gap or repeat.
 #[utoipa::path(tag = "history", operation_id = "list_drain_events",
-    params(("id" = DrainId, Path), PageQuery, ("Last-Event-ID" = Option<u64>, Header)),
+    params(("id" = DrainId, Path), PageQuery, ("Last-Event-ID" = Option<String>, Header, description = "A stream's cursor.")),
     responses((status = 200, description = "A page of events, or a stream of them.",
         content((Page<EventView> = "application/json"), (String = "text/event-stream")))))]
 #[get("/drains/{id}/events")]
@@ -51,7 +51,8 @@ pub async fn of_drain(
 ///
 /// Every drain's, in commit order: a reader that keeps its cursor misses none. With `Accept: text/event-stream` they
 /// are streamed, each with its `position` as the id. `Last-Event-ID` resumes a stream with no gap or repeat.
-#[utoipa::path(tag = "history", operation_id = "list_events", params(EventQuery, ("Last-Event-ID" = Option<u64>, Header)),
+#[utoipa::path(tag = "history", operation_id = "list_events",
+    params(EventQuery, ("Last-Event-ID" = Option<String>, Header, description = "A stream's cursor.")),
     responses((status = 200, description = "A page of events, or a stream of them.",
         content((Page<EventView> = "application/json"), (String = "text/event-stream")))))]
 #[get("/events")]

@@ -1,13 +1,17 @@
 //! Bodies and query strings, with errors that name the field at fault.
 
 use std::{
+    collections::BTreeMap,
     fmt::Display,
     future::{Ready, ready},
 };
 
 use actix_web::{FromRequest, HttpRequest, dev::Payload, web};
 use futures::future::LocalBoxFuture;
-use serde::de::{DeserializeOwned, IgnoredAny};
+use serde::{
+    Deserialize,
+    de::{DeserializeOwned, IgnoredAny},
+};
 
 use super::problem::ApiError;
 use crate::wire::{InvalidField, ProblemCode};
@@ -17,7 +21,7 @@ const LARGEST_BODY: usize = 4 << 20;
 /// A JSON object, whatever its content type says: `curl -d` calls it a form.
 pub struct Body<T, const OPTIONAL: bool = false>(pub T);
 
-/// No body at all counts as an empty object.
+/// No body at all, or `null`, counts as an empty object.
 pub type OptionalBody<T> = Body<T, true>;
 
 impl<T: DeserializeOwned, const OPTIONAL: bool> FromRequest for Body<T, OPTIONAL> {
@@ -31,7 +35,7 @@ impl<T: DeserializeOwned, const OPTIONAL: bool> FromRequest for Body<T, OPTIONAL
                 |_| ApiError::new(ProblemCode::BodyTooLarge, format!("a body may have {LARGEST_BODY} bytes"));
             let bytes = payload.await.map_err(malformed)?.to_bytes_limited(LARGEST_BODY).await;
             let bytes = bytes.map_err(too_large)?.map_err(malformed)?;
-            parse(if OPTIONAL && bytes.trim_ascii().is_empty() { b"{}" } else { &bytes }).map(Self)
+            parse(if OPTIONAL && matches!(bytes.trim_ascii(), b"" | b"null") { b"{}" } else { &bytes }).map(Self)
         })
     }
 }
@@ -42,6 +46,18 @@ fn parse<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, ApiError> {
     if !bytes.trim_ascii().starts_with(b"{") {
         return Err(InvalidField::new("body", "is not a JSON object").into());
     }
+    read::<Nested>(bytes)?;
+    read(bytes)
+}
+
+/// The objects within a body. serde would also take a list for one, and fill its fields by position.
+#[derive(Deserialize)]
+struct Nested {
+    #[serde(rename = "pods")]
+    _pods: Option<BTreeMap<String, IgnoredAny>>,
+}
+
+fn read<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, ApiError> {
     serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_slice(bytes))
         .map_err(|error| if error.inner().is_data() { invalid(&error) } else { malformed(error.inner()) })
 }

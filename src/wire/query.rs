@@ -54,6 +54,7 @@ pub struct PodQuery {
 #[into_params(parameter_in = Query)]
 pub struct WaitQuery {
     /// Answers when it has ended, or after this long: at most `1h`.
+    #[param(value_type = Option<String>, example = "5s")]
     pub wait: Option<Duration>,
 }
 

@@ -69,6 +69,14 @@ fn too_many_or_too_long_values_are_refused_with_their_limit() {
 }
 
 #[test]
+fn a_list_is_not_taken_for_the_pod_policy_and_null_is_taken_for_no_body() {
+    let stage = Stage::with([]);
+    let request = stage.request(json!({"pods": ["evict"]}));
+    assert_invalid(stage.server.api().post("/v1/drains", &request), "pods", &["expected a map"]);
+    stage.delayed_drain().command("pause", &Value::Null).ok();
+}
+
+#[test]
 fn a_page_and_a_wait_have_a_largest_size() {
     let stage = Stage::with([]);
     let (api, drain) = (stage.server.api(), stage.drain());
@@ -95,6 +103,22 @@ fn streams_and_waits_past_the_limit_are_refused_until_one_closes() {
     stage.end_delay();
     open.for_each(drop);
     wait::until("the stream's place is free", || drain.get("?wait=1s").succeeds());
+}
+
+#[test]
+fn a_wait_whose_token_is_revoked_meanwhile_gets_no_answer() {
+    // With one place, a refusal shows that the wait has begun.
+    let stage = stage_with("EBBTIDE_MAX_STREAMS", "1");
+    let (api, drain) = (stage.server.api(), stage.delayed_drain());
+    let token = api.post("/v1/tokens", &json!({"name": "brief", "role": "viewer"})).ok();
+    let (holder, path) = (api.with_token(token["secret"].as_str()), format!("/v1/drains/{}?wait=1h", drain.id()));
+    let waiter = std::thread::spawn(move || {
+        wait::until_some("the wait has a place", || Some(holder.get(&path).send()).filter(|it| it.status != 429))
+    });
+    wait::until("the wait has begun", || drain.get("?wait=0s").send().status == 429);
+    api.delete("/v1/tokens/brief").ok();
+    stage.end_delay();
+    assert_mentions(&problem(waiter.join().unwrap(), 401, "unauthorized")["detail"], &["meanwhile"]);
 }
 
 #[test]
