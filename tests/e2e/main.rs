@@ -23,6 +23,7 @@ mod fleets;
 mod hand_back;
 mod history;
 mod keep_serving;
+mod limits;
 mod local_server;
 mod many_nodes;
 mod marks;
