@@ -183,9 +183,13 @@ impl Census {
                     .get_or_create(&of(&drain.cluster, &[("state", &state)]))
                     .inc_by(count.try_into().unwrap_or_default());
             }
+            for (code, count) in &drain.blocker_counts {
+                blockers
+                    .get_or_create(&of(&drain.cluster, &[("code", code)]))
+                    .inc_by((*count).try_into().unwrap_or_default());
+            }
             for blocker in &drain.blockers {
                 let labels = of(&drain.cluster, &[("code", &blocker.cause.code())]);
-                blockers.get_or_create(&labels).inc();
                 keep_oldest(&ages.get_or_create(&labels), blocker.since);
             }
             if let Some(since) = drain.stuck_since() {

@@ -1,6 +1,9 @@
 //! What the API shows of a drain. Each view is a pure function of the drain's state.
 
-use std::sync::Arc;
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -20,6 +23,8 @@ use super::{
 
 /// The most blockers and warnings in a drain's own view. Its nodes and its events have them all.
 const MOST_SHOWN: usize = 200;
+/// A healthy drain of many nodes has hundreds of routine waits, and its view is what every dashboard polls.
+const ROUTINE_SHOWN: usize = 8;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct DrainView {
@@ -45,8 +50,12 @@ pub struct DrainStatus {
     #[serde(default)]
     pub progressed_at: Timestamp,
     pub progress: Progress,
-    /// Those that waiting cannot mend come first, then the oldest. At most 200.
+    /// Those that waiting cannot mend come first, then the oldest. At most 200; of the routine ones, the first 8 and
+    /// the first of each code.
     pub blockers: Vec<Blocker>,
+    /// How many there are in all, by code.
+    #[serde(default)]
+    pub blocker_counts: BTreeMap<BlockerCode, usize>,
     /// The first 200.
     pub warnings: Vec<Warning>,
     pub warning_count: usize,
@@ -121,7 +130,14 @@ impl DrainStatus {
         let of_nodes = drain.set(NodeSet::Blocked).iter().flat_map(|slot| drain.node(*slot).blockers.iter());
         let mut blockers: Vec<&Blocker> = drain.blockers.iter().chain(of_nodes).collect();
         blockers.sort_by_key(|blocker| (!blocker.hopeless, blocker.routine, blocker.since));
+        let (mut blocker_counts, mut routine_codes, mut routine) = (BTreeMap::new(), BTreeSet::new(), 0);
+        blockers.retain(|blocker| {
+            *blocker_counts.entry(blocker.cause.code()).or_default() += 1;
+            routine += usize::from(blocker.routine);
+            !blocker.routine || routine_codes.insert(blocker.cause.code()) || routine <= ROUTINE_SHOWN
+        });
         Self {
+            blocker_counts,
             blockers: blockers.into_iter().take(MOST_SHOWN).cloned().collect(),
             warnings: drain.warnings.iter().take(MOST_SHOWN).cloned().collect(),
             ..Self::brief(drain)
@@ -143,6 +159,7 @@ impl DrainStatus {
             progressed_at: drain.progressed_at,
             progress: drain.progress,
             blockers: Vec::new(),
+            blocker_counts: BTreeMap::new(),
             warnings: Vec::new(),
             warning_count: drain.warnings.len(),
             error: drain.error.clone(),

@@ -50,8 +50,8 @@ pub async fn drain(db: &mut PgConnection, drain: &Drain, idempotency: Option<&Id
 }
 
 fn concerns(drain: &Drain) -> Result<String, StoreError> {
-    let DrainStatus { blockers, warnings, .. } = DrainStatus::of(drain);
-    Ok(to_string(&(blockers, warnings))?)
+    let DrainStatus { blockers, blocker_counts, warnings, .. } = DrainStatus::of(drain);
+    Ok(to_string(&(blockers, blocker_counts, warnings))?)
 }
 
 /// Whether the drain was still at the version that `batch` follows. If not, nothing is written.

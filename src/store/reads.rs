@@ -162,8 +162,8 @@ impl DrainRow {
 }
 
 pub fn drain_status(status: &str, concerns: &str) -> Result<DrainStatus, StoreError> {
-    let (blockers, warnings) = serde_json::from_str(concerns)?;
-    Ok(DrainStatus { blockers, warnings, ..serde_json::from_str(status)? })
+    let (blockers, blocker_counts, warnings) = serde_json::from_str(concerns)?;
+    Ok(DrainStatus { blockers, blocker_counts, warnings, ..serde_json::from_str(status)? })
 }
 
 pub async fn drain(db: impl PgExecutor<'_>, id: DrainId) -> Result<Option<DrainView>, StoreError> {

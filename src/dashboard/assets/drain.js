@@ -31,12 +31,12 @@ function concerns(drain) {
   const worrying = drain.blockers.filter((blocker) => !blocker.routine);
   const shown = worrying.length ? worrying : drain.blockers.slice(0, isStalled(drain) ? undefined : 3);
   const title = worrying.length || isStalled(drain) ? "What is holding it up" : "What it is waiting for";
-  const unshown = worrying.length ? drain.blockers.length - shown.length : 0;
+  const unshown = Object.values(drain.blocker_counts).reduce((sum, number) => sum + number, -shown.length);
   const warnings = drain.warnings.map(({ node, message }) => [node && `${node}: `, message]);
   return [
     drain.error && h("p", { class: "card bad" }, symbol("bad"), drain.error),
     shown.length > 0 && section(title, blockerCards(shown)),
-    unshown > 0 && quiet(`And ${count(unshown, "routine wait")}.`),
+    unshown > 0 && quiet(`And ${count(unshown, "more wait")}.`),
     warnings.length > 0 && section(count(drain.warning_count, "warning"), notes(warnings)),
   ];
 }
@@ -67,7 +67,7 @@ export function drainPage(main, { me, signal }, id) {
     const commands = commandsFor(drain, me);
     redraw(head, [word, drain.progress, drain.blockers[0]?.since], () => summary(drain));
     redraw(buttons, commands, () => commands.map((name) => commandButton(id, name)));
-    redraw(blockers, [word, drain.blockers, drain.warning_count, drain.error], () => concerns(drain));
+    redraw(blockers, [word, drain.blockers, drain.blocker_counts, drain.warning_count, drain.error], () => concerns(drain));
     nodes.stretch(drain);
     if (drain.version !== version) {
       const showNodes = (/** @type {DrainNode[]} */ items) => nodes.show(drain, items);

@@ -35,6 +35,7 @@ type Drain = {
     pods: Record<"total" | "pending" | "replacing" | "terminating" | "gone" | "left" | "unconfirmed", number>;
   };
   blockers: Blocker[];
+  blocker_counts: Record<string, number>;
   warnings: { code: string; node: string | null; message: string }[];
   warning_count: number;
   error: string | null;
