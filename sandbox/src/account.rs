@@ -124,9 +124,11 @@ impl Account {
         entries.map(|entry| Request::from_audit(&entry)).collect()
     }
 
-    /// The requests that asked for a change, granted or not.
+    /// The requests that asked for a change, granted or not. Kubernetes Events change nothing, and trail their commits.
     pub fn writes(&self) -> Vec<Request> {
-        self.requests().into_iter().filter(|request| !matches!(&*request.verb, "get" | "list" | "watch")).collect()
+        let is_write =
+            |request: &Request| !matches!(&*request.verb, "get" | "list" | "watch") && request.resource != "events";
+        self.requests().into_iter().filter(is_write).collect()
     }
 
     pub fn evictions(&self) -> Vec<Request> {
