@@ -1,6 +1,6 @@
 //! Foresees what the Eviction API will answer, so that a budget is not discovered by being refused.
 
-use super::{Clearance, Ledger};
+use super::{Clearance, Ledger, serving::excess};
 use crate::domain::{
     amount::Percent,
     blocker::{Cause, Unready},
@@ -53,7 +53,8 @@ impl Ledger {
         }
         // The status trails the pods and Ebbtide's own requests, so the count from the pods has to agree with it.
         let healthy = members.ready.len().saturating_sub(self.spent(seen, &budget.uid, Some(pod)));
-        let promised = || if pod.detached().is_some() { 0 } else { self.surplus_under(seen, &budget.uid) };
+        let promised =
+            || if pod.detached().is_some() { 0 } else { self.surplus_under(seen, &budget.uid) + excess(seen, pod) };
         let pods_allow = healthy > budget.desired && healthy > budget.desired + promised();
         if budget.allowed > 0 && pods_allow {
             return in_turn(Clearance::Go);

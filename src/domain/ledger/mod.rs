@@ -120,6 +120,14 @@ impl Ledger {
     }
 
     fn enter(&mut self, seen: &Observation, pod: &Pod, purpose: Purpose, by: Option<Rank>, standing: Standing) {
+        // A drain that takes a node over may ask again for a pod that is as good as gone, and be refused.
+        if self
+            .debits
+            .get(&pod.id.uid)
+            .is_some_and(|it| it.purpose == Purpose::Evict && it.standing == Standing::Accepted)
+        {
+            return;
+        }
         let earlier_doubt = self.debits.get(&pod.id.uid).and_then(Debit::lapse);
         self.strike(&pod.id.uid);
         let groups = groups_of(seen, pod);

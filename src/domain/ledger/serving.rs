@@ -8,7 +8,7 @@ use super::{Clearance, Ledger, Purpose, Standing};
 use crate::domain::{
     amount::Percent,
     blocker::{Cause, Unready},
-    cluster::{Observation, OwnerKind, Pod, Workload},
+    cluster::{Group, Observation, OwnerKind, Pod, Workload},
     detachment::Note,
     duration::Duration,
     names::Uid,
@@ -40,7 +40,8 @@ impl Ledger {
             OwnerKind::StatefulSet => workload.replicas.saturating_sub(1),
             _ => keep_serving.of(workload.replicas),
         };
-        let others = self.others_serving(seen, workload, pod).saturating_sub(self.surplus(seen, workload));
+        let spoken_for = self.surplus(seen, workload) + excess(seen, pod);
+        let others = self.others_serving(seen, workload, pod).saturating_sub(spoken_for);
         if others >= needed {
             return Clearance::Go;
         }
@@ -103,7 +104,11 @@ impl Ledger {
         };
         let undecided = self.debited_in(&deployment.id.uid).any(|uid| *uid != pod.id.uid && is_open(uid));
         let serving = (self.others_serving(seen, deployment, pod) + 1).saturating_sub(self.surplus(seen, deployment));
-        (in_use < deployment.max_surge && !undecided).then_some(serving.clamp(1, deployment.replicas.max(1)))
+        // A ReplicaSet that deletes a pod just as it is detached misses the deletion, and creates none for minutes.
+        let attached = seen.groups_of(deployment).map(|it| it.ready.len() + it.unready.len() - it.detached.len());
+        let is_shrinking = attached.sum::<usize>() > deployment.replicas;
+        (in_use < deployment.max_surge && !undecided && !is_shrinking)
+            .then_some(serving.clamp(1, deployment.replicas.max(1)))
     }
 
     pub fn cover(&self, seen: &Observation, deployment: &Workload, pod: &Pod, note: &Note, now: Timestamp) -> Cover {
@@ -122,6 +127,16 @@ impl Ledger {
         let young: Vec<Timestamp> = available_at.filter(|time| *time > now).collect();
         young.iter().min().filter(|_| young.len() > spare).map_or(Cover::Replaced, |time| Cover::Maturing(*time))
     }
+}
+
+/// How many Ready pods of `pod`'s Deployment its ReplicaSets are about to delete, as they do after a hand-back.
+pub(super) fn excess(seen: &Observation, pod: &Pod) -> usize {
+    let deployment = seen.workload_of(pod).filter(|it| it.id.kind == OwnerKind::Deployment && pod.detachment.is_none());
+    deployment.map_or(0, |deployment| {
+        let attached = |group: &Group| group.ready.len() - group.detached.intersection(&group.ready).count();
+        let wanted = seen.replica_sets(&deployment.id.uid).map(|set| set.replicas).sum();
+        seen.groups_of(deployment).map(attached).sum::<usize>().saturating_sub(wanted)
+    })
 }
 
 fn floor(deployment: &Workload, note: &Note) -> usize {

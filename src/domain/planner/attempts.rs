@@ -25,6 +25,8 @@ struct Attempt {
     /// Why the last call failed. It outlives the retry, so that its blocker does not flicker.
     complaint: Option<String>,
     answer: Option<(Answer, Timestamp)>,
+    /// Until when a call on this basis may have had an effect that the watches do not show. It outlives the retry.
+    in_doubt_until: Option<Timestamp>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -40,6 +42,7 @@ pub struct Attempts(BTreeMap<(Uid, Verb), Attempt>);
 impl Attempts {
     pub fn sent(&mut self, subject: &Uid, verb: Verb, basis: Basis) {
         let attempt = self.0.entry((subject.clone(), verb)).or_default();
+        attempt.in_doubt_until = attempt.in_doubt_until.filter(|_| attempt.basis == basis);
         (attempt.basis, attempt.answer) = (basis, None);
     }
 
@@ -56,6 +59,11 @@ impl Attempts {
                 Answer::NotSent => attempt.complaint.take(),
                 _ => None,
             };
+            match answer {
+                Answer::Done | Answer::Outdated => attempt.in_doubt_until = Some(Timestamp::MAX),
+                Answer::Unknown(_) => attempt.in_doubt_until = attempt.in_doubt_until.max(Some(now + LONGEST_BACKOFF)),
+                _ => {}
+            }
             attempt.answer = Some((answer, now));
         }
     }
@@ -80,11 +88,8 @@ impl Attempts {
 
     /// Whether the object may no longer be what `basis` shows, because of a call that was made on it.
     pub fn is_unsettled(&self, subject: &Uid, verb: Verb, basis: &Basis, now: Timestamp) -> bool {
-        self.get(subject, verb).is_some_and(|attempt| match &attempt.answer {
-            None => true,
-            Some((Answer::Done | Answer::Outdated, _)) => attempt.basis == *basis,
-            Some((Answer::Unknown(_), time)) => attempt.basis == *basis && now < *time + LONGEST_BACKOFF,
-            Some(_) => false,
+        self.get(subject, verb).is_some_and(|attempt| {
+            attempt.answer.is_none() || (attempt.basis == *basis && attempt.in_doubt_until.is_some_and(|end| now < end))
         })
     }
 

@@ -26,7 +26,7 @@ impl<'a> Visit<'a> {
             return self.hold(pod, cause);
         };
         self.hold(pod, pending(self, deployment));
-        if !self.may_patch(pod) || self.memo.attempts.is_in_flight(&pod.id.uid, Verb::Evict) {
+        if !self.may_patch(pod) || self.ledger.is_evicting(&pod.id.uid) {
             return;
         }
         if self.record_for(&pod.id).is_some_and(|record| record.replacement != Replacement::Detaching) {
