@@ -3,7 +3,7 @@
 use jiff_sqlx::Timestamp;
 use serde::Deserialize;
 use serde_json::value::RawValue;
-use sqlx::FromRow;
+use sqlx::{FromRow, Row, postgres::PgRow};
 use uuid::Uuid;
 
 use crate::{
@@ -36,10 +36,37 @@ pub fn encode(event: &Event) -> Result<(String, String), StoreError> {
     Ok((tagged.kind.into(), tagged.data.get().into()))
 }
 
+/// Only what [`recorded`] reads, in its order: a replay reads hundreds of thousands of rows.
+macro_rules! select_history {
+    ($rest:literal) => {
+        concat!("SELECT seq, time, format, actor, type, data::text, node, namespace, pod, pod_uid FROM events ", $rest)
+    };
+}
+pub(super) use select_history;
+
+pub fn recorded(row: &PgRow) -> Result<Recorded, StoreError> {
+    let (seq, time, format): (i64, Timestamp, i16) = (row.try_get(0)?, row.try_get(1)?, row.try_get(2)?);
+    if format != FORMAT {
+        return Err(StoreError::Unreadable(format!("event {seq} is of a later release of Ebbtide")));
+    }
+    let (actor, kind, data): (&str, &str, &str) = (row.try_get(3)?, row.try_get(4)?, row.try_get(5)?);
+    let text = [r#"{"type":""#, kind, r#"","data":"#, data, "}"].concat();
+    let event = match (row.try_get::<Option<&str>, _>(6)?, pod_ref(row.try_get(7)?, row.try_get(8)?, row.try_get(9)?)) {
+        (Some(node), Some(pod)) => Event::Pod(node.into(), pod, serde_json::from_str(&text)?),
+        (Some(node), None) => Event::Node(node.into(), serde_json::from_str(&text)?),
+        (None, _) => Event::Drain(serde_json::from_str(&text)?),
+    };
+    Ok(Recorded { seq: seq.unsigned_abs(), time: time.to_jiff(), actor: actor.into(), event })
+}
+
+fn pod_ref(namespace: Option<&str>, name: Option<&str>, uid: Option<&str>) -> Option<PodRef> {
+    Some(PodRef { namespace: namespace?.into(), name: name?.into(), uid: uid?.into() })
+}
+
 macro_rules! select_events {
     ($rest:literal) => {
         concat!(
-            "SELECT position, drain, seq, time, type AS kind, format, actor, requester, cluster, node, namespace, pod, ",
+            "SELECT position, drain, seq, time, type AS kind, actor, requester, cluster, node, namespace, pod, ",
             "pod_uid, data::text, (SELECT reason FROM drains WHERE id = drain) AS reason FROM events ",
             $rest
         )
@@ -54,7 +81,6 @@ pub struct EventRow {
     seq: i64,
     time: Timestamp,
     kind: String,
-    format: i16,
     actor: String,
     requester: String,
     cluster: String,
@@ -67,30 +93,9 @@ pub struct EventRow {
 }
 
 impl EventRow {
-    fn take_pod(&mut self) -> Option<PodRef> {
-        Some(PodRef {
-            namespace: self.namespace.take()?.into(),
-            name: self.pod.take()?.into(),
-            uid: self.pod_uid.take()?.into(),
-        })
-    }
-
-    pub fn into_recorded(mut self) -> Result<Recorded, StoreError> {
-        if self.format != FORMAT {
-            return Err(StoreError::Unreadable(format!("event {} is of a later release of Ebbtide", self.position)));
-        }
-        let text = format!(r#"{{"type":"{}","data":{}}}"#, self.kind, self.data);
-        let event = match (self.node.take(), self.take_pod()) {
-            (Some(node), Some(pod)) => Event::Pod(node.into(), pod, serde_json::from_str(&text)?),
-            (Some(node), None) => Event::Node(node.into(), serde_json::from_str(&text)?),
-            (None, _) => Event::Drain(serde_json::from_str(&text)?),
-        };
-        Ok(Recorded { seq: self.seq.unsigned_abs(), time: self.time.to_jiff(), actor: self.actor.into(), event })
-    }
-
-    pub fn into_view(mut self) -> Result<EventView, StoreError> {
+    pub fn into_view(self) -> Result<EventView, StoreError> {
         Ok(EventView {
-            pod: self.take_pod(),
+            pod: pod_ref(self.namespace.as_deref(), self.pod.as_deref(), self.pod_uid.as_deref()),
             position: self.position.unsigned_abs(),
             drain: DrainId(self.drain),
             seq: self.seq.unsigned_abs(),

@@ -1,5 +1,6 @@
 //! Queries. Each list is ordered by a key that is also its cursor.
 
+use futures::{StreamExt, TryStreamExt};
 use jiff::Timestamp;
 use jiff_sqlx::ToSqlx;
 use serde::de::DeserializeOwned;
@@ -8,7 +9,7 @@ use uuid::Uuid;
 
 use super::{
     Postgres,
-    codec::{EventRow, select_events, signed},
+    codec::{EventRow, recorded, select_events, select_history, signed},
 };
 use crate::{
     domain::{
@@ -131,7 +132,9 @@ impl Postgres {
     }
 
     pub async fn events(&self, id: DrainId, window: &Window<u64>) -> Result<Vec<(u64, EventView)>, StoreError> {
-        let rows = events(&self.readers, id, window.after.unwrap_or_default(), window.limit.into()).await?;
+        let rows = query_as(select_events!("WHERE drain = $1 AND seq > $2 ORDER BY seq LIMIT $3"));
+        let rows = rows.bind(id.0).bind(signed(window.after.unwrap_or_default())).bind(i64::from(window.limit));
+        let rows: Vec<EventRow> = rows.fetch_all(&self.readers).await?;
         rows.into_iter().map(|row| row.into_view().map(|view| (view.seq, view))).collect()
     }
 }
@@ -225,13 +228,12 @@ pub async fn open_drains(pool: &PgPool, cluster: &ClusterName) -> Result<Vec<(Dr
 }
 
 pub async fn backoffs(pool: &PgPool, cluster: &ClusterName) -> Result<Backoffs, StoreError> {
-    let rows = query_as(select_events!(
+    let rows = query(select_history!(
         "WHERE cluster = $1 AND type IN ('capacity_backed_off', 'capacity_recovered') ORDER BY position"
     ));
-    let rows: Vec<EventRow> = rows.bind(&**cluster).fetch_all(pool).await?;
     let mut backoffs = Backoffs::default();
-    for row in rows {
-        if let Event::Drain(event) = row.into_recorded()?.event {
+    for row in rows.bind(&**cluster).fetch_all(pool).await? {
+        if let Event::Drain(event) = recorded(&row)?.event {
             backoffs.evolve(&event);
         }
     }
@@ -239,10 +241,8 @@ pub async fn backoffs(pool: &PgPool, cluster: &ClusterName) -> Result<Backoffs, 
 }
 
 pub async fn history(db: impl PgExecutor<'_>, id: DrainId, after: u64) -> Result<Vec<Recorded>, StoreError> {
-    events(db, id, after, REPLAY_CHUNK).await?.into_iter().map(EventRow::into_recorded).collect()
-}
-
-async fn events(db: impl PgExecutor<'_>, id: DrainId, after: u64, limit: i64) -> Result<Vec<EventRow>, StoreError> {
-    let rows = query_as(select_events!("WHERE drain = $1 AND seq > $2 ORDER BY seq LIMIT $3"));
-    Ok(rows.bind(id.0).bind(signed(after)).bind(limit).fetch_all(db).await?)
+    let rows = query(select_history!("WHERE drain = $1 AND seq > $2 ORDER BY seq LIMIT $3"));
+    // Decoded as they arrive, while Postgres reads on.
+    let rows = rows.bind(id.0).bind(signed(after)).bind(REPLAY_CHUNK).fetch(db);
+    rows.map(|row| recorded(&row?)).try_collect().await
 }

@@ -111,7 +111,9 @@ fn the_rule_is_kept_across_kills() {
     }
     drain.ends("done");
     stage.catch_up();
-    assert_eq!((stage.fewest_serving("web"), stage.fewest_serving("db")), (3, 2));
+    // A kill can spread the evictions out, so the whole allowance need not be in use at any one time.
+    assert!(stage.fewest_serving("web") >= 3, "web fell to {}", stage.fewest_serving("web"));
+    assert_eq!(stage.fewest_serving("db"), 2);
     stage.assert_history_is_whole(&drain);
 }
 

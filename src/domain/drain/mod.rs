@@ -190,12 +190,12 @@ impl Drain {
             Event::Pod(name, pod, event) => {
                 let slot = self.slot(name).ok_or("its node is not in the drain")?;
                 let node = Arc::make_mut(&mut self.nodes[slot]);
-                let before = node.pods.get(&pod.uid).map(PodRecord::state);
+                let before = node.pods.get(&pod.uid).map(|record| record.state());
                 let had_reserved = node.has_reserved_for(&pod.uid);
                 node.apply_to_pod(pod, event, *time)?;
                 self.placeholders =
                     self.placeholders + usize::from(node.has_reserved_for(&pod.uid)) - usize::from(had_reserved);
-                self.progress.pods.shift(before, node.pods.get(&pod.uid).map(PodRecord::state));
+                self.progress.pods.shift(before, node.pods.get(&pod.uid).map(|record| record.state()));
             }
         }
         Ok(())

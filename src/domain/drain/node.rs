@@ -118,7 +118,8 @@ pub struct NodeState {
     pub ended_by_hand: bool,
     pub error: Option<String>,
     pub blockers: Blockers,
-    pub pods: BTreeMap<Uid, PodRecord>,
+    /// Boxed, since a tree's nodes are often half empty and a drain may have 150,000 records.
+    pub pods: BTreeMap<Uid, Box<PodRecord>>,
     pub reservations: BTreeMap<Uid, Reservation>,
 }
 
@@ -202,7 +203,8 @@ impl NodeState {
     pub(super) fn apply_to_pod(&mut self, pod: &PodRef, event: &PodEvent, time: Timestamp) -> Result<(), &'static str> {
         match event {
             PodEvent::PodFound(found) => {
-                let known = self.pods.insert(pod.uid.clone(), PodRecord::new(pod.clone(), found.clone(), time));
+                let known =
+                    self.pods.insert(pod.uid.clone(), Box::new(PodRecord::new(pod.clone(), found.clone(), time)));
                 known.map_or(Ok(()), |_| Err("its pod was found before"))
             }
             PodEvent::PlaceholderRequested {} => {

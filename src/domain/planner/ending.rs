@@ -55,7 +55,12 @@ impl Visit<'_> {
 
     pub fn refused_pod(&self) -> Option<&PodRecord> {
         let refused = |record: &&PodRecord| record.found.verdict.action == PodAction::Refuse;
-        self.state().pods.values().filter(refused).find(|record| record.remains() && !record.has_set_off())
+        self.state()
+            .pods
+            .values()
+            .map(Box::as_ref)
+            .filter(refused)
+            .find(|record| record.remains() && !record.has_set_off())
     }
 
     fn end(&mut self, outcome: Outcome, reason: String) {

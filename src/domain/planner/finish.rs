@@ -53,7 +53,8 @@ impl Visit<'_> {
     /// The attached volumes of pods that went. One that a pod which stays also uses will never detach.
     fn lingering_volumes(&self, node: &Node) -> Vec<Name> {
         let is_lingering = |volume: &&Name| {
-            let users = || self.state().pods.values().filter(|record| record.found.volumes.contains(volume));
+            let users =
+                || self.state().pods.values().map(Box::as_ref).filter(|record| record.found.volumes.contains(volume));
             let stays = |it: &PodRecord| it.state() == PodState::Left && it.found.verdict.reason != PodReason::Finished;
             users().next().is_some() && !users().any(stays)
         };

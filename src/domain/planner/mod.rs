@@ -34,7 +34,7 @@ use super::{
     call::{Answer, Call, Ticket, Verb},
     capacity::Backoffs,
     cluster::{Change, Observation},
-    drain::{Drain, ImpossibleHistory, NodeSet, Slot},
+    drain::{Drain, ImpossibleHistory, NodePhase, NodeSet, Slot},
     event::{Event, Recorded},
     ledger::Ledger,
     names::{DrainId, Name},
@@ -320,6 +320,14 @@ impl Planner {
         }
         .run();
         run.calls_in_flight += calls.len() - calls_before;
+        // A drain may have thousands of nodes that are done, and their memos serve nothing.
+        let node = run.drain().node(slot);
+        let is_at_rest = node.phase == NodePhase::Done && node.ending.is_none() && outlook.wake.is_none();
+        if is_at_rest
+            && run.memos.get(&slot).is_some_and(|memo| memo.waits.is_empty() && !memo.attempts.any_in_flight())
+        {
+            run.memos.remove(&slot);
+        }
         self.agenda.plan(place, outlook.groups, outlook.wake);
     }
 }

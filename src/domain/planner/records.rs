@@ -34,7 +34,7 @@ impl Visit<'_> {
     }
 
     pub fn record_for(&self, pod: &PodRef) -> Option<&PodRecord> {
-        self.state().pods.get(&pod.uid)
+        self.state().pods.get(&pod.uid).map(Box::as_ref)
     }
 
     fn judge(&mut self, rules: &Rules<'_>, pod: &Pod, node: &Node) {
