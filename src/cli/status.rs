@@ -2,6 +2,8 @@
 
 use std::num::NonZeroUsize;
 
+use jiff::Timestamp;
+
 use super::{
     Screen,
     connection::Connection,
@@ -12,7 +14,10 @@ use super::{
     output::{Output, Table, or_dash, to_the_second},
     request::named,
 };
-use crate::wire::{Blocker, DrainQuery, DrainState, DrainStatus, DrainView, NodeView};
+use crate::wire::{Blocker, DrainQuery, DrainState, DrainStatus, DrainView, Duration, NodeView};
+
+/// Routine waits that lead nowhere for this long are no longer routine.
+const PATIENCE: Duration = Duration::seconds(120);
 
 #[derive(clap::Args)]
 pub struct List {
@@ -147,6 +152,10 @@ fn report(DrainView { status, request }: &DrainView) -> Vec<String> {
     for (heading, body) in sections.into_iter().filter(|(_, body)| !body.is_empty()) {
         lines.extend([String::new(), format!("{heading}:")].into_iter().chain(body));
     }
+    let unlisted = status.blocker_counts.values().sum::<usize>().saturating_sub(status.blockers.len());
+    if unlisted > 0 {
+        lines.extend([String::new(), format!("More waits, not listed: {unlisted}. --nodes shows each node's first.")]);
+    }
     let (time, why) = (to_the_second(status.requested_at), request.reason.as_deref().unwrap_or("no reason given"));
     lines.extend([String::new(), format!("Requested by {} at {time} in {}: {why}", status.requester, status.cluster)]);
     lines
@@ -156,6 +165,9 @@ fn outlook(drain: &DrainStatus) -> &'static str {
     match drain.state {
         DrainState::Queued | DrainState::Running if drain.blockers.iter().any(|it| it.hopeless) => "Stuck: ",
         DrainState::Queued | DrainState::Running if drain.blockers.iter().any(|it| !it.routine) => "Blocked: ",
+        DrainState::Running if drain.stuck_since().is_some_and(|since| since + PATIENCE < Timestamp::now()) => {
+            "No progress: "
+        }
         DrainState::Running => "On course: ",
         _ => "",
     }
