@@ -67,7 +67,9 @@ export function drainPage(main, { me, signal }, id) {
     const commands = commandsFor(drain, me);
     redraw(head, [word, drain.progress, drain.blockers[0]?.since], () => summary(drain));
     redraw(buttons, commands, () => commands.map((name) => commandButton(id, name)));
-    redraw(blockers, [word, drain.blockers, drain.blocker_counts, drain.warning_count, drain.error], () => concerns(drain));
+    redraw(blockers, [word, drain.blockers, drain.blocker_counts, drain.warning_count, drain.error], () =>
+      concerns(drain),
+    );
     nodes.stretch(drain);
     if (drain.version !== version) {
       const showNodes = (/** @type {DrainNode[]} */ items) => nodes.show(drain, items);

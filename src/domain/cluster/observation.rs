@@ -57,6 +57,8 @@ pub struct Observation {
     budgets_of: Index<Uid>,
     replica_sets: Index<Uid>,
     marked: Index<DrainId>,
+    /// The pods that are on their way back to a ReplicaSet, by namespace.
+    returning: Index<Name>,
     attachments: Index<NodeName>,
     local_services: Index<Name>,
     /// Of all namespaces, since a NetworkPolicy also selects its peers in others.
@@ -195,6 +197,10 @@ impl Observation {
         routes.chain(budgets.filter(|selector| selector.mentions(HASH_LABEL))).any(differs)
     }
 
+    pub fn returning_in(&self, namespace: &Name) -> impl Iterator<Item = &Pod> + use<'_> {
+        self.returning.get(namespace).filter_map(|uid| self.pod(uid))
+    }
+
     pub fn placeholder_for(&self, pod: &Uid) -> Option<&Pod> {
         self.pod(self.placeholders.get(pod)?).filter(|placeholder| placeholder.is_live())
     }
@@ -306,6 +312,7 @@ impl Observation {
         }
         if let Some(detachment) = &pod.detachment {
             self.marked.set(&detachment.note.drain, uid, present);
+            self.returning.set(&pod.id.namespace, uid, present && pod.detached().is_none());
         }
         let mut groups: Vec<Uid> = if rematch && present {
             let budgets = self.budgets_in.get(&pod.id.namespace).filter_map(|uid| self.budget(uid));

@@ -248,7 +248,9 @@ impl NodeState {
                 !self.phase.has_ended()
                     && self.owned.is_none()
                     && self.ending.is_none()
-                    && !self.blockers.iter().any(|blocker| blocker.cause.code() == BlockerCode::NodePatchRefused)
+                    && !self.blockers.iter().any(|it| {
+                        matches!(it.cause.code(), BlockerCode::NodePatchRefused | BlockerCode::YieldingToDrain)
+                    })
             }
         }
     }

@@ -1,5 +1,7 @@
 //! Foresees what the Eviction API will answer, so that a budget is not discovered by being refused.
 
+use std::collections::BTreeMap;
+
 use super::{Clearance, Ledger, serving::excess};
 use crate::domain::{
     amount::Percent,
@@ -53,8 +55,13 @@ impl Ledger {
         }
         // The status trails the pods and Ebbtide's own requests, so the count from the pods has to agree with it.
         let healthy = members.ready.len().saturating_sub(self.spent(seen, &budget.uid, Some(pod)));
-        let promised =
-            || if pod.detached().is_some() { 0 } else { self.surplus_under(seen, &budget.uid) + excess(seen, pod) };
+        let promised = || {
+            if pod.detached().is_some() {
+                0
+            } else {
+                self.surplus_under(seen, &budget.uid) + excess_under(seen, budget, pod)
+            }
+        };
         let pods_allow = healthy > budget.desired && healthy > budget.desired + promised();
         if budget.allowed > 0 && pods_allow {
             return in_turn(Clearance::Go);
@@ -73,4 +80,14 @@ impl Ledger {
         }
         if budget.stale || pods_allow { Clearance::Busy(exhausted()) } else { Clearance::Exhausted(exhausted()) }
     }
+}
+
+/// The pods of `budget` that a ReplicaSet is about to delete: in `pod`'s workload, and in any that is taking one back.
+fn excess_under(seen: &Observation, budget: &Budget, pod: &Pod) -> usize {
+    let members = &seen.group(&budget.uid).ready;
+    let returning = seen.returning_in(&budget.namespace).filter(|it| members.contains(&it.id.uid) && it.id != pod.id);
+    // A pod that no ReplicaSet will adopt is itself the one too many.
+    let pods = returning.chain(Some(pod).filter(|pod| pod.detachment.is_none()));
+    let workloads: BTreeMap<_, _> = pods.filter_map(|it| seen.workload_of(it)).map(|it| (&it.id.uid, it)).collect();
+    workloads.into_values().map(|workload| excess(seen, workload)).sum()
 }

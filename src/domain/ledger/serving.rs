@@ -40,7 +40,8 @@ impl Ledger {
             OwnerKind::StatefulSet => workload.replicas.saturating_sub(1),
             _ => keep_serving.of(workload.replicas),
         };
-        let spoken_for = self.surplus(seen, workload) + excess(seen, pod);
+        let spoken_for =
+            self.surplus(seen, workload) + if pod.detachment.is_none() { excess(seen, workload) } else { 0 };
         let others = self.others_serving(seen, workload, pod).saturating_sub(spoken_for);
         if others >= needed {
             return Clearance::Go;
@@ -129,14 +130,14 @@ impl Ledger {
     }
 }
 
-/// How many Ready pods of `pod`'s Deployment its ReplicaSets are about to delete, as they do after a hand-back.
-pub(super) fn excess(seen: &Observation, pod: &Pod) -> usize {
-    let deployment = seen.workload_of(pod).filter(|it| it.id.kind == OwnerKind::Deployment && pod.detachment.is_none());
-    deployment.map_or(0, |deployment| {
-        let attached = |group: &Group| group.ready.len() - group.detached.intersection(&group.ready).count();
-        let wanted = seen.replica_sets(&deployment.id.uid).map(|set| set.replicas).sum();
-        seen.groups_of(deployment).map(attached).sum::<usize>().saturating_sub(wanted)
-    })
+/// How many Ready pods of a Deployment its ReplicaSets are about to delete, as they do after a hand-back.
+pub(super) fn excess(seen: &Observation, workload: &Workload) -> usize {
+    if workload.id.kind != OwnerKind::Deployment {
+        return 0;
+    }
+    let attached = |group: &Group| group.ready.len() - group.detached.intersection(&group.ready).count();
+    let wanted = seen.replica_sets(&workload.id.uid).map(|set| set.replicas).sum();
+    seen.groups_of(workload).map(attached).sum::<usize>().saturating_sub(wanted)
 }
 
 fn floor(deployment: &Workload, note: &Note) -> usize {

@@ -28,6 +28,7 @@ use crate::domain::{
 pub struct Memo {
     pub attempts: Attempts,
     pub inspection: Option<Box<Inspection>>,
+    pub inspection_asked_at: Option<Timestamp>,
     pub waits: Vec<Wait>,
     pub published_at: Option<Timestamp>,
     pub cleanup_began: Option<Timestamp>,
@@ -229,7 +230,9 @@ impl Visit<'_> {
     /// Whether a fresh read of the node and its pods has just arrived, and bears `accepts` out. If not, one is asked for.
     pub fn is_confirmed(&mut self, accepts: impl Fn(&Self, &Inspection) -> bool) -> bool {
         const PATIENCE: u32 = 4;
-        if self.memo.inspection.take().is_some_and(|inspection| accepts(self, &inspection)) {
+        // A read that was asked for in an earlier phase, or before the cordon was restored, proves nothing now.
+        let is_fresh = self.memo.inspection_asked_at >= Some(self.state().since).max(self.state().cordon_restored_at);
+        if self.memo.inspection.take().is_some_and(|inspection| is_fresh && accepts(self, &inspection)) {
             return true;
         }
         let target = self.state().target.clone();
@@ -239,6 +242,7 @@ impl Visit<'_> {
             self.wait(Cause::ClusterUnreachable { message });
         }
         if self.may_call(&target.uid, Verb::Inspect, &[None, None]) {
+            self.memo.inspection_asked_at = Some(self.now);
             self.call(&target.uid, Verb::Inspect, [None, None], Action::Inspect(target.name));
         }
         false

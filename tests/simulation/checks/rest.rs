@@ -49,6 +49,8 @@ impl World {
                 < cluster.apps[app].replicas
         };
         let has_detached = |app: &Name| cluster.pods_of(app).any(|pod| pod.is_live() && pod.detached().is_some());
+        // As in a rollout, whose new pod is the replacement.
+        let is_starting = |app: &Name| cluster.pods_of(app).any(|pod| pod.is_live() && !pod.is_serving());
         match &blocker.cause {
             Cause::Paused {} => stored.view.status.state == DrainState::Paused,
             Cause::ClusterBusy { cap } => {
@@ -80,9 +82,10 @@ impl World {
             Cause::KeepServing { workload, needed, .. } => {
                 cluster.serving(&workload.name) <= *needed || has_detached(&workload.name)
             }
-            Cause::ReplacementPending { .. } => {
-                pods.iter().filter_map(|pod| app_of(pod)).all(|app| is_short(app) || has_detached(app))
-            }
+            Cause::ReplacementPending { .. } => pods
+                .iter()
+                .filter_map(|pod| app_of(pod))
+                .all(|app| is_short(app) || has_detached(app) || is_starting(app)),
             Cause::CapacityPending { .. } => {
                 cluster.pods.values().any(|it| it.placeholder.is_some() && it.node.is_none())
             }
