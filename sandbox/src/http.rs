@@ -31,7 +31,12 @@ impl Client {
     pub fn new(url: String, trusted_pem: &[u8]) -> Result<Self> {
         crypto_provider();
         let trusted = Certificate::from_pem_bundle(trusted_pem)?;
-        let http = reqwest::Client::builder().no_proxy().tls_certs_only(trusted).build()?;
+        // Ebbtide closes a connection after five idle seconds, and a request sent at that moment would be lost.
+        let http = reqwest::Client::builder()
+            .pool_idle_timeout(std::time::Duration::from_secs(2))
+            .no_proxy()
+            .tls_certs_only(trusted)
+            .build()?;
         Ok(Self { http, url, token: None })
     }
 
