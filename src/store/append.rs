@@ -1,23 +1,21 @@
 //! The three ways in which events are written. Each locks in one order: cluster, drain, global position.
 
-use std::collections::BTreeSet;
-
-use jiff_sqlx::ToSqlx;
 use serde_json::to_string;
 use sqlx::{PgConnection, PgPool, query, query_as};
 use uuid::Uuid;
 
 use super::{
-    codec::{FORMAT, encode, signed},
+    codec::signed,
     project, reads,
     signals::{CHANGES, ORDERS},
+    write::Write,
 };
 use crate::{
     domain::{
         command::{Rejection, Standing},
         drain::Drain,
-        event::{Event, Recorded},
-        names::{DrainId, PodRef},
+        event::Recorded,
+        names::DrainId,
         planner::Batch,
         request::OnConflict,
         view::{DrainStatus, DrainView},
@@ -95,67 +93,12 @@ pub async fn commit(pool: &PgPool, lease: &Lease, batches: &[Batch]) -> Result<C
             query("SELECT FROM clusters WHERE name = $1 AND epoch = $2").bind(&*lease.cluster).bind(lease.epoch);
         return Ok(proof.fetch_optional(pool).await?.map_or(Commit::LeaseLost, |_| Commit::Done));
     }
-    let mut db = pool.begin().await?;
-    let fence = query("SELECT FROM clusters WHERE name = $1 AND epoch = $2 FOR SHARE");
-    if fence.bind(&*lease.cluster).bind(lease.epoch).fetch_optional(&mut *db).await?.is_none() {
-        return Ok(Commit::LeaseLost);
-    }
-    for batch @ Batch { after, events, refreshed, .. } in batches {
-        if !project::status(&mut db, batch).await? {
-            return Ok(Commit::Conflict);
-        }
-        let slot = |recorded: &Recorded| after.slot(recorded.event.node()?);
-        let slots = events.iter().filter_map(slot).chain(refreshed.iter().copied()).collect();
-        let pods: BTreeSet<_> = events.iter().filter_map(|it| Some((slot(it)?, &it.event.pod()?.uid))).collect();
-        project::nodes(&mut db, after, &slots).await?;
-        project::pods(&mut db, after, &pods).await?;
-    }
-    for batch in batches {
-        append(&mut db, batch.after.id, &batch.events).await?;
-    }
-    db.commit().await?;
-    Ok(Commit::Done)
+    Write::fenced(lease, batches).batches(batches)?.run(pool).await
 }
 
 async fn append_order(db: &mut PgConnection, id: DrainId, recorded: &Recorded) -> Result<(), StoreError> {
-    query("SELECT pg_notify($1, '')").bind(ORDERS).execute(&mut *db).await?;
-    append(db, id, std::slice::from_ref(recorded)).await
-}
-
-/// This locks the global position until the commit, so it comes last.
-async fn append(db: &mut PgConnection, id: DrainId, events: &[Recorded]) -> Result<(), StoreError> {
-    let (kinds, data): (Vec<String>, Vec<String>) =
-        events.iter().map(|it| encode(&it.event)).collect::<Result<_, _>>()?;
-    let of_events = |part: fn(&Event) -> Option<&str>| events.iter().map(|it| part(&it.event)).collect::<Vec<_>>();
-    let of_pods = |part: fn(&PodRef) -> &str| events.iter().map(|it| it.event.pod().map(part)).collect::<Vec<_>>();
-    query(
-        "WITH taken AS (
-             UPDATE last_position SET position = position + cardinality($4::bigint[])
-             RETURNING position - cardinality($4::bigint[]) AS base, pg_notify($2, $1::text)
-         )
-         INSERT INTO events (position, drain, seq, time, type, format, actor, requester, cluster, node, namespace, pod,
-                             pod_uid, data)
-         SELECT taken.base + e.place, d.id, e.seq, e.time, e.type, $3, e.actor, d.requester, d.cluster, e.node,
-                e.namespace, e.pod, e.pod_uid, e.data::json
-         FROM taken, drains d,
-              unnest($4::bigint[], $5::timestamptz[], $6::text[], $7::text[], $8::text[], $9::text[], $10::text[],
-                     $11::text[], $12::text[])
-              WITH ORDINALITY AS e (seq, time, type, actor, node, namespace, pod, pod_uid, data, place)
-         WHERE d.id = $1::uuid",
-    )
-    .bind(id.0)
-    .bind(CHANGES)
-    .bind(FORMAT)
-    .bind(events.iter().map(|it| signed(it.seq)).collect::<Vec<_>>())
-    .bind(events.iter().map(|it| it.time.to_sqlx()).collect::<Vec<_>>())
-    .bind(kinds)
-    .bind(events.iter().map(|it| &*it.actor).collect::<Vec<_>>())
-    .bind(of_events(|event| event.node().map(|node| &**node)))
-    .bind(of_pods(|pod| &pod.namespace))
-    .bind(of_pods(|pod| &pod.name))
-    .bind(of_pods(|pod| &pod.uid))
-    .bind(data)
-    .execute(db)
-    .await?;
-    Ok(())
+    let notify = query("SELECT pg_notify($1, ''), pg_notify($2, $3::text)");
+    notify.bind(ORDERS).bind(CHANGES).bind(id.0).execute(&mut *db).await?;
+    // This locks the global position until the commit, so it comes last.
+    Write::unconditional().events([(id, recorded)].into_iter())?.run(db).await.map(drop)
 }

@@ -1,4 +1,4 @@
-//! Events as rows, and rows as events.
+//! Events and views as rows, and back.
 
 use jiff_sqlx::Timestamp;
 use serde::Deserialize;
@@ -8,9 +8,10 @@ use uuid::Uuid;
 
 use crate::{
     domain::{
+        drain::Drain,
         event::{Event, Recorded},
         names::{DrainId, PodRef},
-        view::EventView,
+        view::{DrainStatus, EventView},
     },
     engine::ports::StoreError,
 };
@@ -109,6 +110,17 @@ impl EventRow {
             data: serde_json::from_str(&self.data)?,
         })
     }
+}
+
+/// The parts of a drain's status that are kept apart from its counts.
+pub fn concerns(drain: &Drain) -> Result<String, StoreError> {
+    let DrainStatus { blockers, blocker_counts, warnings, .. } = DrainStatus::of(drain);
+    Ok(serde_json::to_string(&(blockers, blocker_counts, warnings))?)
+}
+
+pub fn drain_status(status: &str, concerns: &str) -> Result<DrainStatus, StoreError> {
+    let (blockers, blocker_counts, warnings) = serde_json::from_str(concerns)?;
+    Ok(DrainStatus { blockers, blocker_counts, warnings, ..serde_json::from_str(status)? })
 }
 
 /// Postgres has no unsigned integers.

@@ -10,6 +10,7 @@ mod reads;
 mod rebuild;
 mod signals;
 mod tokens;
+mod write;
 
 use std::{str::FromStr, sync::Arc, time::Duration};
 
@@ -75,7 +76,7 @@ impl Postgres {
         migrator.run(&mut connection).await.map_err(|error| StoreError::Unreadable(error.to_string()))?;
         connection.close().await?;
 
-        let pool = |size: u32| {
+        let pool = |size: u32, options: &PgConnectOptions| {
             PgPoolOptions::new()
                 .max_connections(size)
                 .acquire_timeout(ACQUIRE_TIMEOUT)
@@ -93,7 +94,9 @@ impl Postgres {
                 })
                 .connect_lazy_with(options.clone())
         };
-        Ok(Self { writers: pool(WRITERS), readers: pool(READERS), signals: Signals::listen(pool(1)) })
+        // Left to choose, Postgres plans each commit anew, which takes longer than to run it.
+        let writers = pool(WRITERS, &options.clone().options([("plan_cache_mode", "force_generic_plan")]));
+        Ok(Self { writers, readers: pool(READERS, &options), signals: Signals::listen(pool(1, &options)) })
     }
 
     pub async fn ping(&self) -> Result<(), StoreError> {

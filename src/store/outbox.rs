@@ -4,7 +4,10 @@ use std::time::Duration;
 
 use sqlx::{query, query_as, query_scalar};
 
-use super::{Postgres, codec::signed, reads::drain_status};
+use super::{
+    Postgres,
+    codec::{drain_status, signed},
+};
 use crate::{domain::view::DrainStatus, engine::ports::StoreError};
 
 #[derive(Debug)]

@@ -9,7 +9,7 @@ use uuid::Uuid;
 
 use super::{
     Postgres,
-    codec::{EventRow, recorded, select_events, select_history, signed},
+    codec::{EventRow, drain_status, recorded, select_events, select_history, signed},
 };
 use crate::{
     domain::{
@@ -17,7 +17,7 @@ use crate::{
         drain::{DrainState, PodState},
         event::{Event, Recorded},
         names::{Actor, ClusterName, DrainId, NodeName, Uid},
-        view::{DrainStatus, DrainView, EventView, NodeView, PodView},
+        view::{DrainView, EventView, NodeView, PodView},
     },
     engine::ports::{Keyed, StoreError},
 };
@@ -162,11 +162,6 @@ impl DrainRow {
             request: serde_json::from_str(&self.request)?,
         })
     }
-}
-
-pub fn drain_status(status: &str, concerns: &str) -> Result<DrainStatus, StoreError> {
-    let (blockers, blocker_counts, warnings) = serde_json::from_str(concerns)?;
-    Ok(DrainStatus { blockers, blocker_counts, warnings, ..serde_json::from_str(status)? })
 }
 
 pub async fn drain(db: impl PgExecutor<'_>, id: DrainId) -> Result<Option<DrainView>, StoreError> {

@@ -1,7 +1,5 @@
 //! Writes the projections anew from the events, while the servers go on working.
 
-use std::collections::BTreeSet;
-
 use sqlx::{PgConnection, query, query_scalar};
 use uuid::Uuid;
 
@@ -67,9 +65,5 @@ async fn rebuild(db: &mut PgConnection, id: DrainId) -> Result<(), StoreError> {
     query("DELETE FROM drain_nodes WHERE drain = $1").bind(id.0).execute(&mut *db).await?;
     query("DELETE FROM drain_pods WHERE drain = $1").bind(id.0).execute(&mut *db).await?;
     project::drain(&mut db, drain, replay.idempotency.as_ref()).await?;
-    for slot in drain.slots() {
-        let pods: BTreeSet<_> = drain.node(slot).pods.keys().map(|uid| (slot, uid)).collect();
-        project::pods(&mut db, drain, &pods).await?;
-    }
     Ok(db.commit().await?)
 }
