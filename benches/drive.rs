@@ -13,7 +13,7 @@ use ebbtide::domain::{
     drain::{Drain, DrainState},
     event::{DrainEvent, Event, Recorded, Requested, Target},
     names::DrainId,
-    planner::{Batch, Planner},
+    planner::{Batch, Planner, Step},
     request::DrainRequest,
 };
 use jiff::{SignedDuration, Timestamp};
@@ -89,19 +89,11 @@ impl Drive {
 
     /// Steps until there are at least this many events, and gives them as one batch. None after the drain's end.
     pub fn batch(&mut self, events: usize) -> Result<Option<Batch>> {
-        let mut joined: Option<Batch> = None;
-        while !self.drain().state.has_ended() && joined.as_ref().is_none_or(|it| it.events.len() < events) {
-            for batch in self.step()? {
-                match &mut joined {
-                    None => joined = Some(batch),
-                    Some(joined) => {
-                        joined.after = batch.after;
-                        joined.events.extend(batch.events);
-                        joined.refreshed.extend(batch.refreshed);
-                    }
-                }
-            }
+        let mut steps = Step::default();
+        while !self.drain().state.has_ended() && steps.batches.first().is_none_or(|it| it.events.len() < events) {
+            steps = steps.then(self.step()?);
         }
+        let joined = steps.batches.pop();
         if joined.is_none() {
             let Drain { state, error, .. } = self.drain();
             ensure!(*state == DrainState::Done && self.world.is_drained(), "the drain is {state}: {error:?}");
@@ -109,18 +101,18 @@ impl Drive {
         Ok(joined)
     }
 
-    fn step(&mut self) -> Result<Vec<Batch>> {
+    fn step(&mut self) -> Result<Step> {
         let began = Instant::now();
-        let step = self.planner.step(self.now);
+        let mut step = self.planner.step(self.now);
         self.steps.push(began.elapsed());
         let soon = self.now + ROUND_TRIP;
         let answered = (!step.calls.is_empty() || self.drain().state.has_ended()).then_some(soon);
-        self.perform(step.calls);
+        self.perform(std::mem::take(&mut step.calls));
         let wake = [answered, self.world.next_due(), self.planner.next_wake()].into_iter().flatten().min();
         self.now = wake.context("the drain is stuck")?.max(soon);
         self.world.advance(self.now);
         self.deliver();
-        Ok(step.batches)
+        Ok(step)
     }
 
     fn perform(&mut self, calls: Vec<Call>) {

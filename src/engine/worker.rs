@@ -1,6 +1,6 @@
 //! The loop that drains one cluster: take in what has happened, plan, commit, act.
 
-use std::{collections::BTreeSet, time::Duration};
+use std::{collections::BTreeSet, mem::take, time::Duration};
 
 use futures::StreamExt;
 use tokio::{
@@ -24,13 +24,15 @@ use crate::domain::{
     cluster::{Change, Kind, Observation},
     drain::{Drain, ImpossibleHistory},
     names::DrainId,
-    planner::{Batch, Planner},
+    planner::{Batch, Planner, Step},
 };
 use crate::metrics::METRICS;
 
 /// Notifications can be lost, so the store is also asked for news this often.
 const POLL: Duration = Duration::from_secs(1);
 const RETRY: Duration = Duration::from_millis(250);
+/// Steps that only report are gathered for this long, since a commit costs far more than its events.
+const GATHERING: Duration = Duration::from_millis(100);
 const STORE_PATIENCE: Duration = Duration::from_secs(10);
 const MOST_CONFLICTS: u32 = 200;
 const CHANGES_BUFFERED: usize = 4096;
@@ -40,6 +42,9 @@ pub struct Worker {
     lease: Lease,
     tenure: Tenure,
     planner: Planner,
+    /// The steps that are not committed yet, and when they are due.
+    gathered: Step,
+    commit_by: Instant,
     executor: Executor,
     herald: Herald,
     changes: mpsc::Receiver<Change>,
@@ -61,6 +66,8 @@ impl Worker {
         let (sender, changes) = mpsc::channel(CHANGES_BUFFERED);
         Self {
             planner: Planner::new(site.engine.policy.clone(), Observation::default(), backoffs),
+            gathered: Step::default(),
+            commit_by: Instant::now(),
             executor: Executor::new(site.clone(), tenure.clone()),
             herald: Herald::new(site.clone(), tenure.clone()),
             orders: site.engine.store.orders(),
@@ -110,6 +117,10 @@ impl Worker {
 
     async fn turn(&mut self) -> Result<Commit, StoreError> {
         if self.next_poll <= Instant::now() || self.orders.has_changed().unwrap_or_default() {
+            // The store's events can follow only those that it has too.
+            if self.commit().await? == Commit::LeaseLost {
+                return Ok(Commit::LeaseLost);
+            }
             self.catch_up().await?;
         }
         for _ in 0..CHANGES_BUFFERED {
@@ -123,7 +134,17 @@ impl Worker {
         let began = Instant::now();
         let step = self.planner.step(now);
         METRICS.stepped(&self.site.name, began.elapsed());
-        if step.batches.is_empty() && step.calls.is_empty() {
+        if self.gathered.is_empty() {
+            self.commit_by = began + GATHERING;
+        }
+        self.gathered = take(&mut self.gathered).then(step);
+        if self.gathered.only_reports() && began < self.commit_by { Ok(Commit::Done) } else { self.commit().await }
+    }
+
+    /// Commits what has gathered and makes its calls, or else takes it back.
+    async fn commit(&mut self) -> Result<Commit, StoreError> {
+        let step = take(&mut self.gathered);
+        if step.is_empty() {
             return Ok(Commit::Done);
         }
         let drain = step.batches.first().map(|batch| field::display(batch.after.id));
@@ -136,7 +157,7 @@ impl Worker {
             step.batches.iter().for_each(log);
             step.batches.iter().flat_map(bulletins).for_each(|bulletin| self.herald.post(bulletin));
         } else {
-            self.planner.undo(step, now);
+            self.planner.undo(step, (self.site.engine.clock)());
         }
         outcome
     }
@@ -147,12 +168,13 @@ impl Worker {
             .planner
             .next_wake()
             .map(|time| Instant::now() + domain::duration::Duration::between(clock(), time).as_std().min(POLL));
+        let alarms = alarm.into_iter().chain((!self.gathered.is_empty()).then_some(self.commit_by));
         select! {
             biased;
             (ticket, answer) = self.executor.answer() => self.planner.answer(ticket, answer, clock()),
             Some(change) = self.changes.recv() => self.planner.observe(change),
             Ok(()) = self.orders.changed() => self.next_poll = Instant::now(),
-            () = sleep_until(alarm.map_or(self.next_poll, |alarm| alarm.min(self.next_poll))) => {}
+            () = sleep_until(alarms.fold(self.next_poll, Instant::min)) => {}
         }
     }
 

@@ -118,6 +118,12 @@ impl Attempts {
         undoing.find_map(|(_, attempt)| attempt.complaint.as_deref())
     }
 
+    pub fn forget(&mut self, subject: &Uid, verb: Verb) {
+        if !self.is_in_flight(subject, verb) {
+            self.0.remove(&(subject.clone(), verb));
+        }
+    }
+
     pub fn keep_only(&mut self, exists: impl Fn(&Uid) -> bool) {
         self.0.retain(|(subject, _), attempt| attempt.answer.is_none() || exists(subject));
     }

@@ -8,7 +8,7 @@ use crate::domain::{
     blocker::{Blockers, Wait},
     drain::{Drain, ImpossibleHistory, Slot},
     duration::Duration,
-    event::{DrainEvent, Event, NodeEvent, Recorded},
+    event::{DrainEvent, Event, NodeEvent, PodEvent, Recorded},
     names::Actor,
 };
 
@@ -26,6 +26,24 @@ pub struct Batch {
 }
 
 impl Batch {
+    /// Whether it tells only of progress and of waits, which a replay can do without.
+    pub(super) fn only_reports(&self) -> bool {
+        use {NodeEvent::*, PodEvent::*};
+        self.events.iter().all(|recorded| {
+            matches!(
+                recorded.event,
+                Event::Pod(.., EvictionAccepted {} | PodTerminating {} | PodGone {})
+                    | Event::Node(_, NodeBlocked(_) | NodeUnblocked(_))
+            )
+        })
+    }
+
+    pub(super) fn extend(&mut self, later: Self) {
+        self.after = later.after;
+        self.events.extend(later.events);
+        self.refreshed.extend(later.refreshed);
+    }
+
     /// Whether the drain's blockers or warnings may differ from what they were.
     pub fn changes_concerns(&self) -> bool {
         let Self { before, after, refreshed, .. } = self;

@@ -17,6 +17,7 @@ mod records;
 mod replace;
 mod reserve;
 mod schedule;
+mod step;
 mod sweep;
 mod visit;
 
@@ -27,6 +28,7 @@ use jiff::Timestamp;
 pub use journal::Batch;
 use journal::Journal;
 use schedule::Mood;
+pub use step::Step;
 use sweep::Sweeper;
 use visit::{Memo, Visit};
 
@@ -56,13 +58,6 @@ impl Default for Policy {
         let istio = ["istio-envoy", "istio-data", "workload-socket", "credential-socket", "workload-certs"];
         Self { scratch_volumes: istio.map(Name::from).into(), most_placeholders: 500, most_draining: 50 }
     }
-}
-
-#[derive(Debug, Default)]
-pub struct Step {
-    pub batches: Vec<Batch>,
-    pub calls: Vec<Call>,
-    backoffs_before: Backoffs,
 }
 
 /// A loaded drain, with what the planner remembers of it. None of that memory is needed after a crash.

@@ -28,7 +28,7 @@ impl Visit<'_> {
             if !self.is_being_asked(&pod) {
                 self.record_answer(&pod);
                 self.record_of(&pod, PodEvent::PodGone {});
-                self.memo.attempts.keep_only(|subject| *subject != pod.uid);
+                self.memo.attempts.forget(&pod.uid, Verb::Detach);
             }
         }
     }
