@@ -1,31 +1,15 @@
 //! Drains of several nodes.
 
-use ebbtide_sandbox::{Hold, Node, wait};
+use ebbtide_sandbox::{Node, wait};
 use serde_json::{Value, json};
 
+use crate::fleets::{fleet, let_go, names};
 use crate::stage::{Stage, column, movable};
-
-/// Nodes of the pool `old`. Each has one pod, named as the node is, which does not stop until it is let go.
-fn slow_pool(stage: &Stage, size: usize) -> Vec<Node> {
-    let add = |number| stage.add_node_with(&format!("old-{number}"), json!({"metadata": {"labels": {"pool": "old"}}}));
-    let nodes: Vec<_> = (0..size).map(add).collect();
-    stage.run(nodes.iter().map(|node| movable(node.name()).on(node)));
-    nodes.iter().for_each(|node| stage.hold(Hold::Stop, node.name()));
-    nodes
-}
-
-fn let_go(stage: &Stage, nodes: &[Node]) {
-    nodes.iter().for_each(|node| stage.lift(Hold::Stop, node.name()));
-}
-
-fn names(nodes: &[Node]) -> Vec<&str> {
-    nodes.iter().map(Node::name).collect()
-}
 
 #[test]
 fn a_selector_drains_the_nodes_that_match_and_no_other() {
     let stage = Stage::with([movable("bystander")]);
-    let pool = slow_pool(&stage, 3);
+    let pool = fleet(&stage, ["a"; 3]);
     let drain = stage.drain_with(json!({"selector": format!("{},pool in (old)", stage.selector())}));
     pool.iter().for_each(|node| stage.wait_for_stops(node.name(), 1));
     let_go(&stage, &pool);
@@ -41,7 +25,7 @@ fn a_selector_drains_the_nodes_that_match_and_no_other() {
 #[track_caller]
 fn two_of_four_nodes_drain_at_once_in_the_order_asked(max_parallel: Value) {
     let stage = Stage::with([]);
-    let mut pool = slow_pool(&stage, 4);
+    let mut pool = fleet(&stage, ["a"; 4]);
     pool.reverse();
     let drain = stage.drain_with(json!({"nodes": names(&pool), "max_parallel": max_parallel}));
     let cordons = || pool.iter().map(Node::is_cordoned).collect::<Vec<_>>();
@@ -71,7 +55,7 @@ fn max_parallel_may_be_a_share_of_the_nodes() {
 #[test]
 fn a_failed_node_fails_the_drain_and_no_further_node_starts() {
     let stage = Stage::with([]);
-    let pool = slow_pool(&stage, 2);
+    let pool = fleet(&stage, ["a"; 2]);
     let drain = stage.drain_with(json!({"nodes": names(&pool), "max_parallel": 1, "timeout": "2s"}));
     drain.ends("failed");
 
