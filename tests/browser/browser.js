@@ -48,8 +48,8 @@ export async function signIn(page, token = adminToken) {
   await page.getByRole("heading", { name: "Drains" }).waitFor();
 }
 
-export async function openDrain(page, node, token = adminToken) {
-  await signIn(page, token);
+/** From the list. Signing in again would redraw that, perhaps in the middle of the click. */
+export async function openDrain(page, node) {
   await page.getByRole("link", { name: node }).click();
   await page.getByRole("list", { name: "Nodes" }).getByText(node).waitFor();
 }
@@ -60,6 +60,8 @@ export const verdictIs = (page, word) => page.getByRole("heading", { level: 1, n
 
 export async function plan(page, fields) {
   await page.getByRole("link", { name: "Plan a drain" }).click();
+  // The last page stays until the server has answered, and has labels of its own.
+  await page.getByRole("heading", { level: 1, name: "Plan a drain" }).waitFor();
   for (const [label, value] of Object.entries(fields)) await page.getByLabel(label, { exact: true }).fill(value);
   await button(page, "Show the plan").click();
 }

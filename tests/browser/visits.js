@@ -71,6 +71,7 @@ const visits = {
   },
 
   async watchToTheEnd(page, node) {
+    await signIn(page);
     await openDrain(page, node);
     await verdictIs(page, "Blocked");
     cue("watching");
@@ -119,7 +120,8 @@ const visits = {
   },
 
   async lookAsViewer(page, node, spare, token) {
-    await openDrain(page, node, token);
+    await signIn(page, token);
+    await openDrain(page, node);
     assert.equal(await page.getByRole("region", { name: "Verdict" }).getByRole("button").count(), 0);
     await plan(page, { Nodes: spare });
     await sees(page, "A viewer cannot start it");
@@ -146,6 +148,7 @@ const visits = {
   },
 
   async loseTheServer(page, node) {
+    await signIn(page);
     await openDrain(page, node);
     cue("watching");
     await sees(page.getByRole("alert"), "Disconnected");
@@ -168,6 +171,7 @@ const visits = {
   },
 
   async readTheFirstScreen(page, node, verdict, ...phrases) {
+    await signIn(page);
     await openDrain(page, node);
     await verdictIs(page, verdict);
     for (const screen of [LAPTOP, PHONE]) {

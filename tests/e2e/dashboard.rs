@@ -95,7 +95,7 @@ fn markup_in_a_reason_or_a_label_stays_text() {
     let markup = r#""><img src=x onerror=alert(1)><script>alert(2)</script>"#;
     let stage = Stage::with([]);
     stage.node.annotate(DELAY, markup);
-    stage.drain_with(json!({"reason": markup, "labels": {"ticket": markup}}));
+    stage.drain_with(json!({"reason": markup, "labels": {"ticket": markup}})).is_blocked_by("delay_annotation", &[]);
     Visit::start(&stage, "readMarkup", &[stage.node.name(), markup]).succeeds();
 }
 
@@ -137,7 +137,8 @@ fn a_budget_that_can_never_allow_is_clear_at_a_glance() {
 
 #[test]
 fn a_replacement_with_no_room_is_clear_at_a_glance() {
-    let stage = Stage::with([App::deployment("web", 1).cpu("20")]);
+    // The scheduler's message grows with each kind of node that other tests have at the moment.
+    let stage = Stage::on_own_cluster([App::deployment("web", 1).cpu("20")]);
     stage.run([App::pod("hog").cpu("20").on(&stage.spare)]);
     stage.drain().is_blocked_by("replacement_pending", &["Insufficient cpu"]);
     assert_clear_at_a_glance(&stage, "Blocked", &["web", "Insufficient cpu", "Add capacity"]);
