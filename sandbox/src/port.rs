@@ -1,9 +1,10 @@
 use std::fmt;
-use std::net::{Ipv4Addr, SocketAddr, TcpListener, UdpSocket};
+use std::net::{Ipv4Addr, SocketAddr, UdpSocket};
 use std::ops::Range;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use anyhow::{Context, Result};
+use tokio::net::TcpSocket;
 
 /// Below the ports that the kernel gives to outgoing connections, which could take ours during a restart.
 const PORTS: Range<u16> = 20_000..32_000;
@@ -25,7 +26,10 @@ impl Port {
             .find_map(|number| {
                 let address = SocketAddr::from((Ipv4Addr::LOCALHOST, number));
                 let claim = UdpSocket::bind(address).ok()?;
-                TcpListener::bind(address).ok()?;
+                // It must not listen: a child that another thread is starting keeps a copy of it for a moment.
+                let probe = TcpSocket::new_v4().ok()?;
+                probe.set_reuseaddr(true).ok()?;
+                probe.bind(address).ok()?;
                 Some(Self { address, _claim: claim })
             })
             .context("no loopback port is free")
