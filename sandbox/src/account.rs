@@ -134,6 +134,14 @@ impl Account {
     pub fn evictions(&self) -> Vec<Request> {
         self.requests().into_iter().filter(Request::is_eviction).collect()
     }
+
+    /// All evictions, once there are at least `count`. A request takes effect before it is in the audit log.
+    #[track_caller]
+    pub fn wait_for_evictions(&self, count: usize) -> Vec<Request> {
+        wait::until_some(&format!("{count} evictions are audited"), || {
+            Some(self.evictions()).filter(|all| all.len() >= count)
+        })
+    }
 }
 
 fn accounts() -> String {

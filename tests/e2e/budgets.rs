@@ -13,13 +13,13 @@ fn a_budget_is_used_to_the_full_and_never_found_by_being_refused() {
     let drain = stage.drain();
     stage.wait_for_stops("db", 2);
     stage.give_the_server_a_turn();
-    assert_eq!(stage.answers("db"), [201; 2]);
+    stage.assert_answers("db", &[201; 2]);
 
     stage.lift(Hold::Start, "db");
     drain.ends("done");
     stage.catch_up();
     assert_eq!(stage.fewest_serving("db"), 4);
-    assert_eq!(stage.answers("db"), [201; 6]);
+    stage.assert_answers("db", &[201; 6]);
 }
 
 #[test]
@@ -74,7 +74,7 @@ fn two_drains_share_one_budget() {
     stage.spare.remove_annotation(DELAY);
     first.ends("done");
     second.ends("done");
-    assert_eq!(stage.answers(""), [201; 4]);
+    stage.assert_answers("", &[201; 4]);
 }
 
 #[test]
@@ -124,7 +124,7 @@ fn unready_and_pending_pods_pass_a_budget_that_is_met_but_allows_nothing() {
     stage.add_budget("db", "healthy", json!({"selector": {"matchLabels": {"tier": "db"}}, "minAvailable": 1}));
 
     stage.drain().ends("done");
-    assert_eq!(stage.answers(""), [201; 2]);
+    stage.assert_answers("", &[201; 2]);
 }
 
 #[test]
@@ -146,7 +146,7 @@ fn a_pod_goes_once_its_operator_moves_it_out_of_the_budget() {
 
     stage.api().patch(&stage.path("pods/leader"), &json!({"metadata": {"labels": {"role": "replica"}}})).ok();
     drain.ends("done");
-    assert_eq!(stage.answers("leader"), [429, 201]);
+    stage.assert_answers("leader", &[429, 201]);
 }
 
 #[test]

@@ -128,14 +128,16 @@ fn a_placeholder_keeps_its_room_until_just_before_its_pod_moves() {
     let drain = reserving(&stage, &[&stage.node], "10m");
     stage.wait_for_stops("db", 1);
     drain.is_blocked_by("keep_serving", &[]);
+    stage.catch_up();
     assert_eq!(wait_for_placeholders(&home, 1)[0].node.as_deref(), Some(stage.spare.name()));
 
     stage.lift(Hold::Start, "db");
     drain.ends("done");
+    let expected = stage.account.wait_for_evictions(2).into_iter();
     let writes = stage.account.writes();
     let moves = writes.iter().filter(|request| request.verb == "delete" || request.is_eviction());
-    let moves: Vec<_> = moves.map(|request| request.name.clone()).collect();
-    let expected = stage.account.evictions().into_iter();
+    // A placeholder that the server's watch still shows is swept once more, and not found.
+    let moves: Vec<_> = moves.filter(|it| it.status != 404).map(|request| request.name.clone()).collect();
     let expected: Vec<_> =
         expected.flat_map(|it| [format!("placeholder-{}", it.pod_uid().unwrap()), it.name.clone()]).collect();
     assert_eq!((moves.len(), moves), (4, expected));

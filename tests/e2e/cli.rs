@@ -6,6 +6,7 @@ use ebbtide_sandbox::{App, Drain, Link, Process, Signal, wait};
 use serde_json::{Value, json};
 
 use crate::stage::{DELAY, Stage, assert_mentions, db};
+use crate::steering::amend;
 
 pub fn ebbtide_drain(stage: &Stage, arguments: &[&str]) -> Process {
     stage.server.run(stage.server.cli(&[&["drain"], arguments].concat())).unwrap()
@@ -73,7 +74,10 @@ fn it_succeeds_only_once_the_selected_nodes_are_empty() {
 fn it_fails_with_the_drain() {
     let stage = Stage::with([db(1)]);
     stage.add_budget("frozen", "db", json!({"maxUnavailable": 0}));
-    assert_exits(ebbtide_drain(&stage, &[stage.node.name(), "--timeout", "5s"]), 1, &["failed", "frozen"]);
+    let cli = ebbtide_drain(&stage, &[stage.node.name()]);
+    wait::until("the command names the budget", || cli.log().contains("frozen"));
+    amend(&stage, &newest_drain(&stage), json!({"timeout": "1s"})).ok();
+    assert_exits(cli, 1, &["failed", "frozen"]);
 }
 
 #[test]

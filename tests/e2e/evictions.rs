@@ -71,7 +71,7 @@ fn a_second_budget_that_appears_meanwhile_is_named() {
     drain.is_blocked_by("overlapping_budgets", &["first", "second"]);
     stage.remove_budget("second");
     drain.ends("done");
-    assert_eq!(stage.answers("db"), [500, 201]);
+    stage.assert_answers("db", &[500, 201]);
 }
 
 #[test]
@@ -86,7 +86,7 @@ fn a_budget_whose_status_lags_is_tried_again_when_the_status_changes() {
     drain.is_blocked_by("budget_exhausted", &["lagging"]);
     stage.cluster().thaw_controllers();
     drain.ends("done");
-    assert_eq!(stage.answers("db"), [429, 201]);
+    stage.assert_answers("db", &[429, 201]);
 }
 
 #[test]

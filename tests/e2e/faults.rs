@@ -6,7 +6,7 @@ use serde_json::json;
 use crate::outages::{link_to_postgres, wait_until_ready};
 use crate::replace_first::web;
 use crate::replicas::add_standby;
-use crate::stage::{Stage, assert_mentions, db, problem};
+use crate::stage::{CORDON, Stage, assert_mentions, db, problem};
 
 #[test]
 fn a_database_that_falls_silent_stops_all_changes_and_new_connections_mend_it() {
@@ -14,7 +14,7 @@ fn a_database_that_falls_silent_stops_all_changes_and_new_connections_mend_it() 
     let link = link_to_postgres(&mut stage);
     stage.start();
     let drain = stage.delayed_drain();
-    let writes = stage.account.writes().len();
+    let writes = stage.writes_with_patch(CORDON).len();
 
     link.silence();
     stage.end_delay();
@@ -42,7 +42,7 @@ fn a_leader_that_loses_the_database_hands_over(fault: fn(&Link)) {
     drain.ends("done");
     link.mend();
     wait::until("the old leader stands down", || !stage.server.leads("default"));
-    assert_eq!((stage.account.evictions().len(), account.evictions().len()), (0, 1));
+    assert_eq!((stage.account.evictions().len(), account.wait_for_evictions(1).len()), (0, 1));
 }
 
 #[test]
@@ -64,7 +64,7 @@ fn nothing_is_changed_while_postgres_has_crashed_and_a_leader_that_died_meanwhil
     stage.start();
     let (standby, account) = add_standby(&stage);
     let drain = Drain::new(standby.api(), &stage.delayed_drain().read());
-    let (history, writes) = (drain.events(), stage.account.writes().len());
+    let (history, writes) = (drain.events(), stage.writes_with_patch(CORDON).len());
 
     postgres.crash();
     stage.end_delay();

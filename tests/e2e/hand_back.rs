@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 
 use crate::replace_first::{DETACHED, HASH, change_template, detached, surging_drain, web};
 use crate::stage::{OWNER, Stage, assert_mentions, column, wait_until_unmarked};
+use crate::steering::amend;
 
 /// Waits until the pod, still serving, bears no trace of a drain.
 #[track_caller]
@@ -68,7 +69,9 @@ fn a_cancel_hands_the_pod_back_in_two_patches_before_the_uncordon() {
     stage.wait_for_stops("web", 1);
     assert_eq!(stage.fewest_serving("web"), 1);
 
-    let writes: Vec<_> = stage.account.writes().into_iter().filter(|write| write.status == 200).collect();
+    let mut writes = stage.writes_with_patch(r#""unschedulable":null"#);
+    writes.retain(|write| write.status == 200);
+    writes.sort_by_key(|write| write.received);
     let [.., offer, forget, uncordon] = &writes[..] else { panic!("too few writes") };
     assert_eq!([&*offer.resource, &forget.resource, &uncordon.resource], ["pods", "pods", "nodes"]);
     let deployment = &pod.object["metadata"]["ownerReferences"][0]["uid"];
@@ -79,7 +82,9 @@ fn a_cancel_hands_the_pod_back_in_two_patches_before_the_uncordon() {
 #[test]
 fn a_timeout_hands_the_pod_back_and_names_what_it_waited_for() {
     let stage = Stage::with([web(1)]);
-    let (drain, pod) = surging_drain(&stage, json!({"timeout": "6s"}));
+    let (drain, pod) = surging_drain(&stage, json!({}));
+    drain.is_blocked_by("replacement_pending", &[]);
+    amend(&stage, &drain, json!({"timeout": "3s"})).ok();
     assert_mentions(&drain.ends("failed")["error"], &["timeout", &pod.name, "replacement"]);
     assert!(detached(&stage).is_empty());
     wait_until_home(&stage, &pod);
@@ -171,7 +176,7 @@ fn with_the_replacement_available_a_cancel_finishes_the_eviction() {
     stage.give_the_server_a_turn();
     drain.cancel();
     drain.ends("cancelled");
-    assert_eq!(stage.answers(&pod.name), [201]);
+    stage.assert_answers(&pod.name, &[201]);
     assert!(detached(&stage).is_empty());
     assert_eq!(stage.stopped("web").len(), 1);
 }

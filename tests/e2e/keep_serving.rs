@@ -4,6 +4,7 @@ use ebbtide_sandbox::{App, Drain, Hold};
 use serde_json::{Value, json};
 
 use crate::stage::{Stage, assert_mentions, db};
+use crate::steering::amend;
 
 /// Drains while no replacement of `app` can start, and checks that `stops` pods go before the rule holds the rest.
 #[track_caller]
@@ -121,6 +122,8 @@ fn the_rule_is_kept_across_kills() {
 fn the_error_of_a_timeout_names_the_blocker() {
     let stage = Stage::with([db(2)]);
     stage.hold(Hold::Start, "db");
-    let drain = stage.drain_with(json!({"timeout": "6s", "settle": "0s"}));
+    let drain = stage.drain();
+    drain.is_blocked_by("keep_serving", &["db-1"]);
+    amend(&stage, &drain, json!({"timeout": "3s"})).ok();
     assert_mentions(&drain.ends("failed")["error"], &["timeout", "must keep 1", "db-1"]);
 }

@@ -3,7 +3,7 @@
 use ebbtide_sandbox::{Database, Hold, Link, Postgres, wait};
 use serde_json::json;
 
-use crate::stage::{Stage, db, problem};
+use crate::stage::{CORDON, Stage, db, problem};
 
 pub fn link_to_postgres(stage: &mut Stage) -> Link {
     let link = Link::to(stage.database.address).unwrap();
@@ -28,7 +28,7 @@ fn while_postgres_is_away_nothing_in_the_cluster_is_changed() {
     let link = link_to_postgres(&mut stage);
     stage.start();
     let drain = stage.delayed_drain();
-    let writes = stage.account.writes().len();
+    let writes = stage.writes_with_patch(CORDON).len();
 
     link.cut();
     stage.end_delay();
@@ -75,7 +75,7 @@ fn a_drain_survives_a_crash_of_postgres() {
 
     wait_until_ready(&stage);
     drain.ends("done");
-    assert_eq!(stage.answers("db"), [201; 3]);
+    stage.assert_answers("db", &[201; 3]);
     stage.assert_history_is_whole(&drain);
 }
 
@@ -87,6 +87,7 @@ fn a_cluster_out_of_reach_is_a_blocker_and_never_means_that_a_pod_is_gone() {
     stage.hold(Hold::Stop, "db");
     let drain = stage.drain();
     drain.is_blocked_by("terminating", &["db-0"]);
+    drain.records("eviction_accepted");
 
     link.cut();
     drain.is_blocked_by("cluster_unreachable", &[]);

@@ -6,7 +6,7 @@ use ebbtide_sandbox::{App, Hold, Verdict, Webhook, text};
 use jiff::{SignedDuration, Timestamp};
 use serde_json::json;
 
-use crate::stage::{DELAY, NO_BALANCER, OWNER, Stage, assert_mentions, db, movable, time};
+use crate::stage::{CORDON, DELAY, NO_BALANCER, OWNER, Stage, assert_mentions, db, movable, time};
 
 fn dns() -> App {
     App::stateful_set("dns", 1).priority_class("system-cluster-critical")
@@ -39,7 +39,8 @@ fn one_patch_cordons_and_marks_the_node_before_the_first_eviction() {
 
     assert!(stage.node.is_cordoned() && stage.node.label(NO_BALANCER).is_some());
     assert_mentions(&stage.node.annotation(OWNER).unwrap(), &[drain.id()]);
-    let cordon = stage.account.writes().into_iter().find(|write| write.body.to_string().contains("unschedulable"));
+    let cordon =
+        stage.writes_with_patch(CORDON).into_iter().find(|write| write.body.to_string().contains("unschedulable"));
     assert_mentions(&cordon.unwrap().body, &["exclude-from-external-load-balancers", drain.id()]);
 }
 
@@ -48,7 +49,7 @@ fn nothing_is_evicted_before_the_node_has_settled() {
     let stage = Stage::with([db(1)]);
     let asked = Timestamp::now();
     stage.drain_with(json!({"settle": "3s"})).ends("done");
-    assert!(stage.account.evictions()[0].received >= asked + SignedDuration::from_secs(3));
+    assert!(stage.account.wait_for_evictions(1)[0].received >= asked + SignedDuration::from_secs(3));
 }
 
 #[test]
@@ -79,7 +80,9 @@ fn a_forgotten_delay_annotation_is_outwaited_and_named_in_a_warning() {
 
     assert_mentions(&drain.ends("done")["warnings"], &[DELAY]);
     let gave_up = time(&drain.records("delay_timed_out")["time"]);
-    assert!(asked + SignedDuration::from_secs(2) <= gave_up && gave_up <= stage.account.evictions()[0].received);
+    assert!(
+        asked + SignedDuration::from_secs(2) <= gave_up && gave_up <= stage.account.wait_for_evictions(1)[0].received
+    );
 }
 
 #[test]

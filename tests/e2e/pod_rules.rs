@@ -97,7 +97,7 @@ fn a_tolerating_pod_is_evicted_once_on_request_and_its_successor_stays() {
     stage.lift(Hold::Stop, "db");
 
     drain.ends("done");
-    assert_eq!(stage.answers("sticky"), [201]);
+    stage.assert_answers("sticky", &[201]);
     assert_eq!(stage.node.pods(), ["sticky-0"]);
 }
 
@@ -128,7 +128,7 @@ fn a_pod_that_is_protected_for_a_while_goes_when_that_is_over() {
     let stage = Stage::with([db(1).annotation(DO_NOT_DISRUPT, "8s")]);
     let started = time(&stage.pods("db")[0].object["status"]["startTime"]);
     stage.drain().ends("done");
-    assert!(stage.account.evictions()[0].received >= started + SignedDuration::from_secs(8));
+    assert!(stage.account.wait_for_evictions(1)[0].received >= started + SignedDuration::from_secs(8));
 }
 
 #[test]

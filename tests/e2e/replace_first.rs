@@ -66,7 +66,8 @@ fn assert_simply_evicted(stage: &Stage, options: Value) {
     let pod = stage.pods("web").remove(0);
     stage.hold(Hold::Start, "web");
     stage.drain_with(options).ends("done");
-    assert_eq!((stage.answers(&pod.name), pod_patches(stage)), (vec![201], 0));
+    stage.assert_answers(&pod.name, &[201]);
+    assert_eq!(pod_patches(stage), 0);
 }
 
 #[track_caller]
@@ -143,7 +144,7 @@ fn a_detached_pod_stays_for_the_min_ready_seconds_of_its_replacement() {
     let conditions = stage.pods("web")[1].object["status"]["conditions"].clone();
     let ready = conditions.as_array().unwrap().iter().find(|it| it["type"] == "Ready").unwrap();
     let available = time(&ready["lastTransitionTime"]) + SignedDuration::from_secs(4);
-    assert!(stage.account.evictions()[0].received >= available);
+    assert!(stage.account.wait_for_evictions(1)[0].received >= available);
 }
 
 #[test]
@@ -265,8 +266,9 @@ fn not_a_pod_that_tolerates_the_cordon() {
 
 #[test]
 fn not_a_pod_that_a_service_selects_by_hash() {
-    let stage = Stage::with([web(1)]);
+    let mut stage = Stage::unstarted([web(1)]);
     stage.add_service("web", json!({"selector": {HASH: hash(&stage)}}));
+    stage.start();
     assert_simply_evicted(&stage, json!({}));
 }
 
@@ -279,9 +281,10 @@ fn not_a_pod_that_a_budget_selects_by_hash() {
 
 #[test]
 fn not_a_pod_that_a_network_policy_selects_by_hash() {
-    let stage = Stage::with([web(1)]);
+    let mut stage = Stage::unstarted([web(1)]);
     let policy = json!({"metadata": {"name": "web"}, "spec": {"podSelector": {"matchLabels": {HASH: hash(&stage)}}}});
     stage.api().post(&format!("/apis/networking.k8s.io/v1/namespaces/{}/networkpolicies", stage.name()), &policy).ok();
+    stage.start();
     assert_simply_evicted(&stage, json!({}));
 }
 

@@ -30,7 +30,7 @@ fn assert_standby_finishes(stage: &Stage, (standby, account): &(Server, Account)
     stage.lift(Hold::Stop, "db");
     drain.ends("done");
     stage.wait_until_whole();
-    assert_eq!((stage.answers("db").len(), account.evictions().len()), (1, 2));
+    assert_eq!((stage.answers("db").len(), account.wait_for_evictions(2).len()), (1, 2));
     assert_eq!(stage.fewest_serving("db"), 2);
     assert_eq!(drain.events_of("eviction_requested").len(), 3);
 }

@@ -55,7 +55,7 @@ fn a_pod_that_left_while_the_server_was_down_is_gone_and_its_namesake_is_spared(
     let mut stage = Stage::with([db(1)]);
     stage.hold(Hold::Stop, "db");
     let drain = stage.drain();
-    stage.wait_for_stops("db", 1);
+    stage.wait_for_answer("db", 201);
     stage.server.kill();
     stage.lift(Hold::Stop, "db");
     stage.wait_until_whole();
@@ -63,7 +63,7 @@ fn a_pod_that_left_while_the_server_was_down_is_gone_and_its_namesake_is_spared(
 
     drain.ends("done");
     assert_eq!(drain.pod_states()["db-0"], "gone");
-    assert_eq!(stage.answers("db"), [201]);
+    stage.assert_answers("db", &[201]);
 }
 
 #[test]
@@ -109,5 +109,5 @@ fn a_server_that_was_frozen_catches_up_with_the_cluster() {
     stage.server.thaw();
 
     drain.ends("done");
-    assert_eq!(stage.answers("db"), [201; 2]);
+    stage.assert_answers("db", &[201; 2]);
 }

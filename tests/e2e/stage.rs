@@ -4,13 +4,16 @@ use std::ops::Deref;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use ebbtide_sandbox::{Account, App, Cluster, Database, Drain, Node, Reply, Scene, Server, shared, text, wait};
+use ebbtide_sandbox::{
+    Account, App, Cluster, Database, Drain, Node, Reply, Request, Scene, Server, shared, text, wait,
+};
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
 pub const OWNER: &str = "ebbtide/drain";
 pub const NO_BALANCER: &str = "node.kubernetes.io/exclude-from-external-load-balancers";
 pub const SAFE_TO_EVICT: &str = "cluster-autoscaler.kubernetes.io/safe-to-evict";
+pub const CORDON: &str = r#""unschedulable":true"#;
 pub const DELAY: &str = "delay-deletion.cluster-autoscaler.kubernetes.io/test";
 
 /// A node that holds all of a test's apps, a spare node for their replacements, and a server.
@@ -119,6 +122,25 @@ impl Stage {
         evictions.filter(|request| request.name.starts_with(prefix)).map(|request| request.status).collect()
     }
 
+    /// Waits for the audit log to have as many answers as are `expected`, and compares them.
+    #[track_caller]
+    pub fn assert_answers(&self, prefix: &str, expected: &[u64]) {
+        wait::until(&format!("the evictions of {prefix} get {expected:?}"), || {
+            self.answers(prefix).len() >= expected.len()
+        });
+        assert_eq!(self.answers(prefix), expected);
+    }
+
+    /// The server's writes, once the audit log has a granted patch of the node whose body has `words` in it.
+    #[track_caller]
+    pub fn writes_with_patch(&self, words: &str) -> Vec<Request> {
+        let fits =
+            |it: &Request| it.name == self.node.name() && it.status == 200 && it.body.to_string().contains(words);
+        wait::until_some(&format!("a patch with {words} is audited"), || {
+            Some(self.account.writes()).filter(|writes| writes.iter().any(fits))
+        })
+    }
+
     #[track_caller]
     pub fn wait_for_answer(&self, prefix: &str, status: u64) {
         wait::until(&format!("an eviction of {prefix} gets {status}"), || self.answers(prefix).contains(&status));
@@ -146,8 +168,7 @@ impl Stage {
     pub fn assert_history_is_whole(&self, drain: &Drain) {
         let events = drain.events();
         assert_eq!(sequence(&events), (1..=events.len() as u64).collect::<Vec<_>>());
-        let (intents, evictions) = (drain.events_of("eviction_requested"), self.account.evictions());
-        assert!(!evictions.is_empty(), "the audit log has no eviction");
+        let (intents, evictions) = (drain.events_of("eviction_requested"), self.account.wait_for_evictions(1));
         for eviction in evictions {
             let uid = eviction.pod_uid().expect("an eviction has a UID as its precondition");
             let intent = intents.iter().find(|event| event["pod"]["uid"] == uid).expect("an eviction has an event");

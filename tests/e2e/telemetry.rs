@@ -157,6 +157,8 @@ fn json_logs_carry_the_request_and_the_drain_and_no_secret() {
     let drain = Drain::new(stage.server.api(), &accepted.body);
     drain.ends("done");
     let read = drain.get("").send();
+    // The line follows the commit, and a signal in between would end the worker first.
+    wait::until("the end is logged", || stage.server.log().contains(r#""state":"done""#));
     assert!(stage.server.terminate().success());
 
     let log = stage.server.log();

@@ -2,12 +2,12 @@
 
 use std::time::Duration;
 
-use ebbtide_sandbox::{Drain, Hold, Node};
+use ebbtide_sandbox::{Drain, Hold, Node, wait};
 use serde_json::{Value, json};
 
 use crate::fleets::{fleet, let_go, names, spread};
 use crate::stage::{Stage, assert_mentions, db, wait_until_unmarked};
-use crate::steering::{frozen_db, pause, resume};
+use crate::steering::{amend, frozen_db, pause, resume};
 
 /// Lets `time` pass on the server's own clock.
 #[track_caller]
@@ -63,7 +63,9 @@ fn the_clock_stands_in_the_queue_at_a_budget_that_keeps_recovering() {
 #[test]
 fn the_clock_runs_out_once_the_budget_stops_recovering() {
     let stage = Stage::with([]);
-    let drain = queueing_drain(&stage, json!({"timeout": "6s"}));
+    let drain = queueing_drain(&stage, json!({}));
+    wait::until("the first node is done", || drain.read()["progress"]["nodes"]["done"] == 1);
+    amend(&stage, &drain, json!({"timeout": "3s"})).ok();
     let ended = drain.ends("failed");
     assert_mentions(&ended["error"], &["timeout", "/db"]);
     assert_eq!([&ended["progress"]["nodes"]["done"], &ended["progress"]["nodes"]["failed"]], [1, 1]);
