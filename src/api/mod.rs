@@ -85,7 +85,8 @@ pub fn configure(config: &mut ServiceConfig, api: Data<Api>) {
         .app_data(web::PathConfig::default().error_handler(|_, request| problem::no_such_path(request).into()))
         .configure(open_routes)
         .service(web::redirect("/docs", "/docs/"))
-        .service(SwaggerUi::new("/docs/{_:.*}").url("/openapi.json", document().clone()).config(page))
+        .service(openapi::committed)
+        .service(SwaggerUi::new("/docs/{_:.*}").config(page))
         .service(web::scope("/v1").wrap(from_fn(auth::authenticate)).configure(guarded_routes))
         .default_service(web::to(problem::no_route));
 }

@@ -1,12 +1,16 @@
 //! The OpenAPI document, generated from the handlers.
+//!
+//! The server hands out the committed copy, which a test keeps true. So the generator is no part of the program.
 
-use std::sync::LazyLock;
+use std::{collections::BTreeMap, sync::LazyLock};
 
+use actix_web::{HttpResponse, get, http::header::ContentType};
+use serde::{Deserialize, de::IgnoredAny};
 use utoipa::{
     OpenApi,
     openapi::{
         self, ContentBuilder, Ref, ResponseBuilder,
-        path::{Operation, PathItem},
+        path::Operation,
         security::{Http, HttpAuthScheme, SecurityRequirement, SecurityScheme},
     },
 };
@@ -17,6 +21,8 @@ use crate::{
     wire::{Problem, Role},
 };
 
+const COMMITTED: &str = include_str!("../../openapi/openapi.json");
+
 #[derive(OpenApi)]
 #[openapi(
     info(title = "Ebbtide"),
@@ -25,26 +31,23 @@ use crate::{
 )]
 struct Root;
 
-pub fn document() -> &'static openapi::OpenApi {
-    static DOCUMENT: LazyLock<openapi::OpenApi> = LazyLock::new(|| {
-        let mut document = Root::openapi();
-        document.info.license = None;
-        let bearer = SecurityScheme::Http(Http::new(HttpAuthScheme::Bearer));
-        document.components.get_or_insert_default().add_security_scheme("bearer", bearer);
-        for (path, item) in &mut document.paths.paths {
-            let all = [
-                ("GET", &mut item.get),
-                ("POST", &mut item.post),
-                ("PATCH", &mut item.patch),
-                ("DELETE", &mut item.delete),
-            ];
-            for (method, operation) in all {
-                operation.iter_mut().for_each(|operation| guard(operation, need(method, path).role));
-            }
+pub fn document() -> openapi::OpenApi {
+    let mut document = Root::openapi();
+    document.info.license = None;
+    let bearer = SecurityScheme::Http(Http::new(HttpAuthScheme::Bearer));
+    document.components.get_or_insert_default().add_security_scheme("bearer", bearer);
+    for (path, item) in &mut document.paths.paths {
+        let all = [
+            ("GET", &mut item.get),
+            ("POST", &mut item.post),
+            ("PATCH", &mut item.patch),
+            ("DELETE", &mut item.delete),
+        ];
+        for (method, operation) in all {
+            operation.iter_mut().for_each(|operation| guard(operation, need(method, path).role));
         }
-        document.merge_from(OpenPaths::openapi())
-    });
-    &DOCUMENT
+    }
+    document.merge_from(OpenPaths::openapi())
 }
 
 /// Adds what every call under `/v1` has in common.
@@ -55,7 +58,17 @@ fn guard(operation: &mut Operation, role: Role) {
     operation.security = Some(vec![SecurityRequirement::new("bearer", [role.to_string()])]);
 }
 
-pub fn methods(item: &PathItem) -> Vec<&'static str> {
-    let all = [("GET", &item.get), ("POST", &item.post), ("PATCH", &item.patch), ("DELETE", &item.delete)];
-    all.into_iter().filter(|(_, operation)| operation.is_some()).map(|(method, _)| method).collect()
+#[get("/openapi.json")]
+pub async fn committed() -> HttpResponse {
+    HttpResponse::Ok().insert_header(ContentType::json()).body(COMMITTED)
+}
+
+/// The methods that a route's pattern takes, as in an `Allow` header.
+pub fn methods(pattern: &str) -> Option<String> {
+    #[derive(Default, Deserialize)]
+    struct Outline {
+        paths: BTreeMap<String, BTreeMap<String, IgnoredAny>>,
+    }
+    static OUTLINE: LazyLock<Outline> = LazyLock::new(|| serde_json::from_str(COMMITTED).unwrap_or_default());
+    Some(OUTLINE.paths.get(pattern)?.keys().map(|method| method.to_uppercase()).collect::<Vec<_>>().join(", "))
 }

@@ -113,10 +113,9 @@ pub fn no_such_path(request: &HttpRequest) -> ApiError {
 
 pub async fn no_route(request: HttpRequest) -> HttpResponse {
     let pattern = request.resource_map().match_pattern(request.path());
-    let Some(item) = pattern.and_then(|pattern| openapi::document().paths.paths.get(&pattern)) else {
+    let Some(allowed) = pattern.and_then(|pattern| openapi::methods(&pattern)) else {
         return no_such_path(&request).error_response();
     };
-    let allowed = openapi::methods(item).join(", ");
     let mut response =
         ApiError::new(ProblemCode::MethodNotAllowed, format!("this path takes {allowed}")).error_response();
     if let Ok(allowed) = allowed.try_into() {

@@ -24,7 +24,7 @@ fn operations(document: &Value) -> Vec<(&String, &Value)> {
 }
 
 #[test]
-fn the_committed_document_is_the_served_one() {
+fn the_committed_document_is_the_generated_one() {
     if env::var("UPDATE_OPENAPI").is_ok_and(|value| value == "1") {
         fs::write(COMMITTED, document().to_pretty_json().unwrap() + "\n").unwrap();
     }
