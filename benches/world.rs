@@ -150,7 +150,7 @@ impl World {
                 Due::Stopped(number) => {
                     self.replicas[number].old = Life::Absent;
                     self.notes.remove(&number);
-                    self.changes.push(Change::Removed(Kind::Pod, objects::uid(Sort::Pod, number)));
+                    self.changes.push(Change::Removed(objects::uid(Sort::Pod, number)));
                 }
             }
         }

@@ -65,6 +65,11 @@ impl Account {
         self.cluster.site().write_kubeconfig(&name, address, &self.token).expect("a kubeconfig")
     }
 
+    /// Its token is then good for nothing.
+    pub fn delete(&self) {
+        self.cluster.api().delete(&format!("{}/{}", accounts(), self.name)).ok();
+    }
+
     pub fn allow_everything(&self) {
         self.allow_writes_to(&["*"]);
     }
@@ -155,6 +160,8 @@ pub struct Request {
     /// As RBAC spells it: `nodes`, `pods/eviction`.
     pub resource: String,
     pub name: String,
+    /// The path and the query.
+    pub uri: String,
     pub body: Value,
     pub status: u64,
     pub received: Timestamp,
@@ -168,6 +175,7 @@ impl Request {
             verb: text(&entry["verb"]),
             resource: resource.join("/"),
             name: text(&object["name"]),
+            uri: text(&entry["requestURI"]),
             body: entry["requestObject"].clone(),
             status: entry["responseStatus"]["code"].as_u64().unwrap_or_default(),
             received: text(&entry["requestReceivedTimestamp"]).parse().expect("an audit entry has a time"),

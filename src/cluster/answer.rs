@@ -10,6 +10,9 @@ use crate::{
     engine::ports::ClusterError,
 };
 
+/// The API server says only "Unauthorized", which a caller would take to be about their own token.
+const REJECTED: &str = "the Kubernetes API server does not accept the credentials of Ebbtide's server";
+
 /// `resource` is the plural of what the call was about, such as `pods`.
 pub fn classify(code: u16, retry_after: Option<i64>, body: &[u8], resource: &str) -> Answer {
     if (200..300).contains(&code) {
@@ -43,6 +46,7 @@ pub fn classify(code: u16, retry_after: Option<i64>, body: &[u8], resource: &str
     match code {
         // An admission webhook may answer with any code, and none of them then has its usual meaning.
         _ if is_denial => Answer::Refused(text),
+        401 => Answer::Refused(REJECTED.into()),
         429 if has_cause("DisruptionBudget") => Answer::NoAllowance(text),
         403 if has_cause("NamespaceTerminating") => Answer::Gone,
         404 if is_about(resource) => Answer::Gone,
@@ -64,8 +68,10 @@ pub async fn within<T>(
 
 /// The deepest cause of `error`, with no secret in it.
 pub fn describe(error: &kube::Error) -> String {
-    if let kube::Error::Api(status) = error {
-        return message(&status.message);
+    match error {
+        kube::Error::Api(status) if status.code == 401 => return REJECTED.into(),
+        kube::Error::Api(status) => return message(&status.message),
+        _ => {}
     }
     let mut causes = std::iter::successors(Some(error as &dyn Error), |error| (*error).source());
     // A credential plugin's error carries its environment and its output.

@@ -1,13 +1,13 @@
 //! Finds the credentials for a cluster.
 
-use std::{path::PathBuf, time::Duration};
+use std::{path::PathBuf, sync::Arc, time::Duration};
 
 use kube::{
     Client, Config,
     config::{KubeConfigOptions, Kubeconfig, KubeconfigError},
 };
 
-use super::{Kubernetes, PlaceholderSettings};
+use super::{Kubernetes, PlaceholderSettings, Scans};
 
 /// With neither part: `KUBECONFIG`, else the usual file, else the pod's service account.
 #[derive(Clone, Debug, Default)]
@@ -38,7 +38,7 @@ impl Kubernetes {
         config.default_retry = false;
         config.connect_timeout = Some(Duration::from_secs(5));
         let client = Client::try_from(config).map_err(|error| ConnectError(super::answer::describe(&error)))?;
-        Ok(Self { client, placeholders })
+        Ok(Self { client, placeholders, scans: Arc::new(Scans::new()) })
     }
 }
 

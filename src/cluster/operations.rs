@@ -4,13 +4,11 @@ use std::time::Duration;
 
 use http::{Method, Request, header};
 use http_body_util::BodyExt;
-use k8s_openapi::api::core::v1 as core;
-use kube::Api;
 use serde_json::{Value, json};
 
 use super::{
-    Kubernetes, READ_TIMEOUT, answer,
-    convert::{self, effect_name},
+    Kubernetes, answer,
+    convert::{self, PodResource, effect_name},
 };
 use crate::domain::{
     bulletin::Bulletin,
@@ -66,9 +64,8 @@ pub async fn perform(cluster: &Kubernetes, operation: &Operation) -> Answer {
         }
         Operation::Reserve { pod, drain, volumes } => {
             // The watches keep too little of a pod to copy its needs from.
-            let pods = Api::<core::Pod>::namespaced(cluster.client.clone(), &pod.namespace);
-            match answer::within(READ_TIMEOUT, pods.get_opt(&pod.name)).await {
-                Ok(Some(found)) if found.metadata.uid.as_deref() == Some(&pod.uid) => {
+            match cluster.get::<PodResource>(&pod_path(pod)).await {
+                Ok(Some(found)) if found.metadata.uid == pod.uid => {
                     let path = format!("/api/v1/namespaces/{}/pods", cluster.placeholders.namespace);
                     send(
                         cluster,

@@ -3,7 +3,7 @@
 use k8s_openapi::api::core::v1 as core;
 use serde_json::{Map, Value, json};
 
-use super::convert::{effective_requests, repels_itself_beyond_node, required_nodes};
+use super::convert::{PodResource, effective_requests, repels_itself_beyond_node, required_nodes};
 use crate::domain::{
     capacity::PLACEHOLDER_LABEL,
     cluster::{NAME_FIELD, NodeAffinity, Object},
@@ -30,10 +30,8 @@ impl PlaceholderSettings {
         object
     }
 
-    pub(super) fn manifest(&self, pod: core::Pod, drain: DrainId, volumes: &[NodeAffinity]) -> Value {
-        let (uid, namespace) =
-            (pod.metadata.uid.clone().unwrap_or_default(), pod.metadata.namespace.clone().unwrap_or_default());
-        let spec = pod.spec.unwrap_or_default();
+    pub(super) fn manifest(&self, pod: PodResource, drain: DrainId, volumes: &[NodeAffinity]) -> Value {
+        let (uid, spec) = (&pod.metadata.uid, pod.spec);
         let mut affinity = spec.affinity.clone().unwrap_or_default();
         if let Some(required) = affinity
             .pod_anti_affinity
@@ -43,7 +41,7 @@ impl PlaceholderSettings {
             // The pod itself would keep its placeholder out of the one zone that its replacement can go to.
             required.retain(|term| !repels_itself_beyond_node(term, &pod.metadata));
         }
-        pod_terms(&mut affinity).for_each(|term| keep_meaning(term, &namespace));
+        pod_terms(&mut affinity).for_each(|term| keep_meaning(term, &pod.metadata.namespace));
         let mut affinity = json!(affinity);
         let own = required_nodes(&spec);
         let nodes = volumes.iter().fold(own, NodeAffinity::and);

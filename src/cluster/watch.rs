@@ -5,60 +5,53 @@
 use std::{collections::HashSet, pin::pin, time::Duration};
 
 use async_stream::{stream, try_stream};
-use futures::{Stream, StreamExt};
-use kube::{
-    Api, Client,
-    api::{ListParams, WatchEvent, WatchParams},
-};
+use futures::{AsyncBufReadExt, Stream, StreamExt};
+use kube::core::Status;
+use serde::{Deserialize, de::IgnoredAny};
+use serde_json::value::RawValue;
 use tokio::time::{Instant, sleep, timeout_at};
 use tracing::warn;
 
 use super::{
-    READ_TIMEOUT, answer,
-    convert::{Trim, message, uid},
+    Kubernetes, READ_TIMEOUT, answer,
+    convert::{Resource, message, path},
 };
 use crate::{
-    domain::cluster::{Change, Kind, Object},
+    domain::cluster::{Change, Kind},
     engine::ports::ClusterError,
 };
 
-const PAGE_SIZE: u32 = 500;
-const PAGE_TIMEOUT: Duration = Duration::from_secs(25);
 /// The server ends each watch after this long, so one that runs on has lost its connection.
-const WATCH_SECONDS: u32 = 60;
+const WATCH_SECONDS: u64 = 60;
 const FIRST_PAUSE: Duration = Duration::from_millis(200);
 const LONGEST_PAUSE: Duration = Duration::from_secs(3);
 
-pub struct Page {
-    pub objects: Vec<Object>,
-    version: String,
+#[derive(Deserialize)]
+struct WatchEvent<'a> {
+    #[serde(rename = "type")]
+    kind: EventType,
+    #[serde(borrow)]
+    object: &'a RawValue,
 }
 
-/// A consistent list, a page at a time, so that few whole objects are in memory at once.
-pub fn pages<K: Trim>(client: Client, fields: Option<String>) -> impl Stream<Item = Result<Page, ClusterError>> {
-    try_stream! {
-        let api = Api::<K>::all(client);
-        let mut params = ListParams { field_selector: fields, limit: Some(PAGE_SIZE), ..ListParams::default() };
-        loop {
-            let list = answer::within(PAGE_TIMEOUT, api.list(&params)).await?;
-            params.continue_token = list.metadata.continue_.filter(|token| !token.is_empty());
-            let version = list.metadata.resource_version.unwrap_or_default();
-            yield Page { objects: list.items.into_iter().map(Trim::trim).collect(), version };
-            if params.continue_token.is_none() {
-                break;
-            }
-        }
-    }
+#[derive(Deserialize)]
+#[serde(rename_all = "UPPERCASE")]
+enum EventType {
+    Added,
+    Modified,
+    Deleted,
+    Bookmark,
+    Error,
 }
 
-pub fn follow<K: Trim>(client: Client, kind: Kind) -> impl Stream<Item = Change> {
+pub fn follow(cluster: Kubernetes, kind: Kind) -> impl Stream<Item = Change> {
     stream! {
         let mut pause = FIRST_PAUSE;
         // Where to resume. Without it, the kind is listed again.
         let mut version = None;
         loop {
             let began = Instant::now();
-            let mut changes = pin!(session::<K>(client.clone(), kind, &mut version));
+            let mut changes = pin!(session(&cluster, kind, &mut version));
             while let Some(change) = changes.next().await {
                 match change {
                     Ok(change) => yield change,
@@ -81,15 +74,15 @@ pub fn follow<K: Trim>(client: Client, kind: Kind) -> impl Stream<Item = Change>
 }
 
 /// One watch from its start to its end, after a list if there is no version to resume from.
-fn session<K: Trim>(
-    client: Client,
+fn session(
+    cluster: &Kubernetes,
     kind: Kind,
     version: &mut Option<String>,
 ) -> impl Stream<Item = Result<Change, ClusterError>> {
     try_stream! {
         if version.is_none() {
             let (mut present, mut listed_at) = (HashSet::new(), None);
-            for await page in pages::<K>(client.clone(), None) {
+            for await page in cluster.pages(kind, "") {
                 let page = page?;
                 listed_at = Some(page.version);
                 for object in page.objects {
@@ -97,34 +90,50 @@ fn session<K: Trim>(
                     yield Change::Put(kind, object);
                 }
             }
+            cluster.scans.listed(kind, present.len());
             yield Change::Listed(kind, present);
             *version = listed_at;
         }
-        let deadline = Instant::now() + Duration::from_secs(WATCH_SECONDS.into()) + READ_TIMEOUT;
-        let (api, params) = (Api::<K>::all(client), WatchParams::default().timeout(WATCH_SECONDS));
+        let deadline = Instant::now() + Duration::from_secs(WATCH_SECONDS) + READ_TIMEOUT;
         // It is put back only once the watch is open: a version that the server refuses must not be tried for good.
         let from = version.take().unwrap_or_default();
-        let events = answer::within(READ_TIMEOUT, api.watch(&params, &from)).await?;
-        let mut events = pin!(events);
+        let seconds = WATCH_SECONDS.to_string();
+        let query =
+            [("watch", "true"), ("allowWatchBookmarks", "true"), ("timeoutSeconds", &seconds), ("resourceVersion", &from)];
+        let body = answer::within(READ_TIMEOUT, cluster.open(path(kind), &query)).await?;
+        let mut lines = pin!(body.lines());
         *version = Some(from);
         yield Change::Watching(kind);
         let silent = |_| ClusterError("the API server has fallen silent".into());
-        while let Some(event) = timeout_at(deadline, events.next()).await.map_err(silent)? {
-            match event.map_err(|error| ClusterError(answer::describe(&error)))? {
-                WatchEvent::Added(object) | WatchEvent::Modified(object) => {
-                    version.clone_from(&object.meta().resource_version);
-                    yield Change::Put(kind, object.trim());
-                }
-                WatchEvent::Deleted(object) => {
-                    version.clone_from(&object.meta().resource_version);
-                    yield Change::Removed(kind, uid(object.meta()));
-                }
-                WatchEvent::Bookmark(bookmark) => *version = Some(bookmark.metadata.resource_version),
-                WatchEvent::Error(status) => {
-                    *version = None;
-                    Err(ClusterError(message(&status.message)))?;
-                }
+        while let Some(line) = timeout_at(deadline, lines.next()).await.map_err(silent)? {
+            let line = line.map_err(|error| ClusterError(answer::describe(&kube::Error::ReadEvents(error))))?;
+            if let Some(change) = change_in(&line, cluster, kind, version)? {
+                yield change;
             }
         }
     }
+}
+
+/// Reads one line of a watch, and moves `version` past it. After a line that cannot be read, the kind is listed again.
+fn change_in(
+    line: &str,
+    cluster: &Kubernetes,
+    kind: Kind,
+    version: &mut Option<String>,
+) -> Result<Option<Change>, ClusterError> {
+    *version = None;
+    let event: WatchEvent<'_> = serde_json::from_str(line)?;
+    let metadata = || serde_json::from_str::<Resource<IgnoredAny>>(event.object.get()).map(|it| it.metadata);
+    let (change, seen_at) = match event.kind {
+        EventType::Added | EventType::Modified => {
+            cluster.object(kind, event.object).map(|(object, version)| (Some(Change::Put(kind, object)), version))?
+        }
+        EventType::Deleted => metadata().map(|it| (Some(Change::Removed(it.uid)), it.resource_version))?,
+        EventType::Bookmark => (None, metadata()?.resource_version),
+        EventType::Error => {
+            return Err(ClusterError(message(&serde_json::from_str::<Status>(event.object.get())?.message)));
+        }
+    };
+    *version = Some(seen_at);
+    Ok(change)
 }

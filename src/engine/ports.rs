@@ -131,8 +131,11 @@ pub trait Cluster: Send + Sync {
     /// Every object of every kind, and then every change, for as long as it is polled.
     fn watch(&self) -> BoxStream<'static, Change>;
 
-    /// A fresh read. `on` narrows pods to one node.
-    async fn list(&self, kind: Kind, on: Option<&NodeName>) -> Result<Vec<Object>, ClusterError>;
+    /// A fresh read.
+    async fn list(&self, kind: Kind) -> Result<Vec<Object>, ClusterError>;
+
+    /// A fresh read.
+    async fn pods_on(&self, node: &NodeName) -> Result<Vec<Object>, ClusterError>;
 
     /// A fresh read.
     async fn node(&self, name: &NodeName) -> Result<Option<Node>, ClusterError>;

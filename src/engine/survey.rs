@@ -12,8 +12,9 @@ use crate::domain::{
     names::NodeName,
 };
 
-/// Up to this many nodes, asking for each one's pods is cheaper than listing all pods.
+/// Past this many nodes, or this share of the cluster's, listing all pods is cheaper than asking for each node's.
 const FEW_NODES: usize = 32;
+const FEW_IS_ONE_IN: usize = 4;
 const READS_AT_ONCE: usize = 8;
 
 #[derive(Debug, thiserror::Error)]
@@ -41,7 +42,7 @@ impl Site {
 
     pub async fn inspect(&self, name: &NodeName) -> Result<Inspection, ReadError> {
         // The node last: it then was still cordoned after its pods were seen.
-        let objects = self.cluster.list(Kind::Pod, Some(name)).await?;
+        let objects = self.cluster.pods_on(name).await?;
         let node = self.cluster.node(name).await?;
         if node.is_none() {
             self.verify().await?;
@@ -65,7 +66,7 @@ impl Site {
 
     /// Adds what the pod rules need to know about `nodes`.
     pub async fn survey_pods(&self, nodes: &[NodeName], seen: &mut Observation) -> Result<(), ReadError> {
-        if nodes.len() > FEW_NODES {
+        if nodes.len() > FEW_NODES.min(seen.nodes().count() / FEW_IS_ONE_IN).max(1) {
             self.survey(&[Kind::Pod], seen).await?;
         } else {
             self.read(nodes.iter().map(|node| (Kind::Pod, Some(node.clone()))).collect(), seen).await?;
@@ -78,7 +79,11 @@ impl Site {
 
     async fn read(&self, lists: Vec<(Kind, Option<NodeName>)>, seen: &mut Observation) -> Result<(), ReadError> {
         let list = |(kind, on): (Kind, Option<NodeName>)| async move {
-            self.cluster.list(kind, on.as_ref()).await.map(|objects| (kind, objects))
+            let objects = match &on {
+                Some(node) => self.cluster.pods_on(node).await,
+                None => self.cluster.list(kind).await,
+            };
+            objects.map(|objects| (kind, objects))
         };
         let mut answers = stream::iter(lists).map(list).buffered(READS_AT_ONCE);
         while let Some((kind, objects)) = answers.try_next().await? {

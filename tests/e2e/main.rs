@@ -33,6 +33,7 @@ mod outages;
 mod phases;
 mod plans;
 mod pod_rules;
+mod reads;
 mod rebuild;
 mod replace_first;
 mod replicas;

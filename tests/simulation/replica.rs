@@ -196,11 +196,15 @@ impl Cluster for Replica {
         select_all(Kind::ALL.iter().map(|kind| self.clone().follow(*kind))).boxed()
     }
 
-    async fn list(&self, kind: Kind, on: Option<&NodeName>) -> Result<Vec<Object>, ClusterError> {
-        let is_wanted = |it: &&Object| on.is_none() || matches!(it, Object::Pod(pod) if pod.node.as_ref() == on);
+    async fn list(&self, kind: Kind) -> Result<Vec<Object>, ClusterError> {
+        self.read(|world| world.cluster.list(kind).cloned().collect()).await
+    }
+
+    async fn pods_on(&self, node: &NodeName) -> Result<Vec<Object>, ClusterError> {
+        let is_wanted = |it: &&Object| matches!(it, Object::Pod(pod) if pod.node.as_ref() == Some(node));
         self.read(|world| {
-            on.into_iter().for_each(|node| world.witness_pod_list(self.process, node));
-            world.cluster.list(kind).filter(is_wanted).cloned().collect()
+            world.witness_pod_list(self.process, node);
+            world.cluster.list(Kind::Pod).filter(is_wanted).cloned().collect()
         })
         .await
     }

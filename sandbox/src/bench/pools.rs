@@ -1,12 +1,13 @@
 //! Retiring a pool: Ebbtide with its defaults beside the two usual kubectl scripts, each on a new cluster.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 use std::process::Command;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 use clap::ValueEnum;
-use ebbtide_sandbox::{Account, Cluster, Folder, Process, Scene, Signal, tools};
+use ebbtide_sandbox::{Account, Cluster, Folder, Process, Request, Scene, Signal, tools};
 use jiff::Timestamp;
 use serde_json::json;
 
@@ -28,7 +29,7 @@ struct Outcome {
     time: Duration,
     outage: Duration,
     moved: usize,
-    requests: usize,
+    requests: Vec<Request>,
 }
 
 pub fn run(program: &Path, chosen: &[Shape]) -> Result<()> {
@@ -51,14 +52,26 @@ pub fn run(program: &Path, chosen: &[Shape]) -> Result<()> {
                 &format!("{:.2}×", faster_script.div_duration_f64(outcome.time)),
                 &seconds(outcome.outage),
                 &outcome.moved.to_string(),
-                &format!("{:.2}", outcome.requests as f64 / outcome.moved as f64),
+                &format!("{:.2}", outcome.requests.len() as f64 / outcome.moved as f64),
                 &seconds(limit),
                 &format!("{:+.1} s", outcome.time.as_secs_f64() - limit.as_secs_f64()),
             ]);
         }
     }
-    println!("\n{LEGEND}");
+    println!("\n{LEGEND}\n");
+    for (shape, ebbtide, ..) in &results {
+        println!("Ebbtide's requests in {}: {}.", shape.name(), by_kind(&ebbtide.requests));
+    }
     Ok(())
+}
+
+fn by_kind(requests: &[Request]) -> String {
+    let mut counts = BTreeMap::<String, usize>::new();
+    for Request { verb, resource, status, .. } in requests {
+        let failure = if *status < 300 { String::new() } else { format!(" ({status})") };
+        *counts.entry(format!("{verb} {resource}{failure}")).or_default() += 1;
+    }
+    counts.iter().map(|(kind, count)| format!("{count} {kind}")).collect::<Vec<_>>().join(", ")
 }
 
 fn with_ebbtide(shape: Shape, program: &Path) -> Result<Outcome> {
@@ -113,7 +126,7 @@ impl Pool {
             time: whole - began,
             outage: names().map(|name| scene.outage(name)).sum(),
             moved: pods.iter().filter(|pod| pod.stopping.is_some()).count(),
-            requests: requests_since(account, since).len(),
+            requests: requests_since(account, since),
         })
     }
 }

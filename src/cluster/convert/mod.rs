@@ -1,32 +1,122 @@
 //! Trims Kubernetes objects to what the domain needs.
+//!
+//! Each kind declares the fields that it reads. The rest, which is most of an object, is skipped unparsed.
 
 mod node;
 mod pod;
+mod pod_fields;
 mod quantity;
 mod route;
 mod storage;
 mod workload;
 
-use std::{collections::BTreeMap, fmt::Debug};
+use std::collections::BTreeMap;
 
 use k8s_openapi::{
     api::core::v1::NodeSelector,
-    apimachinery::pkg::apis::meta::v1::{LabelSelector, ObjectMeta, OwnerReference},
+    apimachinery::pkg::apis::meta::v1::{LabelSelector, OwnerReference, Time},
 };
+pub use node::node;
 pub use pod::{repels_itself_beyond_node, required_nodes};
+pub use pod_fields::PodResource;
 pub use quantity::effective_requests;
-use serde::de::DeserializeOwned;
+use serde::{
+    Deserialize,
+    de::{DeserializeOwned, IgnoredAny},
+};
 
 use crate::domain::{
-    cluster::{NodeAffinity, Object, Owner, OwnerKind, TaintEffect, Version},
+    cluster::{Kind, NodeAffinity, Object, Owner, OwnerKind, TaintEffect},
     names::{Name, Uid},
     selector::{Labels, Requirement, Selector, Test},
 };
 
 const LONGEST_MESSAGE: usize = 1000;
 
-pub trait Trim: kube::Resource<DynamicType = ()> + Clone + Debug + DeserializeOwned + Send + Sync + 'static {
-    fn trim(self) -> Object;
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct Resource<Spec, Status = IgnoredAny> {
+    pub metadata: Meta,
+    pub spec: Spec,
+    status: Status,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Meta {
+    name: Name,
+    pub namespace: Name,
+    pub uid: Uid,
+    pub resource_version: String,
+    generation: Option<i64>,
+    labels: Option<BTreeMap<String, String>>,
+    annotations: Option<BTreeMap<String, String>>,
+    owner_references: Option<Vec<OwnerReference>>,
+    finalizers: Option<Vec<Name>>,
+    creation_timestamp: Option<Time>,
+    deletion_timestamp: Option<Time>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Condition {
+    #[serde(rename = "type")]
+    kind: Name,
+    status: Name,
+    message: Option<String>,
+    last_transition_time: Option<Time>,
+}
+
+fn condition<'a>(all: &'a Option<Vec<Condition>>, kind: &str, status: &str) -> Option<&'a Condition> {
+    all.iter().flatten().find(|condition| &*condition.kind == kind && &*condition.status == status)
+}
+
+/// Where all objects of `kind` are listed.
+pub fn path(kind: Kind) -> &'static str {
+    match kind {
+        Kind::Node => "/api/v1/nodes",
+        Kind::Pod => "/api/v1/pods",
+        Kind::Budget => "/apis/policy/v1/poddisruptionbudgets",
+        Kind::Deployment => "/apis/apps/v1/deployments",
+        Kind::ReplicaSet => "/apis/apps/v1/replicasets",
+        Kind::StatefulSet => "/apis/apps/v1/statefulsets",
+        Kind::ReplicationController => "/api/v1/replicationcontrollers",
+        Kind::Claim => "/api/v1/persistentvolumeclaims",
+        Kind::Volume => "/api/v1/persistentvolumes",
+        Kind::Attachment => "/apis/storage.k8s.io/v1/volumeattachments",
+        Kind::Service => "/api/v1/services",
+        Kind::NetworkPolicy => "/apis/networking.k8s.io/v1/networkpolicies",
+    }
+}
+
+/// The object in `json`, and its version.
+pub fn trim(kind: Kind, json: &str) -> serde_json::Result<(Object, String)> {
+    fn by<Spec, Status, T>(
+        json: &str,
+        convert: fn(Resource<Spec, Status>) -> T,
+        wrap: fn(Box<T>) -> Object,
+    ) -> serde_json::Result<(Object, String)>
+    where
+        Resource<Spec, Status>: DeserializeOwned,
+    {
+        let resource: Resource<Spec, Status> = serde_json::from_str(json)?;
+        let version = resource.metadata.resource_version.clone();
+        Ok((wrap(Box::new(convert(resource))), version))
+    }
+    match kind {
+        Kind::Node => by(json, node, Object::Node),
+        Kind::Pod => by(json, pod::pod, Object::Pod),
+        Kind::Budget => by(json, workload::budget, Object::Budget),
+        Kind::Deployment => by(json, workload::deployment, Object::Workload),
+        Kind::ReplicaSet => by(json, workload::replica_set, Object::Workload),
+        Kind::StatefulSet => by(json, workload::stateful_set, Object::Workload),
+        Kind::ReplicationController => by(json, workload::replication_controller, Object::Workload),
+        Kind::Claim => by(json, storage::claim, Object::Claim),
+        Kind::Volume => by(json, storage::volume, Object::Volume),
+        Kind::Attachment => by(json, storage::attachment, Object::Attachment),
+        Kind::Service => by(json, route::service, Object::Route),
+        Kind::NetworkPolicy => by(json, route::network_policy, Object::Route),
+    }
 }
 
 /// Somebody else's text, made fit for one line of a log, a terminal or a database row.
@@ -34,23 +124,7 @@ pub fn message(text: &str) -> String {
     text.trim().chars().take(LONGEST_MESSAGE).map(|letter| if letter.is_control() { ' ' } else { letter }).collect()
 }
 
-pub fn uid(meta: &ObjectMeta) -> Uid {
-    meta.uid.as_deref().unwrap_or_default().into()
-}
-
-fn name(meta: &ObjectMeta) -> Name {
-    meta.name.as_deref().unwrap_or_default().into()
-}
-
-fn namespace(meta: &ObjectMeta) -> Name {
-    meta.namespace.as_deref().unwrap_or_default().into()
-}
-
-fn version(meta: &ObjectMeta) -> Version {
-    meta.resource_version.as_deref().unwrap_or_default().into()
-}
-
-fn annotation<'a>(meta: &'a ObjectMeta, key: &str) -> Option<&'a str> {
+fn annotation<'a>(meta: &'a Meta, key: &str) -> Option<&'a str> {
     meta.annotations.as_ref()?.get(key).map(|value| value.trim())
 }
 
@@ -62,7 +136,7 @@ fn count(number: Option<i32>) -> usize {
     number.and_then(|number| number.try_into().ok()).unwrap_or_default()
 }
 
-fn controller(meta: &ObjectMeta) -> Option<Owner> {
+fn controller(meta: &Meta) -> Option<Owner> {
     meta.owner_references.iter().flatten().find(|reference| reference.controller == Some(true)).map(owner)
 }
 

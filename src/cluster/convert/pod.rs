@@ -1,16 +1,14 @@
 use jiff::Timestamp;
-use k8s_openapi::{
-    api::core::v1 as core,
-    apimachinery::pkg::apis::meta::v1::{LabelSelector, ObjectMeta},
-};
+use k8s_openapi::{api::core::v1 as core, apimachinery::pkg::apis::meta::v1::LabelSelector};
 
 use super::{
-    Trim, annotation, controller, effect, labels, message, name, namespace, node_affinity, owner, quantity, selector,
-    uid, version,
+    Meta, annotation, condition, controller, effect, labels, message, node_affinity, owner,
+    pod_fields::{PodResource, PodSpec, PodStatus},
+    quantity, selector,
 };
 use crate::domain::{
     capacity::{PLACEHOLDER_LABEL, Placeholder},
-    cluster::{Consent, HOSTNAME_LABEL, NodeAffinity, Object, Owner, OwnerKind, Pod, PodPhase, Resources, Toleration},
+    cluster::{Consent, HOSTNAME_LABEL, NodeAffinity, Owner, OwnerKind, Pod, PodPhase, Resources, Toleration},
     detachment::{DETACHED_KEY, Detachment, HASH_LABEL, OPT_OUT_KEY, Stage},
     duration::Duration,
     marks::DRAIN_KEY,
@@ -25,64 +23,59 @@ const MIRROR: &str = "kubernetes.io/config.mirror";
 const CRITICAL_CLASSES: [&str; 2] = ["system-cluster-critical", "system-node-critical"];
 const CRITICAL_PRIORITY: i32 = 2_000_000_000;
 
-impl Trim for core::Pod {
-    fn trim(self) -> Object {
-        let (meta, spec, status) = (&self.metadata, self.spec.unwrap_or_default(), self.status.unwrap_or_default());
-        let volumes = || spec.volumes.iter().flatten();
-        let safe_volumes = annotation(meta, SAFE_VOLUMES).unwrap_or_default();
-        let scratch = volumes()
-            .filter(|volume| {
-                volume.empty_dir.as_ref().is_some_and(|dir| dir.medium.as_deref().is_none_or(str::is_empty))
-            })
-            .filter(|volume| !safe_volumes.split(',').any(|safe| safe.trim() == volume.name));
-        let ready = condition(&status, "Ready").filter(|ready| ready.status == "True");
-        let (labels, controller) = (labels(&meta.labels), controller(meta));
-        let detachment = detachment(meta, &labels, controller.as_ref());
-        // Between its Deployment's control and its ReplicaSet's, a pod still counts for the Deployment.
-        let mut owners = meta.owner_references.iter().flatten().map(owner).filter(|_| detachment.is_some());
-        let owner = controller.or_else(|| owners.find(|owner| owner.kind == OwnerKind::Deployment));
-        let opts_out = |value: &str| value == "false";
-        Object::Pod(Box::new(Pod {
-            id: PodRef { namespace: namespace(meta), name: name(meta), uid: uid(meta) },
-            version: version(meta),
-            node: spec.node_name.as_deref().filter(|node| !node.is_empty()).map(Into::into),
-            owner,
-            phase: match status.phase.as_deref() {
-                Some("Succeeded" | "Failed") => PodPhase::Finished,
-                Some("Pending") | None => PodPhase::Pending,
-                Some(_) => PodPhase::Running,
-            },
-            ready_since: ready.map(|ready| ready.last_transition_time.as_ref().map(|time| time.0).unwrap_or_default()),
-            deadline: meta.deletion_timestamp.as_ref().map(|time| time.0),
-            grace_seconds: spec.termination_grace_period_seconds.unwrap_or(30),
-            finalizers: meta.finalizers.iter().flatten().map(|it| it.as_str().into()).collect(),
-            critical: spec.priority.is_some_and(|priority| priority >= CRITICAL_PRIORITY)
-                || spec.priority_class_name.as_deref().is_some_and(|class| CRITICAL_CLASSES.contains(&class)),
-            mirror: annotation(meta, MIRROR).is_some(),
-            consent: consent(meta, &status),
-            scratch: scratch.map(|volume| volume.name.as_str().into()).collect(),
-            claims: volumes()
-                .filter_map(|it| Some(it.persistent_volume_claim.as_ref()?.claim_name.as_str().into()))
-                .collect(),
-            tolerations: spec.tolerations.iter().flatten().filter_map(toleration).collect(),
-            ephemeral_claims: volumes()
-                .filter(|it| it.ephemeral.is_some())
-                .map(|it| format!("{}-{}", name(meta), it.name).into())
-                .collect(),
-            trouble: trouble(&status),
-            affinity: required_nodes(&spec).and(&by_node_selector(&spec)),
-            requests: Resources { pods: 1, ..quantity::resources(&quantity::effective_requests(&spec)) },
-            opted_out: annotation(meta, OPT_OUT_KEY).is_some_and(opts_out)
-                || labels.get(OPT_OUT_KEY).is_some_and(|it| opts_out(it)),
-            crowds_replacement: crowds_replacement(meta, &spec),
-            detachment,
-            placeholder: placeholder(&labels),
-            labels,
-        }))
+pub fn pod(PodResource { metadata: ref meta, spec, status }: PodResource) -> Pod {
+    let volumes = || spec.volumes.iter().flatten();
+    let safe_volumes = annotation(meta, SAFE_VOLUMES).unwrap_or_default();
+    let scratch = volumes()
+        .filter(|volume| volume.empty_dir.as_ref().is_some_and(|dir| dir.medium.as_deref().is_none_or(str::is_empty)))
+        .filter(|volume| !safe_volumes.split(',').any(|safe| safe.trim() == &*volume.name));
+    let ready = condition(&status.conditions, "Ready", "True");
+    let (labels, controller) = (labels(&meta.labels), controller(meta));
+    let detachment = detachment(meta, &labels, controller.as_ref());
+    // Between its Deployment's control and its ReplicaSet's, a pod still counts for the Deployment.
+    let mut owners = meta.owner_references.iter().flatten().map(owner).filter(|_| detachment.is_some());
+    let owner = controller.or_else(|| owners.find(|owner| owner.kind == OwnerKind::Deployment));
+    let opts_out = |value: &str| value == "false";
+    Pod {
+        id: PodRef { namespace: meta.namespace.clone(), name: meta.name.clone(), uid: meta.uid.clone() },
+        version: meta.resource_version.as_str().into(),
+        node: spec.node_name.as_deref().filter(|node| !node.is_empty()).map(Into::into),
+        owner,
+        phase: match status.phase.as_deref() {
+            Some("Succeeded" | "Failed") => PodPhase::Finished,
+            Some("Pending") | None => PodPhase::Pending,
+            Some(_) => PodPhase::Running,
+        },
+        ready_since: ready.map(|ready| ready.last_transition_time.as_ref().map(|time| time.0).unwrap_or_default()),
+        deadline: meta.deletion_timestamp.as_ref().map(|time| time.0),
+        grace_seconds: spec.termination_grace_period_seconds.unwrap_or(30),
+        finalizers: meta.finalizers.clone().unwrap_or_default().into(),
+        critical: spec.priority.is_some_and(|priority| priority >= CRITICAL_PRIORITY)
+            || spec.priority_class_name.as_deref().is_some_and(|class| CRITICAL_CLASSES.contains(&class)),
+        mirror: annotation(meta, MIRROR).is_some(),
+        consent: consent(meta, &status),
+        scratch: scratch.map(|volume| volume.name.clone()).collect(),
+        claims: volumes()
+            .filter_map(|it| Some(it.persistent_volume_claim.as_ref()?.claim_name.as_str().into()))
+            .collect(),
+        tolerations: spec.tolerations.iter().flatten().filter_map(toleration).collect(),
+        ephemeral_claims: volumes()
+            .filter(|it| it.ephemeral.is_some())
+            .map(|it| format!("{}-{}", meta.name, it.name).into())
+            .collect(),
+        trouble: trouble(&status),
+        affinity: required_nodes(&spec).and(&by_node_selector(&spec)),
+        requests: Resources { pods: 1, ..quantity::resources(&quantity::effective_requests(&spec)) },
+        opted_out: annotation(meta, OPT_OUT_KEY).is_some_and(opts_out)
+            || labels.get(OPT_OUT_KEY).is_some_and(|it| opts_out(it)),
+        crowds_replacement: crowds_replacement(meta, &spec),
+        detachment,
+        placeholder: placeholder(&labels),
+        labels,
     }
 }
 
-fn detachment(meta: &ObjectMeta, labels: &Labels, controller: Option<&Owner>) -> Option<Box<Detachment>> {
+fn detachment(meta: &Meta, labels: &Labels, controller: Option<&Owner>) -> Option<Box<Detachment>> {
     let note = serde_json::from_str(annotation(meta, DETACHED_KEY)?).ok()?;
     let stage = match (controller.map(|owner| owner.kind), labels.get(HASH_LABEL)) {
         (None, Some(_)) => Stage::Offered,
@@ -97,28 +90,28 @@ fn placeholder(labels: &Labels) -> Option<Box<Placeholder>> {
     Some(Box::new(Placeholder { pod, drain: labels.get(DRAIN_KEY)?.parse().ok()? }))
 }
 
-pub fn required_nodes(spec: &core::PodSpec) -> NodeAffinity {
+pub fn required_nodes(spec: &PodSpec) -> NodeAffinity {
     let of_nodes = spec.affinity.as_ref().and_then(|affinity| affinity.node_affinity.as_ref());
     node_affinity(of_nodes.and_then(|it| it.required_during_scheduling_ignored_during_execution.as_ref()))
 }
 
-fn by_node_selector(spec: &core::PodSpec) -> NodeAffinity {
+fn by_node_selector(spec: &PodSpec) -> NodeAffinity {
     let selector = Selector::equal_to(&labels(&spec.node_selector));
     NodeAffinity(if selector.0.is_empty() { Vec::new() } else { vec![selector] })
 }
 
 /// Whether a rule across more than one node would still count the pod once it has lost its hash.
-fn counts_itself(topology: &str, by: Option<&LabelSelector>, keys: &Option<Vec<String>>, meta: &ObjectMeta) -> bool {
+fn counts_itself(topology: &str, by: Option<&LabelSelector>, keys: &Option<Vec<String>>, meta: &Meta) -> bool {
     topology != HOSTNAME_LABEL
         && !keys.iter().flatten().any(|key| key == HASH_LABEL)
         && by.is_some_and(|by| selector(by).matches(&labels(&meta.labels).without(HASH_LABEL)))
 }
 
-pub fn repels_itself_beyond_node(term: &core::PodAffinityTerm, meta: &ObjectMeta) -> bool {
+pub fn repels_itself_beyond_node(term: &core::PodAffinityTerm, meta: &Meta) -> bool {
     counts_itself(&term.topology_key, term.label_selector.as_ref(), &None, meta)
 }
 
-fn crowds_replacement(meta: &ObjectMeta, spec: &core::PodSpec) -> bool {
+fn crowds_replacement(meta: &Meta, spec: &PodSpec) -> bool {
     let mut spreads = spec.topology_spread_constraints.iter().flatten();
     let away = spec.affinity.as_ref().and_then(|affinity| affinity.pod_anti_affinity.as_ref());
     let mut repulsions =
@@ -127,11 +120,7 @@ fn crowds_replacement(meta: &ObjectMeta, spec: &core::PodSpec) -> bool {
         || repulsions.any(|term| repels_itself_beyond_node(term, meta))
 }
 
-fn condition<'a>(status: &'a core::PodStatus, kind: &str) -> Option<&'a core::PodCondition> {
-    status.conditions.iter().flatten().find(|condition| condition.type_ == kind)
-}
-
-fn consent(meta: &ObjectMeta, status: &core::PodStatus) -> Consent {
+fn consent(meta: &Meta, status: &PodStatus) -> Consent {
     let started = status.start_time.as_ref().or(meta.creation_timestamp.as_ref()).map(|time| time.0);
     let safe = annotation(meta, SAFE_TO_EVICT);
     let protected_until = match (safe, annotation(meta, DO_NOT_DISRUPT)) {
@@ -156,9 +145,8 @@ fn toleration(toleration: &core::Toleration) -> Option<Toleration> {
     })
 }
 
-fn trouble(status: &core::PodStatus) -> Option<Name> {
-    let unscheduled =
-        condition(status, "PodScheduled").filter(|it| it.status == "False").and_then(|it| it.message.as_deref());
+fn trouble(status: &PodStatus) -> Option<Name> {
+    let unscheduled = condition(&status.conditions, "PodScheduled", "False").and_then(|it| it.message.as_deref());
     // After the reason, the scheduler goes on about the ways out that it has tried in vain.
     let unscheduled = unscheduled.map(|text| {
         [" no new claims to deallocate", " preemption: "]

@@ -2,8 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use k8s_openapi::{api::core::v1 as core, apimachinery::pkg::api::resource::Quantity};
+use k8s_openapi::apimachinery::pkg::api::resource::Quantity;
 
+use super::pod_fields::{PodSpec, Requirements};
 use crate::domain::cluster::Resources;
 
 /// Thousandths of each resource's unit.
@@ -31,8 +32,8 @@ pub fn amounts(list: Option<&BTreeMap<String, Quantity>>) -> Millis<'_> {
 }
 
 /// What the scheduler reserves for a pod: the most that runs at any one time, plus its overhead.
-pub fn effective_requests(spec: &core::PodSpec) -> Millis<'_> {
-    fn of(resources: &Option<core::ResourceRequirements>) -> Millis<'_> {
+pub fn effective_requests(spec: &PodSpec) -> Millis<'_> {
+    fn of(resources: &Option<Requirements>) -> Millis<'_> {
         amounts(resources.as_ref().and_then(|resources| resources.requests.as_ref()))
     }
     fn merge<'a>(mut all: Millis<'a>, more: Millis<'a>, how: fn(u128, u128) -> u128) -> Millis<'a> {
@@ -51,7 +52,8 @@ pub fn effective_requests(spec: &core::PodSpec) -> Millis<'_> {
             peak = merge(peak, running, u128::max);
         }
     }
-    let steady = spec.containers.iter().fold(sidecars, |all, it| merge(all, of(&it.resources), u128::saturating_add));
+    let steady =
+        spec.containers.iter().flatten().fold(sidecars, |all, it| merge(all, of(&it.resources), u128::saturating_add));
     let of_pod = merge(merge(steady, peak, u128::max), of(&spec.resources), |_, stated| stated);
     merge(of_pod, amounts(spec.overhead.as_ref()), u128::saturating_add)
 }

@@ -14,7 +14,7 @@ use crate::domain::{
 #[derive(Clone, Debug)]
 pub enum Change {
     Put(Kind, Object),
-    Removed(Kind, Uid),
+    Removed(Uid),
     /// A list has ended: whatever it did not hold is gone.
     Listed(Kind, HashSet<Uid>),
     /// The watch is open, and nothing has been missed.
@@ -84,7 +84,7 @@ impl Observation {
     pub fn apply(&mut self, change: Change) {
         match change {
             Change::Put(kind, object) => self.put(kind, object),
-            Change::Removed(_, uid) => self.remove(&uid),
+            Change::Removed(uid) => self.remove(&uid),
             Change::Listed(kind, present) => {
                 let known = self.objects.iter().filter(|(uid, (of, _))| *of == kind && !present.contains(*uid));
                 let vanished: BTreeSet<Uid> = known.map(|(uid, _)| uid.clone()).collect();

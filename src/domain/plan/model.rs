@@ -53,7 +53,7 @@ impl Model {
 
     pub fn remove(&mut self, pod: &Pod) {
         let budgets = self.budgets_of(pod);
-        self.planner.observe(Change::Removed(Kind::Pod, pod.id.uid.clone()));
+        self.planner.observe(Change::Removed(pod.id.uid.clone()));
         budgets.into_iter().for_each(|budget| self.recount(budget));
         if pod.detachment.is_none() {
             self.replace(pod);

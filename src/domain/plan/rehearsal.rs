@@ -9,7 +9,7 @@ use super::{Downtime, Method, model::Model};
 use crate::domain::{
     blocker::Blocker,
     call::{Action, Answer, Operation},
-    cluster::{Change, Kind, Observation, Pod},
+    cluster::{Change, Observation, Pod},
     drain::{Drain, NodeSet, NodeState},
     duration::Duration,
     event::{DrainEvent, Event, Recorded, Requested, Target},
@@ -138,7 +138,7 @@ impl Rehearsal {
                 ..it.clone()
             });
             self.outcome.stuck.extend(blockers);
-            self.model.planner.observe(Change::Removed(Kind::Node, node.target.uid.clone()));
+            self.model.planner.observe(Change::Removed(node.target.uid.clone()));
         }
         !stuck.is_empty()
     }

@@ -161,7 +161,7 @@ impl Cluster {
     fn withdraw(&mut self, kind: Kind, uid: &Uid) {
         self.diary.iter_mut().for_each(|diary| diary.push(format!("{uid} is removed")));
         self.objects.entry(kind).or_default().remove(uid);
-        self.log(kind, Change::Removed(kind, uid.clone()));
+        self.log(kind, Change::Removed(uid.clone()));
     }
 
     fn log(&mut self, kind: Kind, change: Change) {

@@ -190,7 +190,7 @@ async fn successor(stage: &impl Stage, old: &Pod) -> Pod {
 
 async fn budget_once(stage: &impl Stage, wanted: impl Fn(&Budget) -> bool) {
     let fits = |it: &Object| matches!(it, Object::Budget(it) if *it.namespace == *stage.namespace() && !it.stale && wanted(it));
-    eventually(async || stage.cluster().list(Kind::Budget, None).await.unwrap().into_iter().find(fits)).await;
+    eventually(async || stage.cluster().list(Kind::Budget).await.unwrap().into_iter().find(fits)).await;
 }
 
 async fn observe(changes: &mut BoxStream<'_, Change>) -> Observation {

@@ -50,7 +50,7 @@ pub trait Stage {
     }
 
     async fn all_pods(&self) -> Vec<Pod> {
-        let objects = self.cluster().list(Kind::Pod, None).await.unwrap().into_iter();
+        let objects = self.cluster().list(Kind::Pod).await.unwrap().into_iter();
         objects.filter_map(|object| if let Object::Pod(pod) = object { Some(*pod) } else { None }).collect()
     }
 

@@ -1,0 +1,73 @@
+//! The fields of a pod that are read.
+
+use std::collections::BTreeMap;
+
+use k8s_openapi::{
+    api::core::v1 as core,
+    apimachinery::pkg::{api::resource::Quantity, apis::meta::v1::Time},
+};
+use serde::{Deserialize, de::IgnoredAny};
+
+use super::{Condition, Resource};
+use crate::domain::names::Name;
+
+pub type PodResource = Resource<PodSpec, PodStatus>;
+
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct PodSpec {
+    pub node_name: Option<Name>,
+    pub node_selector: Option<BTreeMap<String, String>>,
+    pub affinity: Option<Box<core::Affinity>>,
+    pub tolerations: Option<Vec<core::Toleration>>,
+    pub topology_spread_constraints: Option<Vec<core::TopologySpreadConstraint>>,
+    pub priority: Option<i32>,
+    pub priority_class_name: Option<Name>,
+    pub termination_grace_period_seconds: Option<i64>,
+    pub volumes: Option<Vec<PodVolume>>,
+    pub init_containers: Option<Vec<Container>>,
+    pub containers: Option<Vec<Container>>,
+    pub resources: Option<Requirements>,
+    pub overhead: Option<BTreeMap<String, Quantity>>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct PodVolume {
+    pub name: Name,
+    pub empty_dir: Option<core::EmptyDirVolumeSource>,
+    pub persistent_volume_claim: Option<core::PersistentVolumeClaimVolumeSource>,
+    pub ephemeral: Option<IgnoredAny>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Container {
+    pub restart_policy: Option<Name>,
+    pub resources: Option<Requirements>,
+}
+
+#[derive(Deserialize)]
+pub struct Requirements {
+    pub requests: Option<BTreeMap<String, Quantity>>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct PodStatus {
+    pub phase: Option<Name>,
+    pub start_time: Option<Time>,
+    pub(super) conditions: Option<Vec<Condition>>,
+    pub init_container_statuses: Option<Vec<ContainerStatus>>,
+    pub container_statuses: Option<Vec<ContainerStatus>>,
+}
+
+#[derive(Deserialize)]
+pub struct ContainerStatus {
+    pub state: Option<ContainerState>,
+}
+
+#[derive(Deserialize)]
+pub struct ContainerState {
+    pub waiting: Option<core::ContainerStateWaiting>,
+}
