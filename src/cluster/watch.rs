@@ -22,7 +22,7 @@ use crate::{
 };
 
 /// The server ends each watch after this long, so one that runs on has lost its connection.
-const WATCH_SECONDS: u64 = 60;
+const WATCH_SECONDS: u64 = 20;
 const FIRST_PAUSE: Duration = Duration::from_millis(200);
 const LONGEST_PAUSE: Duration = Duration::from_secs(3);
 

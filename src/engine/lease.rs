@@ -18,6 +18,11 @@ const TERM: Duration = Duration::from_secs(5);
 const MARGIN: Duration = Duration::from_secs(1);
 const RENEWAL: Duration = Duration::from_secs(1);
 const CAMPAIGN: Duration = Duration::from_millis(250);
+/// How long a holder that cannot see the cluster keeps the lease to itself. Longer than a clean-up's deadline, which
+/// starts anew with each holder.
+const BLIND_PATIENCE: Duration = Duration::from_secs(40);
+/// Long enough for a replica that has its share of the leases, and so waits before it takes another.
+const OFFER: Duration = Duration::from_millis(2500);
 
 /// Until when the lease is certainly this replica's. The epoch fences Postgres, and only this fences the cluster.
 #[derive(Clone)]
@@ -42,13 +47,13 @@ pub async fn lead(site: Site, stop: CancellationToken) {
     while let Some((lease, asked)) = stop.run_until_cancelled(campaign(&site)).await {
         info!(epoch = lease.epoch, "holding the lease");
         let (deadline, tenure) = watch::channel(asked + TERM - MARGIN);
-        let mut worker = None;
-        let work =
-            async { worker.insert(Worker::start(site.clone(), lease.clone(), Tenure(tenure)).await).run().await };
+        let (sight, mut worker) = (watch::Sender::new(true), None);
+        let start = Worker::start(site.clone(), lease.clone(), Tenure(tenure), sight.clone());
+        let work = async { worker.insert(start.await).run().await };
         select! {
             biased;
             () = stop.cancelled() => {}
-            () = keep(&site, &lease, &deadline) => {}
+            () = keep(&site, &lease, &deadline, &sight) => {}
             () = work => {}
         }
         deadline.send_replace(Instant::now());
@@ -95,9 +100,18 @@ async fn campaign(site: &Site) -> (Lease, Instant) {
 }
 
 /// Returns when the lease has passed on, or should. While Postgres is down it cannot, so the watches stay warm.
-async fn keep(site: &Site, lease: &Lease, deadline: &watch::Sender<Instant>) {
+async fn keep(site: &Site, lease: &Lease, deadline: &watch::Sender<Instant>, sight: &watch::Sender<bool>) {
+    let mut blind_since = None;
     loop {
         sleep(RENEWAL).await;
+        // The fault may be this replica's alone. If no other takes the lease, the renewal goes on with it.
+        blind_since = (!*sight.borrow()).then(|| blind_since.unwrap_or_else(Instant::now));
+        if blind_since.take_if(|since| since.elapsed() > BLIND_PATIENCE).is_some() {
+            info!("the cluster cannot be read from here, so the lease is offered to the other replicas");
+            deadline.send_replace(Instant::now());
+            let _it_runs_out_otherwise = timeout(RENEWAL, site.engine.store.release(lease)).await;
+            sleep(OFFER).await;
+        }
         let asked = Instant::now();
         match timeout(TERM - MARGIN, site.engine.store.renew(lease, TERM)).await {
             Ok(Ok(true)) => drop(deadline.send_replace(asked + TERM - MARGIN)),

@@ -41,6 +41,8 @@ pub struct Worker {
     site: Site,
     lease: Lease,
     tenure: Tenure,
+    /// False while a watch is broken.
+    sight: watch::Sender<bool>,
     planner: Planner,
     /// The steps that are not committed yet, and when they are due.
     gathered: Step,
@@ -56,7 +58,7 @@ pub struct Worker {
 }
 
 impl Worker {
-    pub async fn start(site: Site, lease: Lease, tenure: Tenure) -> Self {
+    pub async fn start(site: Site, lease: Lease, tenure: Tenure, sight: watch::Sender<bool>) -> Self {
         let backoffs = loop {
             match in_time(site.engine.store.backoffs(&site.name)).await {
                 Ok(backoffs) => break backoffs,
@@ -78,6 +80,7 @@ impl Worker {
             site,
             lease,
             tenure,
+            sight,
         }
     }
 
@@ -203,6 +206,7 @@ impl Worker {
         }
         listed.into_iter().for_each(|id| self.planner.close_if_idle(id));
         METRICS.lease(&self.site.name, true, self.planner.seen().is_current());
+        self.sight.send_replace(self.planner.seen().problem().is_none());
         self.next_poll = Instant::now() + POLL;
         Ok(())
     }

@@ -163,3 +163,20 @@ fn a_blocked_pod_that_returns_elsewhere_under_its_name_is_another_pod() {
     stage.give_the_server_a_turn();
     assert_eq!((stage.answers("db"), stage.stopped("db").len()), (vec![429], 1));
 }
+
+#[test]
+fn an_eviction_that_was_charged_and_never_happened_is_named_as_the_cause() {
+    let stage = Stage::with([db(2)]);
+    stage.add_budget("db", "db", json!({"maxUnavailable": 1}));
+    // The API server spends the budget first, and looks at the UID afterwards.
+    let cut_off = json!({
+        "apiVersion": "policy/v1",
+        "kind": "Eviction",
+        "metadata": {"name": "db-0"},
+        "deleteOptions": {"preconditions": {"uid": "another"}},
+    });
+    assert_eq!(stage.api().post(&stage.path("pods/db-0/eviction"), &cut_off).send().status, 409);
+
+    let blocker = stage.drain().is_blocked_by("budget_exhausted", &["refunds it after two minutes"]);
+    assert_eq!(blocker["cause"]["budget"]["charged"], 1);
+}

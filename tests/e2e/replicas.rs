@@ -1,6 +1,6 @@
 //! Several servers on one database.
 
-use ebbtide_sandbox::{Account, Drain, Hold, Server, wait};
+use ebbtide_sandbox::{Account, Drain, Hold, Link, Server, wait};
 use serde_json::json;
 
 use crate::stage::{Stage, db, problem, wait_until_unmarked};
@@ -113,4 +113,17 @@ fn a_thawed_leader_does_not_carry_on_with_a_drain_that_was_cancelled_meanwhile()
     stage.give_the_server_a_turn();
     stage.assert_untouched("db");
     wait_until_unmarked(&stage.node);
+}
+
+#[test]
+fn a_leader_that_alone_cannot_reach_the_cluster_leaves_the_drain_to_the_standby() {
+    let mut stage = Stage::unstarted([db(3)]);
+    let link = Link::to(stage.cluster().address()).unwrap();
+    stage.server.set("KUBECONFIG", stage.account.kubeconfig_through(link.address()));
+    stage.start();
+    let standby = add_standby(&stage);
+    let drain = half_done_drain(&stage, &standby.0);
+    link.cut();
+    drain.is_blocked_by("cluster_unreachable", &[]);
+    assert_standby_finishes(&stage, &standby, &drain);
 }

@@ -94,6 +94,13 @@ pub struct BudgetCounts {
     pub healthy: usize,
     pub desired: usize,
     pub expected: usize,
+    /// The evictions that Kubernetes has charged to it, and whose pods are not terminating yet.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub charged: usize,
+}
+
+fn is_zero(count: &usize) -> bool {
+    *count == 0
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
@@ -181,7 +188,7 @@ impl Cause {
 
 impl From<&Budget> for BudgetCounts {
     fn from(budget: &Budget) -> Self {
-        let Budget { namespace, name, allowed, healthy, desired, expected, .. } = budget;
+        let Budget { namespace, name, allowed, healthy, desired, expected, granted, .. } = budget;
         Self {
             namespace: namespace.clone(),
             name: name.clone(),
@@ -189,6 +196,7 @@ impl From<&Budget> for BudgetCounts {
             healthy: *healthy,
             desired: *desired,
             expected: *expected,
+            charged: *granted,
         }
     }
 }

@@ -45,7 +45,12 @@ pub fn describe(cause: &Cause, pods: &[PodRef]) -> (String, String) {
         ),
         Cause::BudgetExhausted { budget, unready } => (
             format!("PodDisruptionBudget {budget} holds {pods} ({}){}", tally(budget), lacking(unready)),
-            mend(unready, "It frees up when its other pods are Ready again."),
+            if budget.charged > 0 && unready.is_none() {
+                "An eviction has been charged to it. If that one was cut off, Kubernetes refunds it after two minutes."
+                    .into()
+            } else {
+                mend(unready, "It frees up when its other pods are Ready again.")
+            },
         ),
         Cause::KeepServing { workload, serving, needed, unready } => (
             format!("{workload} has {serving} Ready and must keep {needed}, which holds {pods}{}", lacking(unready)),

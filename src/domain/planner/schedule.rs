@@ -39,6 +39,11 @@ impl Planner {
         let mut causes: Vec<Cause> =
             self.seen.problem().map(|it| Cause::ClusterUnreachable { message: it.into() }).into_iter().collect();
         let Some(run) = self.runs.get_mut(&id) else { return Vec::new() };
+        if causes.is_empty() && !self.seen.is_current() {
+            // A new leader knows no better than the last until it has tried.
+            let known = run.drain().blockers.iter().map(|blocker| &blocker.cause);
+            causes.extend(known.filter(|cause| matches!(cause, Cause::ClusterUnreachable { .. })).cloned());
+        }
         match (run.drain().state, run.drain().wish) {
             (DrainState::Paused, Wish::Run) => run.record(DrainEvent::Resumed {}, now),
             (DrainState::Paused, Wish::Pause) => causes.push(Cause::Paused {}),

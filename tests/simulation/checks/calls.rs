@@ -26,6 +26,7 @@ impl World {
         }
         self.note(|| format!("replica {process} sends {}", describe(operation)));
         self.count_traffic();
+        self.check_backoff(process, describe(operation));
         let verdict = self.follows_commit(process).and_then(|()| self.is_authorised(operation));
         self.judge(verdict.map_err(|(rule, how)| (rule, format!("{}: {how}", describe(operation)))));
     }

@@ -119,6 +119,8 @@ pub struct Evidence {
     readings: Vec<Reading>,
     authors: BTreeMap<Uid, Authorship>,
     node_deletions: BTreeMap<NodeName, Timestamp>,
+    /// For each process and call that failed: when, and how often in a row it was repeated at once.
+    failures: BTreeMap<(usize, String), (Timestamp, u32)>,
     /// The current second, and the commits and calls in it.
     traffic: (i64, u32),
 }
@@ -153,6 +155,18 @@ impl World {
         }
     }
 
+    /// One quick repeat proves nothing: it may be another drain's, or a new worker's.
+    fn check_backoff(&mut self, process: usize, call: String) {
+        const SHORTEST_BACKOFF: Duration = Duration::from_millis(200);
+        const MOST_QUICK_REPEATS: u32 = 2;
+        let now = self.now();
+        let Some((failed, repeats)) = self.evidence.failures.get_mut(&(process, call.clone())) else { return };
+        *repeats = if now < *failed + SHORTEST_BACKOFF { *repeats + 1 } else { 0 };
+        if *repeats > MOST_QUICK_REPEATS {
+            self.broke(Rule::NoBusyLoop, format!("{call} is repeated with no backoff"));
+        }
+    }
+
     pub fn witness_commit(&mut self, process: usize, outcome: Commit) {
         self.count_traffic();
         if outcome == Commit::Done {
@@ -162,6 +176,10 @@ impl World {
 
     pub fn witness_answer(&mut self, process: usize, operation: &Operation, answer: &Answer) {
         self.note(|| format!("replica {process} hears {answer} for {}", calls::describe(operation)));
+        if matches!(answer, Answer::Refused(_) | Answer::Unknown(_)) {
+            let now = self.now();
+            self.evidence.failures.entry((process, calls::describe(operation))).or_default().0 = now;
+        }
         // One commit covers both a placeholder's deletion and the call that it makes way for.
         if matches!(operation, Operation::Discard { .. }) {
             self.evidence.go_aheads.insert(process, self.now());
