@@ -75,7 +75,7 @@ pub async fn serve(settings: Settings) -> anyhow::Result<()> {
     };
     let server = server.with_context(cannot_listen)?;
     let address = server.addrs().first().copied().with_context(cannot_listen)?;
-    if let Some(folder) = &local.folder {
+    if let Some(folder) = &mut local.folder {
         folder.publish_address(scheme, address)?;
     }
     info!("listening on {scheme}://{address}");

@@ -20,6 +20,8 @@ use crate::client::local::{self, TOKEN_FILE, URL_FILE};
 pub struct StateFolder {
     path: PathBuf,
     _lock: File,
+    /// Its lock tells a command that the address is not a dead server's.
+    url_file: Option<File>,
 }
 
 impl StateFolder {
@@ -42,7 +44,7 @@ impl StateFolder {
             Err(TryLockError::WouldBlock) => bail!("another `ebbtide serve` is using it"),
             Err(TryLockError::Error(error)) => return Err(error.into()),
         }
-        let folder = Self { path, _lock: lock };
+        let folder = Self { path, _lock: lock, url_file: None };
         folder.withdraw_address();
         Ok(folder)
     }
@@ -54,7 +56,7 @@ impl StateFolder {
     /// The token of earlier runs, or else a new one.
     pub fn admin_token(&self) -> Result<String> {
         let file = self.path.join(TOKEN_FILE);
-        let token = local::read(&self.path, TOKEN_FILE)?.unwrap_or_else(|| hex::encode(rand::random::<[u8; 32]>()));
+        let token = local::token(&self.path)?.unwrap_or_else(|| hex::encode(rand::random::<[u8; 32]>()));
         check_token(&token).with_context(|| format!("the token in {} cannot be used", file.display()))?;
         // Also an old one, whose file may have been restored with wider permissions.
         self.write(TOKEN_FILE, &token)?;
@@ -63,26 +65,27 @@ impl StateFolder {
     }
 
     /// Tells this user's commands where the server listens.
-    pub fn publish_address(&self, scheme: &str, mut address: SocketAddr) -> Result<()> {
+    pub fn publish_address(&mut self, scheme: &str, mut address: SocketAddr) -> Result<()> {
         if address.ip().is_unspecified() {
             address.set_ip(if address.is_ipv4() { Ipv4Addr::LOCALHOST.into() } else { Ipv6Addr::LOCALHOST.into() });
         }
-        self.write(URL_FILE, &format!("{scheme}://{address}"))
+        let file = self.write(URL_FILE, &format!("{scheme}://{address}"))?;
+        // A command that looks for the lock holds it for a moment.
+        self.url_file.insert(file).lock().context("cannot lock the file with the server's address")
     }
 
-    /// Whoever listens there next must not be sent the token.
     fn withdraw_address(&self) {
         let _ = fs::remove_file(self.path.join(URL_FILE));
     }
 
     /// Whole or not at all, and for this user's eyes only.
-    fn write(&self, name: &str, line: &str) -> Result<()> {
+    fn write(&self, name: &str, line: &str) -> Result<File> {
         let path = self.path.join(name);
         let write = || {
             let mut file = NamedTempFile::new_in(&self.path)?;
             writeln!(file, "{line}")?;
             file.as_file().sync_all()?;
-            file.persist(&path).map(drop).map_err(std::io::Error::from)
+            file.persist(&path).map_err(std::io::Error::from)
         };
         write().with_context(|| format!("cannot write {}", path.display()))
     }

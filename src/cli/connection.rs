@@ -1,6 +1,10 @@
 //! Which server to call, and with which token.
 
-use std::{env, path::PathBuf, time::Duration};
+use std::{
+    env, io,
+    path::{Path, PathBuf},
+    time::Duration,
+};
 
 use tokio::time::{Instant, sleep};
 
@@ -39,14 +43,13 @@ impl Connection {
         let token = env::var("EBBTIDE_TOKEN").ok().filter(|token| !token.trim().is_empty());
         let token = self.token_file.clone().map(Token::File).or(token.map(Token::Fixed));
         let url = match &self.url {
-            Some(url) => url.clone(),
+            Some(url) => parse_url(url)?,
             None if token.is_some() => {
-                self.local(local::URL_FILE)?.unwrap_or_else(|| format!("http://{}", local::DEFAULT_ADDRESS))
+                self.local(local::url)?.map_or_else(|| parse_url(&format!("http://{}", local::DEFAULT_ADDRESS)), Ok)?
             }
             None => self.wait_for_local_url(screen).await?,
         };
-        let url = parse_url(&url)?;
-        let token = token.map_or_else(|| self.local_token_for(&url).map(Token::Fixed), Ok)?;
+        let token = token.map_or_else(|| self.local_token_for(&url), Ok)?;
         let screen = screen.clone();
         Ok(Client::new(url, token, self.ca_file.as_deref())?.retrying_for(FIRST_CONTACT).observed_by(move |contact| {
             match contact {
@@ -56,13 +59,13 @@ impl Connection {
         }))
     }
 
-    async fn wait_for_local_url(&self, screen: &Screen) -> Result<String, Failure> {
-        if self.local(local::URL_FILE)?.is_none() {
+    async fn wait_for_local_url(&self, screen: &Screen) -> Result<Url, Failure> {
+        if self.local(local::url)?.is_none() {
             screen.note("EBBTIDE_URL is not set; waiting for a local server");
         }
         let began = Instant::now();
         while began.elapsed() < FIRST_CONTACT {
-            if let Some(url) = self.local(local::URL_FILE)? {
+            if let Some(url) = self.local(local::url)? {
                 return Ok(url);
             }
             sleep(Duration::from_millis(100)).await;
@@ -72,15 +75,17 @@ impl Connection {
     }
 
     /// The local server's token goes to that server's address, and nowhere else.
-    fn local_token_for(&self, url: &Url) -> Result<String, Failure> {
-        let is_local = self.local(local::URL_FILE)?.is_some_and(|local| Url::parse(&local).as_ref() == Ok(url));
-        let token = if is_local { self.local(local::TOKEN_FILE)? } else { None };
+    fn local_token_for(&self, url: &Url) -> Result<Token, Failure> {
+        let token = |folder: &Path| -> io::Result<_> {
+            Ok(local::token(folder)?.map(|secret| Token::Local { folder: folder.into(), secret }))
+        };
+        let token = if self.local(local::url)?.as_ref() == Some(url) { self.local(token)? } else { None };
         token.ok_or_else(|| Failure::new(Exit::Usage, format!("set EBBTIDE_TOKEN to a token of {url}")))
     }
 
-    fn local(&self, file: &str) -> Result<Option<String>, Failure> {
+    fn local<T>(&self, read: impl Fn(&Path) -> io::Result<Option<T>>) -> Result<Option<T>, Failure> {
         let Some(folder) = self.state_dir.clone().or_else(local::default_folder) else { return Ok(None) };
-        local::read(&folder, file).map_err(|error| Failure::new(Exit::CouldNotAsk, error))
+        read(&folder).map_err(|error| Failure::new(Exit::CouldNotAsk, error))
     }
 }
 
@@ -92,4 +97,28 @@ fn parse_url(text: &str) -> Result<Url, Failure> {
     };
     let wrong = || Failure::new(Exit::Usage, "EBBTIDE_URL (--url) is not of the form http[s]://HOST[:PORT][/PATH]");
     Url::parse(text.trim()).ok().filter(is_plain).ok_or_else(wrong)
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(crate::seeded())]
+
+        #[test]
+        fn an_address_reads_back_and_never_holds_a_password(
+            text in " ?(https?|ftp)://(u:secret@)?[a-z.]{0,5}(:[0-9]{0,6})?[/?#a\r]{0,3}|.{0,20}",
+        ) {
+            let parsed = parse_url(&text);
+            let said = format!("{parsed:?}");
+            prop_assert!(!said.contains("secret"));
+            if let Ok(url) = parsed {
+                prop_assert!(url.scheme().starts_with("http") && !url.as_str().contains(['?', '#']));
+                prop_assert_eq!(parse_url(url.as_str()).ok(), Some(url));
+            }
+        }
+    }
 }

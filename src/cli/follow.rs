@@ -39,7 +39,7 @@ pub async fn follow(client: &Client, drain: &DrainStatus, screen: &Screen) -> Re
 }
 
 async fn tell_events(client: &Client, id: DrainId, screen: &Screen, blockers: &Blockers) -> Result<(), Error> {
-    let mut events = pin!(client.events(id, 0));
+    let mut events = pin!(client.events(id));
     while let Some(event) = events.try_next().await? {
         match event.kind.as_str() {
             "done" | "failed" | "cancelled" => break,

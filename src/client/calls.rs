@@ -32,11 +32,13 @@ impl Client {
     }
 
     pub async fn rebuild(&self) -> Result<Rebuilt, Error> {
-        self.json(|| self.call(Method::POST, "admin/rebuild")).await
+        let slow = self.for_slow_work()?;
+        slow.json(|| slow.call(Method::POST, "admin/rebuild")).await
     }
 
     pub async fn plan(&self, request: &DrainRequest) -> Result<Plan, Error> {
-        self.json(|| self.call(Method::POST, "plans").json(request)).await
+        let slow = self.for_slow_work()?;
+        slow.json(|| slow.call(Method::POST, "plans").json(request)).await
     }
 
     /// With `wait`, answers when the drain has ended or that time is up.
@@ -135,4 +137,52 @@ impl Client {
 /// A name as one segment of a path.
 fn segment(name: &str) -> String {
     form_urlencoded::byte_serialize(name.as_bytes()).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use tokio::{
+        io::{AsyncReadExt, AsyncWriteExt},
+        join,
+        net::TcpListener,
+        time,
+    };
+
+    use super::*;
+    use crate::client::{READ_TIMEOUT, Token};
+
+    /// A client that would repeat its calls, and a server that answers only the first, after the usual read timeout.
+    async fn with_a_slow_server(answer: &'static str) -> (Client, impl Future<Output = ()>) {
+        #[expect(deprecated, reason = "the program uses ring")]
+        let _ = rustls::crypto::ring::default_provider().install_default();
+        let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let url = format!("http://{}", listener.local_addr().unwrap()).parse().unwrap();
+        let server = async move {
+            let (mut caller, _) = listener.accept().await.unwrap();
+            caller.read_u8().await.unwrap();
+            time::pause();
+            time::advance(2 * READ_TIMEOUT).await;
+            time::resume();
+            caller.write_all(answer.as_bytes()).await.unwrap();
+            caller.shutdown().await.unwrap();
+            let _ = caller.read_to_end(&mut Vec::new()).await;
+        };
+        let client = Client::new(url, Token::Fixed("token".into()), None).unwrap();
+        (client.retrying_for(std::time::Duration::from_secs(1)), server)
+    }
+
+    #[tokio::test]
+    async fn a_slow_rebuild_is_waited_for() {
+        let (client, server) = with_a_slow_server("HTTP/1.1 200 OK\r\n\r\n{\"drains\": 7}").await;
+        assert_eq!(join!(client.rebuild(), server).0.unwrap().drains, 7);
+    }
+
+    #[tokio::test]
+    async fn a_plan_that_may_still_run_is_not_asked_for_again() {
+        for answer in ["", "HTTP/1.1 504 Gateway Timeout\r\n\r\n"] {
+            let ((client, server), request) = (with_a_slow_server(answer).await, DrainRequest::default());
+            // A second try would find nobody listening.
+            assert!(join!(client.plan(&request), server).0.unwrap_err().may_still_run());
+        }
+    }
 }

@@ -8,6 +8,9 @@ pub enum Error {
     Setup(String),
     #[error("no answer from {url}: {cause}")]
     Unreachable { url: String, cause: String },
+    /// The call was sent, so the server may be at work on it.
+    #[error("no answer from {url}: {cause}")]
+    Unanswered { url: String, cause: String },
     #[error("{url} is not trusted: {cause}")]
     Untrusted { url: String, cause: String },
     #[error(transparent)]
@@ -23,12 +26,31 @@ impl Error {
     /// Whether the same call may succeed in a moment.
     pub fn may_pass(&self) -> bool {
         let status = match self {
-            Self::Unreachable { .. } => return true,
+            Self::Unreachable { .. } | Self::Unanswered { .. } => return true,
             Self::Setup(_) | Self::Untrusted { .. } | Self::Unreadable(_) => return false,
             Self::Problem(problem) => problem.status,
             Self::Foreign { status, .. } => status.as_u16(),
         };
         matches!(status, 408 | 429 | 502..=504)
+    }
+
+    /// Whether the call, or an earlier try of it, may have had its effect.
+    pub fn leaves_outcome_open(&self) -> bool {
+        match self {
+            Self::Unreadable(_) => true,
+            Self::Problem(problem) if problem.status >= 500 => true,
+            Self::Foreign { status, .. } if status.is_server_error() => true,
+            _ => self.may_pass(),
+        }
+    }
+
+    /// Whether the server may still be at work on the call. A proxy gives up with 502 or 504.
+    pub(super) fn may_still_run(&self) -> bool {
+        matches!(
+            self,
+            Self::Unanswered { .. }
+                | Self::Foreign { status: StatusCode::BAD_GATEWAY | StatusCode::GATEWAY_TIMEOUT, .. }
+        )
     }
 }
 

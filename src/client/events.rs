@@ -11,9 +11,10 @@ use crate::wire::{DrainId, EventQuery, EventView};
 const EVENT_STREAM: &str = "text/event-stream";
 
 impl Client {
-    /// Every event with a `seq` above `after`, with no gap or repeat, until the drain has ended.
-    pub fn events(&self, id: DrainId, mut after: u64) -> impl Stream<Item = Result<EventView, Error>> {
+    /// Every event of a drain, with no gap or repeat, until the drain has ended.
+    pub fn events(&self, id: DrainId) -> impl Stream<Item = Result<EventView, Error>> {
         try_stream! {
+            let mut after = 0;
             let call = move || self.call(Method::GET, &format!("drains/{id}/events")).header(ACCEPT, EVENT_STREAM);
             loop {
                 let response = self.retry(|| self.send(call().header("Last-Event-ID", after))).await?;
@@ -88,7 +89,27 @@ impl Frames {
 
 #[cfg(test)]
 mod tests {
+    use proptest::{collection::vec, prelude::*};
+
     use super::Frames;
+
+    proptest! {
+        #![proptest_config(crate::seeded())]
+
+        #[test]
+        fn any_split_into_chunks_gives_the_same_frames(
+            stream in "(data:|id:|[:é1 \r]|\n|\n\n){0,30}",
+            sizes in vec(1..8_usize, 200),
+        ) {
+            let (mut frames, mut rest, mut found) = (Frames::default(), stream.as_bytes(), Vec::new());
+            for size in sizes {
+                let (chunk, later) = rest.split_at(size.min(rest.len()));
+                found.extend(frames.feed(chunk));
+                rest = later;
+            }
+            prop_assert_eq!(found, Frames::default().feed(stream.as_bytes()));
+        }
+    }
 
     #[test]
     fn only_whole_events_come_out_wherever_the_chunks_end() {

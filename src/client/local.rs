@@ -1,14 +1,16 @@
 //! Where a server leaves its address and its token, for the same user's commands.
 
 use std::{
-    fs, io,
+    fs::{File, TryLockError},
+    io,
     path::{Path, PathBuf},
 };
 
 use nix::unistd::geteuid;
+use reqwest::Url;
 
 pub const DEFAULT_ADDRESS: &str = "127.0.0.1:8080";
-/// Exists while the server runs.
+/// Locked by the server while it runs.
 pub const URL_FILE: &str = "url";
 pub const TOKEN_FILE: &str = "admin-token";
 
@@ -20,10 +22,23 @@ pub fn default_folder() -> Option<PathBuf> {
     parent.map(|parent| parent.join("ebbtide"))
 }
 
+pub fn token(folder: &Path) -> io::Result<Option<String>> {
+    read(&folder.join(TOKEN_FILE), io::read_to_string)
+}
+
+/// The address of the server that runs now. One that was killed leaves its file behind, and its port to anybody.
+pub fn url(folder: &Path) -> io::Result<Option<Url>> {
+    let text = read(&folder.join(URL_FILE), |file| match file.try_lock_shared() {
+        Ok(()) => Ok(String::new()),
+        Err(TryLockError::WouldBlock) => io::read_to_string(file),
+        Err(TryLockError::Error(error)) => Err(error),
+    })?;
+    Ok(text.and_then(|text| text.parse().ok()))
+}
+
 /// A file that is missing or blank holds nothing.
-pub fn read(folder: &Path, name: &str) -> io::Result<Option<String>> {
-    let path = folder.join(name);
-    match fs::read_to_string(&path) {
+fn read(path: &Path, contents: impl Fn(File) -> io::Result<String>) -> io::Result<Option<String>> {
+    match File::open(path).and_then(contents) {
         Ok(text) => Ok(Some(text.trim().to_owned()).filter(|text| !text.is_empty())),
         Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
         Err(error) => Err(io::Error::new(error.kind(), format!("cannot read {}: {error}", path.display()))),

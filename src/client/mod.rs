@@ -9,7 +9,7 @@ mod token;
 use std::{
     fs,
     net::IpAddr,
-    path::Path,
+    path::{Path, PathBuf},
     sync::{
         Arc,
         atomic::{AtomicBool, Ordering},
@@ -28,6 +28,7 @@ use tokio::time::{Instant, sleep};
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 /// Several heartbeats of an event stream.
 const READ_TIMEOUT: Duration = Duration::from_secs(60);
+const SLOW_READ_TIMEOUT: Duration = Duration::from_secs(3600);
 const FIRST_PAUSE: Duration = Duration::from_millis(100);
 const LONGEST_PAUSE: Duration = Duration::from_secs(2);
 
@@ -42,7 +43,9 @@ pub struct Client {
     http: reqwest::Client,
     url: Url,
     token: Token,
+    ca_file: Option<PathBuf>,
     patience: Duration,
+    is_worth_repeating: fn(&Error) -> bool,
     observer: Arc<dyn Fn(Contact<'_>) + Send + Sync>,
     out_of_contact: Arc<AtomicBool>,
 }
@@ -50,27 +53,13 @@ pub struct Client {
 impl Client {
     /// Tries each call once, unless [`Self::retrying_for`] says otherwise.
     pub fn new(url: Url, token: Token, ca_file: Option<&Path>) -> Result<Self, Error> {
-        let mut builder = reqwest::Client::builder()
-            .user_agent(concat!("ebbtide/", env!("CARGO_PKG_VERSION")))
-            // A redirect would turn a POST into a GET.
-            .redirect(redirect::Policy::none())
-            .connect_timeout(CONNECT_TIMEOUT)
-            .read_timeout(READ_TIMEOUT);
-        if is_loopback(&url) {
-            builder = builder.no_proxy();
-        }
-        if url.scheme() == "http" {
-            // The system's certificates take longer to load than a call takes, and some machines have none.
-            builder = builder.tls_certs_only([]);
-        } else if let Some(file) = ca_file {
-            builder = builder.tls_certs_only(certificates(file)?);
-        }
-        let http = builder.build().map_err(|error| Error::Setup(error::root_cause(&error)))?;
         Ok(Self {
-            http,
+            http: http(&url, ca_file, READ_TIMEOUT)?,
             url,
             token,
+            ca_file: ca_file.map(Into::into),
             patience: Duration::ZERO,
+            is_worth_repeating: Error::may_pass,
             observer: Arc::new(|_| ()),
             out_of_contact: Arc::default(),
         })
@@ -85,6 +74,15 @@ impl Client {
         Self { observer: Arc::new(observer), ..self }
     }
 
+    /// For a call that is much work: its answer is waited for, and it is not sent again while it may still run.
+    fn for_slow_work(&self) -> Result<Self, Error> {
+        Ok(Self {
+            http: http(&self.url, self.ca_file.as_deref(), SLOW_READ_TIMEOUT)?,
+            is_worth_repeating: |error| error.may_pass() && !error.may_still_run(),
+            ..self.clone()
+        })
+    }
+
     fn call(&self, method: Method, path: &str) -> RequestBuilder {
         self.http.request(method, format!("{}/v1/{path}", self.url.as_str().trim_end_matches('/')))
     }
@@ -95,8 +93,11 @@ impl Client {
     }
 
     async fn send(&self, call: RequestBuilder) -> Result<Response, Error> {
-        let response =
-            call.header(AUTHORIZATION, self.token.header()?).send().await.map_err(|error| self.broken(&error))?;
+        let response = call
+            .header(AUTHORIZATION, self.token.header(&self.url)?)
+            .send()
+            .await
+            .map_err(|error| self.broken(&error))?;
         let status = response.status();
         if status.is_success() {
             return Ok(response);
@@ -111,8 +112,10 @@ impl Client {
         // rustls's error arrives inside an `io::Error`, which hides it from `source`.
         if cause.starts_with("invalid peer certificate") {
             Error::Untrusted { url, cause }
-        } else {
+        } else if error.is_connect() {
             Error::Unreachable { url, cause }
+        } else {
+            Error::Unanswered { url, cause }
         }
     }
 
@@ -128,7 +131,9 @@ impl Client {
                 }
                 Err(error) => error,
             };
-            if !error.may_pass() || first_failure.get_or_insert_with(Instant::now).elapsed() >= self.patience {
+            if !(self.is_worth_repeating)(&error)
+                || first_failure.get_or_insert_with(Instant::now).elapsed() >= self.patience
+            {
                 return Err(error);
             }
             if !self.out_of_contact.swap(true, Ordering::Relaxed) {
@@ -138,6 +143,25 @@ impl Client {
             pause = LONGEST_PAUSE.min(pause * 2);
         }
     }
+}
+
+fn http(url: &Url, ca_file: Option<&Path>, read_timeout: Duration) -> Result<reqwest::Client, Error> {
+    let mut builder = reqwest::Client::builder()
+        .user_agent(concat!("ebbtide/", env!("CARGO_PKG_VERSION")))
+        // A redirect would turn a POST into a GET.
+        .redirect(redirect::Policy::none())
+        .connect_timeout(CONNECT_TIMEOUT)
+        .read_timeout(read_timeout);
+    if is_loopback(url) {
+        builder = builder.no_proxy();
+    }
+    if url.scheme() == "http" {
+        // The system's certificates take longer to load than a call takes, and some machines have none.
+        builder = builder.tls_certs_only([]);
+    } else if let Some(file) = ca_file {
+        builder = builder.tls_certs_only(certificates(file)?);
+    }
+    builder.build().map_err(|error| Error::Setup(error::root_cause(&error)))
 }
 
 fn certificates(file: &Path) -> Result<Vec<Certificate>, Error> {

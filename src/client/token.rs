@@ -1,8 +1,8 @@
 use std::{fs, path::PathBuf};
 
-use reqwest::header::HeaderValue;
+use reqwest::{Url, header::HeaderValue};
 
-use super::Error;
+use super::{Error, local};
 
 // No `Debug`, for its secret.
 #[derive(Clone)]
@@ -10,12 +10,24 @@ pub enum Token {
     Fixed(String),
     /// Read for each call, since a kubelet replaces a projected token before it expires.
     File(PathBuf),
+    /// A state folder's. It is sent only while that folder's server runs, and only to its address.
+    Local {
+        folder: PathBuf,
+        secret: String,
+    },
 }
 
 impl Token {
-    pub(super) fn header(&self) -> Result<HeaderValue, Error> {
+    pub(super) fn header(&self, to: &Url) -> Result<HeaderValue, Error> {
         let secret = match self {
             Self::Fixed(secret) => secret.clone(),
+            Self::Local { folder, secret } => match local::url(folder) {
+                Ok(Some(url)) if url == *to => secret.clone(),
+                Ok(_) => {
+                    return Err(Error::Unreachable { url: to.to_string(), cause: "the local server has ended".into() });
+                }
+                Err(error) => return Err(Error::Setup(error.to_string())),
+            },
             // The path is not quoted, in case it is a token in the wrong variable.
             Self::File(path) => fs::read_to_string(path)
                 .map_err(|error| Error::Setup(format!("cannot read the file in EBBTIDE_TOKEN_FILE: {error}")))?,
