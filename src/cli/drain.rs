@@ -62,7 +62,7 @@ pub async fn run(arguments: Arguments, screen: &Screen) -> Result<Exit, Failure>
     let mut interrupts = Interrupts::catch()?;
     let drain = select! {
         created = client.create(&request, &key) => {
-            created.map_err(|error| if error.may_pass() { unsure(error.into()) } else { error.into() })?
+            created.map_err(|error| if error.leaves_outcome_open() { unsure(error.into()) } else { error.into() })?
         }
         // A cancel needs the drain's id, so that signal waits for the answer.
         () = interrupts.next(), if !following.cancel_on_interrupt => {
@@ -73,11 +73,30 @@ pub async fn run(arguments: Arguments, screen: &Screen) -> Result<Exit, Failure>
         following.output.show(screen, &drain, || vec![drain.status.id.to_string()]);
         return Ok(Exit::Done);
     }
-    following.to_the_end(client, &drain, interrupts, &again, screen).await
+    following.to_the_end(client, &drain, interrupts, screen).await
 }
 
 fn key(text: &str) -> Result<String, &'static str> {
     let key = text.trim();
     let fits_a_header = !key.is_empty() && key.chars().all(|letter| letter.is_ascii_graphic() || letter == ' ');
     fits_a_header.then(|| key.to_owned()).ok_or("a key is made of printable ASCII characters")
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(crate::seeded())]
+
+        #[test]
+        fn a_key_is_refused_unless_a_header_carries_it_unchanged(text in "[ \r]?[ -~]{0,8}\n?|(?s).{0,8}") {
+            let header = http::HeaderValue::try_from(text.trim()).ok();
+            let carried =
+                header.as_ref().and_then(|it| it.to_str().ok()).filter(|it| !it.is_empty() && !it.contains('\t'));
+            prop_assert_eq!(key(&text).ok(), carried.map(str::to_owned));
+        }
+    }
 }

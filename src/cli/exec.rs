@@ -2,6 +2,7 @@
 
 use std::{
     collections::HashSet,
+    fs::File,
     io,
     process::{ExitStatus, Stdio},
 };
@@ -9,8 +10,8 @@ use std::{
 use futures::{StreamExt, TryStreamExt, stream::FuturesUnordered};
 use jiff::Timestamp;
 use nix::{
-    sys::signal::{Signal, kill},
-    unistd::Pid,
+    sys::signal::{Signal, kill, killpg},
+    unistd::{Pid, getpgrp, tcgetpgrp},
 };
 use tokio::{
     process::{Child, Command},
@@ -116,17 +117,29 @@ impl Maintenance<'_> {
         let mut shell = Command::new("/bin/sh");
         shell.args(["-c", self.command]).env("EBBTIDE_NODE", node).env("EBBTIDE_DRAIN", self.drain.to_string());
         shell.stdin(Stdio::null()).stdout(if self.output.is_json() { io::stderr().into() } else { Stdio::inherit() });
-        Supervised(shell.spawn()?).0.wait().await
+        // Only the foreground group can ask for a password, and Ctrl-C reaches all of it anyway.
+        let has_own_group = !is_in_foreground();
+        if has_own_group {
+            shell.process_group(0);
+        }
+        Supervised { shell: shell.spawn()?, has_own_group }.shell.wait().await
     }
 }
 
-/// Asks its process to stop when nobody waits for it any more, so that a later run does not meet it.
-struct Supervised(Child);
+fn is_in_foreground() -> bool {
+    File::open("/dev/tty").is_ok_and(|terminal| tcgetpgrp(terminal) == Ok(getpgrp()))
+}
+
+/// Asks its command to stop when nobody waits for it any more, so that a later run does not meet it.
+struct Supervised {
+    shell: Child,
+    has_own_group: bool,
+}
 
 impl Drop for Supervised {
     fn drop(&mut self) {
-        if let Some(id) = self.0.id() {
-            let _ = kill(Pid::from_raw(id.cast_signed()), Signal::SIGTERM);
+        if let Some(id) = self.shell.id().map(|id| Pid::from_raw(id.cast_signed())) {
+            let _ = if self.has_own_group { killpg(id, Signal::SIGTERM) } else { kill(id, Signal::SIGTERM) };
         }
     }
 }

@@ -68,17 +68,15 @@ pub async fn run(Arguments { drain, following }: Arguments, screen: &Screen) -> 
     }
     let client = following.connection.open(screen).await?;
     let drain = client.drain(lookup::drain_or_newest(&client, drain.as_deref()).await?, None).await?;
-    following.to_the_end(client, &drain, Interrupts::catch()?, "the same command", screen).await
+    following.to_the_end(client, &drain, Interrupts::catch()?, screen).await
 }
 
 impl Following {
-    /// `again` is what to run to pick the drain up again.
     pub async fn to_the_end(
         &self,
         client: Client,
         drain: &DrainView,
         mut interrupts: Interrupts,
-        again: &str,
         screen: &Screen,
     ) -> Result<Exit, Failure> {
         let (id, client) = (drain.status.id, client.retrying_for(self.reconnect_timeout.as_std()));
@@ -113,8 +111,10 @@ impl Following {
                 if failure.exit == Exit::CouldNotAsk {
                     failure = failure.and(format!("The outcome of drain {id} is not known."));
                 }
+                // The command is not quoted, since it may hold a secret.
+                let exec = if self.exec.is_some() { " with the same --exec" } else { "" };
                 Err(failure
-                    .and(format!("To go on, run {again}."))
+                    .and(format!("To go on, run `ebbtide watch {id}`{exec}."))
                     .and(format!("To stop it, run `ebbtide cancel {id}`.")))
             }
         }

@@ -172,7 +172,7 @@ fn it_gives_up_on_a_server_that_stays_away_and_claims_no_outcome() {
     let cli = ebbtide_drain(&stage, &[stage.node.name(), "--reconnect-timeout", "1s"]);
     wait::until("the command follows the drain", || cli.log().contains(DELAY));
     stage.server.kill();
-    assert_exits(cli, 5, &["is not known", "--idempotency-key="]);
+    assert_exits(cli, 5, &["is not known", "ebbtide watch"]);
 }
 
 #[test]
