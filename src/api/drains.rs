@@ -68,7 +68,7 @@ fn idempotency_key(http: &HttpRequest) -> Result<Option<String>, InvalidField> {
     responses((status = 200, description = "A page of drains.", body = Page<DrainView>)))]
 #[get("/drains")]
 pub async fn list(api: Data<Api>, caller: ReqData<Caller>, query: Query<DrainQuery>) -> Reply {
-    let DrainQuery { state, cluster, node, requester, label, since, until, after, limit } = query.0;
+    let DrainQuery { id_part: _, state, cluster, node, requester, label, since, until, after, limit } = query.0;
     let pair = |label: String| label.split_once('=').map(|(key, value)| (key.into(), value.into()));
     let label =
         label.map(|label| pair(label).ok_or_else(|| InvalidField::new("label", "must be key=value"))).transpose()?;

@@ -19,7 +19,7 @@ enum Command {
 pub async fn run() -> ExitCode {
     #[expect(deprecated, reason = "kube and sqlx use ring, and rustls takes one provider")]
     let _ = rustls::crypto::ring::default_provider().install_default();
-    let matches = Command::command().mut_subcommands(|command| command.mut_args(tidy_variable)).get_matches();
+    let matches = tidy_variables(Command::command()).get_matches();
     match Command::from_arg_matches(&matches).unwrap_or_else(|error| error.exit()) {
         Command::Client(command) => cli::run(*command, Command::command).await,
         Command::Serve(settings) => match serve(*settings).await {
@@ -30,6 +30,10 @@ pub async fn run() -> ExitCode {
             }
         },
     }
+}
+
+fn tidy_variables(command: clap::Command) -> clap::Command {
+    command.mut_args(tidy_variable).mut_subcommands(tidy_variables)
 }
 
 /// Has a blank variable count as unset, and an error in a variable's value name the variable.

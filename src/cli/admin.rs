@@ -4,6 +4,7 @@ use super::{
     Screen,
     connection::Connection,
     exit::{Exit, Failure},
+    narration::counted,
 };
 
 #[derive(clap::Subcommand)]
@@ -15,6 +16,6 @@ pub enum Command {
 pub async fn run(command: Command, screen: &Screen) -> Result<Exit, Failure> {
     let Command::Rebuild(connection) = command;
     let drains = connection.open(screen).await?.rebuild().await?.drains;
-    screen.print(&format!("Rebuilt {drains} {}.", if drains == 1 { "drain" } else { "drains" }));
+    screen.print(&format!("Rebuilt {}.", counted(drains, "drain")));
     Ok(Exit::Done)
 }

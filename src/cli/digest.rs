@@ -74,12 +74,12 @@ impl Tally {
 
 #[cfg(test)]
 mod tests {
-    use proptest::{prelude::*, test_runner::RngSeed};
+    use proptest::prelude::*;
 
     use super::*;
 
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+        #![proptest_config(crate::seeded())]
 
         #[test]
         fn a_checkpoint_reads_back_only_if_it_is_whole(position: u64, digest in "sha256:[0-9a-f]{64}") {
@@ -89,6 +89,15 @@ mod tests {
                 prop_assert_eq!(&form.parse::<Checkpoint>().unwrap(), &checkpoint);
             }
             prop_assert!(text[..text.len() - 2].parse::<Checkpoint>().is_err());
+        }
+
+        #[test]
+        fn any_text_gives_an_error_or_a_checkpoint_that_reads_back(
+            text in "[-+]?[0-9]{0,22}[ :](sha256:)?[0-9a-fA-F]{63,65}.?|.{0,80}",
+        ) {
+            if let Ok(checkpoint) = text.parse::<Checkpoint>() {
+                prop_assert_eq!(checkpoint.to_string().parse(), Ok(checkpoint));
+            }
         }
     }
 }

@@ -7,14 +7,14 @@ use super::{
     Screen,
     connection::Connection,
     exit::{Exit, Failure},
-    input::pod_name,
+    input::{node_name, pod_name},
     lookup,
     moment::Period,
     output::{Table, or_dash, to_the_second},
     screen::{escaped, printable},
-    status::{tidy, tidy_node},
+    status::tidy,
 };
-use crate::wire::{Duration, EventQuery, EventView};
+use crate::wire::{Duration, EventQuery, EventView, NodeName};
 
 const HEADINGS: [&str; 8] = ["TIME", "DRAIN", "TYPE", "NODE", "POD", "ACTOR", "REQUESTER", "REASON"];
 const CSV_HEADINGS: &str =
@@ -65,8 +65,8 @@ pub struct Scope {
     cluster: Option<String>,
 
     /// Only this node's
-    #[arg(long, value_name = "NAME")]
-    node: Option<String>,
+    #[arg(long, value_name = "NAME", value_parser = node_name)]
+    node: Option<NodeName>,
 
     /// Only those of pods in this namespace
     #[arg(short, long, value_name = "NAME")]
@@ -116,7 +116,7 @@ pub async fn run(arguments: Arguments, screen: &Screen) -> Result<Exit, Failure>
         requester: tidy(arguments.requester),
         drain,
         cluster: tidy(scope.cluster),
-        node: tidy_node(scope.node),
+        node: scope.node,
         namespace: namespace.flatten().map(Into::into).or(tidy(scope.namespace)),
         pod: pod.map(Into::into),
         after: arguments.after.map(|position| position.to_string()),
@@ -206,12 +206,12 @@ fn csv_cell(text: &str) -> String {
 
 #[cfg(test)]
 mod tests {
-    use proptest::{prelude::*, test_runner::RngSeed};
+    use proptest::prelude::*;
 
     use super::csv_cell;
 
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+        #![proptest_config(crate::seeded())]
 
         #[test]
         fn any_text_is_one_cell_and_no_formula(text in "[-=+@a,;\" \t\r\n\u{1b}]{0,8}") {

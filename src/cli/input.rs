@@ -1,11 +1,9 @@
-//! Requests and lists of nodes, as people save, type and pipe them.
+//! Files, and the names of nodes and pods, as people save, type and pipe them.
 
 use std::{ffi::OsString, fs, io, path::PathBuf};
 
-use serde_json::Value;
-
 use super::exit::Failure;
-use crate::wire::{DrainRequest, NodeName};
+use crate::wire::NodeName;
 
 #[derive(Clone)]
 pub enum Source {
@@ -31,38 +29,6 @@ impl Source {
     }
 }
 
-pub fn request(text: &str) -> Result<DrainRequest, String> {
-    // JSON is YAML, but for tabs and some escapes.
-    let mut fields = serde_json::from_str(text).or_else(|not_json| {
-        let is_meant_as_json = text.trim_start().starts_with('{');
-        serde_saphyr::from_str::<Value>(text).map_err(|not_yaml| {
-            if is_meant_as_json { format!("not JSON: {not_json}") } else { not_yaml.without_snippet().to_string() }
-        })
-    })?;
-    let Some(map) = fields.as_object_mut() else {
-        return Err("a request has fields, such as `nodes: [worker-1]`; for a list of nodes, use --nodes-from".into());
-    };
-    map.retain(|_, value| !value.is_null());
-    // YAML takes the values in `job: 7` and `timeout: 0` for numbers.
-    for (name, value) in map {
-        match value {
-            Value::Object(labels) if name == "labels" => labels.values_mut().for_each(quote),
-            _ if name.ends_with("timeout") || name == "settle" || name == "grace_period" => quote(value),
-            _ => {}
-        }
-    }
-    let mut request: DrainRequest = serde_path_to_error::deserialize(fields).map_err(|error| error.to_string())?;
-    request.nodes = request.nodes.iter().map(|name| node_name(name.trim())).collect::<Result<_, _>>()?;
-    Ok(request)
-}
-
-/// Not `1.10`, whose spelling is lost by now.
-fn quote(value: &mut Value) {
-    if value.is_u64() {
-        *value = value.to_string().into();
-    }
-}
-
 pub fn node_names(text: &str) -> Result<Vec<NodeName>, String> {
     let (mut names, mut is_table) = (Vec::new(), false);
     for line in text.split(['\n', '\r']) {
@@ -82,7 +48,8 @@ pub fn node_names(text: &str) -> Result<Vec<NodeName>, String> {
     if names.is_empty() { Err("no node is named".into()) } else { Ok(names) }
 }
 
-fn node_name(word: &str) -> Result<NodeName, String> {
+pub fn node_name(word: &str) -> Result<NodeName, String> {
+    let word = word.trim();
     let name = ["node/", "nodes/", "no/"].iter().find_map(|kind| word.strip_prefix(kind)).unwrap_or(word);
     let is_plain = |letter: char| matches!(letter, 'a'..='z' | '0'..='9' | '-' | '.');
     if name.starts_with(|letter: char| letter.is_ascii_alphanumeric()) && name.chars().all(is_plain) {
@@ -95,21 +62,18 @@ fn node_name(word: &str) -> Result<NodeName, String> {
 /// A pod's name or UID, after its namespace if that is given.
 pub fn pod_name(text: &str) -> (Option<&str>, &str) {
     let text = text.trim();
-    match text.split_once('/') {
-        Some(("pod" | "pods", name)) => (None, name),
-        Some((namespace, name)) => (Some(namespace), name),
-        None => (None, text),
-    }
+    let text = ["pod/", "pods/"].iter().find_map(|kind| text.strip_prefix(kind)).unwrap_or(text);
+    text.split_once('/').map_or((None, text), |(namespace, name)| (Some(namespace), name))
 }
 
 #[cfg(test)]
 mod tests {
-    use proptest::{collection::vec, prelude::*, sample::select, test_runner::RngSeed};
+    use proptest::{collection::vec, prelude::*, sample::select};
 
     use super::*;
 
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+        #![proptest_config(crate::seeded())]
 
         #[test]
         fn names_survive_any_way_of_listing_them(
@@ -125,10 +89,23 @@ mod tests {
         }
 
         #[test]
-        fn a_request_is_the_same_in_yaml_and_json(name in "w[a-z0-9-]{0,9}", reason in "\\PC{0,20}", job: u32) {
-            let json = serde_json::json!({"nodes": [name], "reason": reason, "labels": {"job": job.to_string()}, "timeout": "0s"});
-            let yaml = format!("nodes:\r\n- node/{name}\r\nreason: {}\r\nlabels: {{job: {job}}}\r\ntimeout: 0\r\n", json["reason"]);
-            prop_assert_eq!(request(&yaml), Ok(request(&json.to_string()).unwrap()));
+        fn any_text_gives_names_that_read_back_or_an_error(
+            text in "([-a1./#,;'\" \r\né]|node/|NAME|Ready){0,8}|.{0,20}",
+        ) {
+            if let Ok(names) = node_names(&text) {
+                prop_assert_eq!(node_names(&names.join("\n")), Ok(names));
+            }
+        }
+
+        #[test]
+        fn a_pod_reads_back_with_or_without_its_kind_and_namespace(
+            kind in "(pods?/)?",
+            namespace in proptest::option::of("n[a-z-]{0,5}"),
+            name in "[^/\\s]{1,8}",
+        ) {
+            let place = namespace.as_ref().map(|namespace| format!("{namespace}/")).unwrap_or_default();
+            let text = format!(" {kind}{place}{name}\r");
+            prop_assert_eq!(pod_name(&text), (namespace.as_deref(), &*name));
         }
     }
 

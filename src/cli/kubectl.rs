@@ -5,9 +5,6 @@ use clap::{Arg, ArgAction, ArgMatches, Args, Command, FromArgMatches};
 use super::{Screen, exit::Failure};
 use crate::wire::{DrainRequest, Duration, PodAction};
 
-/// The longest that a request takes.
-const FOR_EVER: Duration = Duration::seconds(365 * 24 * 3600);
-
 const WHICH_CLUSTER: &str = "the server holds the kubeconfig; choose one of its clusters with --cluster";
 const WHO: &str = "you are who your token says; set EBBTIDE_TOKEN or EBBTIDE_TOKEN_FILE";
 const TRUST: &str = "to trust the Ebbtide server's certificate, set EBBTIDE_CA_FILE";
@@ -101,8 +98,8 @@ impl KubectlFlags {
         pods.local_storage = self.delete_emptydir_data.map_or(pods.local_storage, action);
         request.stuck_timeout = match self.skip_wait_for_delete_timeout {
             None => request.stuck_timeout,
-            Some(..=0) => FOR_EVER,
-            Some(seconds) => FOR_EVER.min(Duration::seconds(seconds.into())),
+            Some(..=0) => Duration::LONGEST,
+            Some(seconds) => Duration::LONGEST.min(Duration::seconds(seconds.into())),
         };
         Ok(())
     }
@@ -148,5 +145,25 @@ impl FromArgMatches for Foreign {
 
     fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {
         Self::from_arg_matches(matches).map(|given| *self = given)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(crate::seeded())]
+
+        #[test]
+        fn a_switch_is_one_of_gos_words_or_an_error(
+            on in "(?i-u) ?(true|t|1)\r?",
+            off in "(?i-u) ?(false|f|0)\r?",
+            other in "[^tTfF01]{0,8}",
+        ) {
+            prop_assert_eq!([on, off, other].map(|text| switch(&text).ok()), [Some(true), Some(false), None]);
+        }
     }
 }

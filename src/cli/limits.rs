@@ -105,7 +105,7 @@ struct PodFlags {
     local_volume: Option<PodAction>,
 }
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 enum Grace {
     PodsOwn,
     Of(Duration),
@@ -155,6 +155,30 @@ impl From<LimitFlags> for Amendment {
                 local_volume: pods.local_volume,
             },
             reason: None,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(crate::seeded())]
+
+        #[test]
+        fn a_bare_grace_period_is_seconds_and_a_negative_one_the_pods_own(seconds in -9..9999_i64) {
+            let expected = if seconds < 0 { Grace::PodsOwn } else { Grace::Of(Duration::seconds(seconds)) };
+            prop_assert_eq!(grace(&format!(" {seconds}\r")), Ok(expected));
+        }
+
+        #[test]
+        fn any_text_gives_an_error_or_a_grace_period_that_reads_back(text in "[-+]?[0-9]{1,20}[hms]?|.{0,8}") {
+            if let Ok(Grace::Of(period)) = grace(&text) {
+                prop_assert_eq!(grace(&period.to_string()), Ok(Grace::Of(period)));
+            }
         }
     }
 }

@@ -1,5 +1,7 @@
 //! From what somebody typed to the drain or the pod that is meant.
 
+use uuid::Uuid;
+
 use super::{
     exit::{Exit, Failure},
     input::pod_name,
@@ -28,7 +30,8 @@ pub async fn drain(client: &Client, typed: &str) -> Result<DrainId, Failure> {
             format!("{typed:?} is not a drain's id, or {SHORTEST_PART} or more of its first or last characters");
         return Err(Failure::usage(cause).and("`ebbtide list --node NODE` finds a node's drains."));
     }
-    let ids = client.drains(DrainQuery::default(), usize::MAX).await?.into_iter().map(|drain| drain.status.id);
+    let filter = DrainQuery { id_part: Some(part.clone()), ..DrainQuery::default() };
+    let ids = client.drains(filter, usize::MAX).await?.into_iter().map(|drain| drain.status.id);
     let fits = |id: String| id.starts_with(&part) || id.ends_with(&part);
     match ids.filter(|id| fits(id.to_string())).collect::<Vec<_>>()[..] {
         [id] => Ok(id),
@@ -47,7 +50,8 @@ pub async fn drain_or_newest(client: &Client, typed: Option<&str>) -> Result<Dra
 
 pub async fn pod(client: &Client, drain: DrainId, typed: &str) -> Result<PodRef, Failure> {
     let (namespace, name) = pod_name(typed);
-    let search = namespace.map(|namespace| format!("{namespace}/{name}"));
+    // The server searches `namespace/name`, which has no UID in it.
+    let search = Uuid::try_parse(name).is_err().then(|| format!("{}/{name}", namespace.unwrap_or_default()));
     let mut pods = client.pods(drain, PodQuery { search, ..PodQuery::default() }).await?;
     pods.retain(|PodView { pod, .. }| {
         (*pod.uid == *name || *pod.name == *name) && namespace.is_none_or(|namespace| *pod.namespace == *namespace)

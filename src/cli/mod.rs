@@ -19,6 +19,7 @@ mod output;
 mod plan;
 mod report;
 mod request;
+mod request_file;
 mod screen;
 mod status;
 mod steer;

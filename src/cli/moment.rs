@@ -65,12 +65,12 @@ fn day_or_month(text: &str) -> Result<(Timestamp, Timestamp), &'static str> {
 
 #[cfg(test)]
 mod tests {
-    use proptest::{prelude::*, test_runner::RngSeed};
+    use proptest::prelude::*;
 
     use super::*;
 
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+        #![proptest_config(crate::seeded())]
 
         #[test]
         fn a_time_lies_in_its_day_and_month_and_reads_back(second in 0..4_000_000_000_i64, hours in 0..9999_i64) {
@@ -85,6 +85,13 @@ mod tests {
             for ago in [format!("{hours}h"), format!("{hours} hours ago")] {
                 prop_assert_eq!(moment(&ago, time), Ok(time - hours.hours()));
             }
+        }
+
+        #[test]
+        fn any_text_gives_a_time_or_shows_how_to_write_one(
+            text in "[0-9]{4}([-/][-+]?[0-9]{1,3}){1,2}|9999-12(-31)?|-?[0-9]{1,20}(y|mo|w|d|h)|.{0,12}",
+        ) {
+            prop_assert!(moment(&text, Timestamp::UNIX_EPOCH).err().is_none_or(|error| error.contains("2027-03-01")));
         }
     }
 

@@ -1,10 +1,12 @@
 //! A drain in words.
 
+use std::collections::BTreeMap;
+
 use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::wire::{Blocker, DrainStatus, Duration, EventView, NodePhase, PodReason, Progress};
+use crate::wire::{Blocker, DrainStatus, Duration, EventView, NodePhase, PodReason, Progress, some_of};
 
 pub struct Line {
     pub text: String,
@@ -85,6 +87,28 @@ pub fn blocker(blocker: &Blocker) -> [String; 2] {
     let heading = if blocker.hopeless { "blocked" } else { "waiting" };
     [format!("{heading}: {}", blocker.message), format!("remedy: {}", blocker.remedy)]
         .map(|words| about(blocker.node.as_deref(), &words))
+}
+
+/// Each cause once, however many nodes it holds: in the words of its first node, which `suffix` adds to.
+pub fn by_cause<'a>(blockers: impl Iterator<Item = &'a Blocker>, suffix: impl Fn(&Blocker) -> String) -> Vec<String> {
+    let mut causes = BTreeMap::new();
+    for (place, blocker) in blockers.enumerate() {
+        causes
+            .entry(blocker.cause.key())
+            .and_modify(|(_, _, others): &mut (_, _, Vec<_>)| others.extend(blocker.node.as_ref()))
+            .or_insert((place, blocker, Vec::new()));
+    }
+    let mut causes: Vec<_> = causes.into_values().collect();
+    causes.sort_by_key(|(place, ..)| *place);
+    let mut lines = Vec::new();
+    for (_, first, others) in causes {
+        lines.push(format!("  {}{}", about(first.node.as_deref(), &first.message), suffix(first)));
+        if !others.is_empty() {
+            lines.push(format!("    also on {}: {}", counted(others.len(), "node"), some_of(&others)));
+        }
+        lines.push(format!("    remedy: {}", first.remedy));
+    }
+    lines
 }
 
 pub fn verdict(drain: &DrainStatus) -> String {

@@ -2,7 +2,7 @@
 
 use super::{
     exit::refused_pods,
-    narration::{about, counted},
+    narration::{by_cause, counted},
     output::Table,
 };
 use crate::wire::{BudgetVerdict, Downtime, Fit, Method, Plan, PlannedPod, PodAction};
@@ -45,10 +45,7 @@ fn verdict(plan: &Plan) -> String {
 }
 
 fn blockers(plan: &Plan, hopeless: bool) -> Vec<String> {
-    let blockers = plan.blockers.iter().filter(|blocker| blocker.hopeless == hopeless);
-    blockers
-        .flat_map(|it| [format!("  {}", about(it.node.as_deref(), &it.message)), format!("    remedy: {}", it.remedy)])
-        .collect()
+    by_cause(plan.blockers.iter().filter(|blocker| blocker.hopeless == hopeless), |_| String::new())
 }
 
 fn downtime(Downtime { namespace, workload, pod }: &Downtime, plan: &Plan) -> String {

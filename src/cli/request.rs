@@ -9,6 +9,7 @@ use super::{
     input::{self, Source},
     kubectl::{KubectlFlags, switch},
     limits::LimitFlags,
+    request_file,
 };
 use crate::wire::{Amendment, DrainRequest, Mode, OnConflict, SelectorText};
 
@@ -90,7 +91,12 @@ impl RequestFlags {
         if fleet.mode.zip(needed_mode).is_some_and(|(asked, needed)| asked != needed) {
             return Err(Failure::usage("--exec works on a rolling drain: leave --mode out"));
         }
-        let mut request = self.file.map(|file| file.parse(input::request)).transpose()?.unwrap_or_default();
+        let saved = self.file.map(|file| file.parse(request_file::parse)).transpose()?.unwrap_or_default();
+        let mut request = saved.request;
+        if saved.names_its_mode && fleet.mode.is_none() && needed_mode.is_some_and(|needed| needed != request.mode) {
+            return Err(Failure::usage("--exec works on a rolling drain, and the file has mode: retire")
+                .and("Change that or add --mode=rolling, and check how many nodes its max_parallel takes out."));
+        }
         // A quoted `$(kubectl get nodes ...)` arrives as one argument.
         let mut nodes = match self.nodes.as_slice() {
             [] => Vec::new(),
@@ -111,7 +117,12 @@ impl RequestFlags {
         set(&mut request.allow_empty_cluster, fleet.allow_empty_cluster);
         set(&mut request.reserve_capacity, self.reserve_capacity);
         self.kubectl.apply(&mut request, screen)?;
-        Ok(Amendment::from(self.limits).applied_to(&request)?)
+        let limits = Amendment::from(self.limits);
+        let mut checked = limits.applied_to(&request)?;
+        // These defaults depend on the mode, so a request that is saved must not pin them.
+        checked.max_parallel = limits.max_parallel.or(request.max_parallel);
+        checked.pods.local_volume = limits.pods.local_volume.or(request.pods.local_volume);
+        Ok(checked)
     }
 }
 
@@ -133,7 +144,38 @@ pub fn named<T: DeserializeOwned>(text: &str) -> Result<T, value::Error> {
     T::deserialize(text.trim().replace('-', "_").into_deserializer())
 }
 
-fn pair(text: &str) -> Result<(String, String), &'static str> {
+pub fn pair(text: &str) -> Result<(String, String), &'static str> {
     let pair = text.split_once('=').map(|(key, value)| (key.trim().to_owned(), value.trim().to_owned()));
     pair.filter(|(key, _)| !key.is_empty()).ok_or("a label is KEY=VALUE")
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(crate::seeded())]
+
+        #[test]
+        fn a_label_reads_back_whatever_surrounds_its_parts(
+            key in "[a-z./]{0,5}",
+            value in "[a-zé=]{0,5}",
+            gap in "[ \t\r]{0,2}",
+        ) {
+            let expected = (!key.is_empty()).then(|| (key.clone(), value.clone()));
+            prop_assert_eq!(pair(&format!("{gap}{key}{gap}={gap}{value}{gap}")).ok(), expected);
+            prop_assert!(pair(&key).is_err());
+        }
+
+        #[test]
+        fn any_text_names_its_choice_or_is_told_the_choices(text in " ?(fail|take[-_ ]over)\r?|.{0,12}") {
+            match (named::<OnConflict>(&text), text.trim()) {
+                (Ok(OnConflict::Fail), "fail") | (Ok(OnConflict::TakeOver), "take-over" | "take_over") => {}
+                (Ok(_), _) | (_, "fail" | "take-over" | "take_over") => prop_assert!(false),
+                (Err(error), _) => prop_assert!(error.to_string().contains("attach")),
+            }
+        }
+    }
 }

@@ -123,12 +123,24 @@ pub fn escaped(json: &str) -> String {
 
 #[cfg(test)]
 mod tests {
+    use proptest::prelude::*;
+
     use super::{escaped, printable};
 
-    #[test]
-    fn json_keeps_its_meaning_on_the_screen() {
-        let text = serde_json::json!("é\u{1b}\u{9b}\u{a0}\u{202e}\n");
-        assert_eq!(printable(&escaped(&text.to_string())).parse::<serde_json::Value>().unwrap(), text);
+    proptest! {
+        #![proptest_config(crate::seeded())]
+
+        #[test]
+        fn json_keeps_its_meaning_on_the_screen(text in "(?s)(.|[\u{1b}\u{9b}\u{a0}\u{202e}\n]){0,12}") {
+            let json = serde_json::json!(text);
+            prop_assert_eq!(printable(&escaped(&json.to_string())).parse::<serde_json::Value>().unwrap(), json);
+        }
+
+        #[test]
+        fn no_text_can_steer_a_terminal(text in "(?s)(.|[\\p{Cc}\u{2028}\u{202e}\u{2066}]){0,12}") {
+            let steers = |letter: char| letter.is_control() || "\u{2028}\u{202e}\u{2066}".contains(letter);
+            prop_assert!(!printable(&text).contains(steers));
+        }
     }
 
     #[test]

@@ -8,13 +8,14 @@ use super::{
     Screen,
     connection::Connection,
     exit::{Exit, Failure},
+    input::node_name,
     lookup,
     moment::Period,
-    narration::{about, age, verdict},
+    narration::{about, age, by_cause, verdict},
     output::{Output, Table, or_dash, to_the_second},
-    request::named,
+    request::{named, pair},
 };
-use crate::wire::{Blocker, DrainQuery, DrainState, DrainStatus, DrainView, Duration, NodeView};
+use crate::wire::{Blocker, DrainQuery, DrainState, DrainStatus, DrainView, Duration, NodeName, NodeView};
 
 /// Routine waits that lead nowhere for this long are no longer routine.
 const PATIENCE: Duration = Duration::seconds(120);
@@ -30,16 +31,16 @@ pub struct List {
     cluster: Option<String>,
 
     /// Only those with this node
-    #[arg(long, value_name = "NAME")]
-    node: Option<String>,
+    #[arg(long, value_name = "NAME", value_parser = node_name)]
+    node: Option<NodeName>,
 
     /// Only those that this actor asked for
     #[arg(long, value_name = "ACTOR")]
     requester: Option<String>,
 
     /// Only those with this label
-    #[arg(long, value_name = "KEY=VALUE")]
-    label: Option<String>,
+    #[arg(long, value_name = "KEY=VALUE", value_parser = pair)]
+    label: Option<(String, String)>,
 
     /// The most drains to show
     #[arg(long, value_name = "COUNT", default_value = "50")]
@@ -76,9 +77,9 @@ pub async fn list(arguments: List, screen: &Screen) -> Result<Exit, Failure> {
     let filter = DrainQuery {
         state: arguments.state,
         cluster: tidy(arguments.cluster),
-        node: tidy_node(arguments.node),
+        node: arguments.node,
         requester: tidy(arguments.requester),
-        label: arguments.label,
+        label: arguments.label.map(|(key, value)| format!("{key}={value}")),
         since,
         until,
         ..DrainQuery::default()
@@ -97,10 +98,6 @@ pub async fn list(arguments: List, screen: &Screen) -> Result<Exit, Failure> {
 /// A filter's value.
 pub fn tidy<T: for<'a> From<&'a str>>(text: Option<String>) -> Option<T> {
     text.map(|text| text.trim().into())
-}
-
-pub fn tidy_node<T: for<'a> From<&'a str>>(text: Option<String>) -> Option<T> {
-    text.map(|text| text.trim().trim_start_matches("node/").into())
 }
 
 fn drain_row(DrainView { status, request }: &DrainView) -> [String; 8] {
@@ -138,14 +135,14 @@ fn node_row(node: &NodeView) -> [String; 4] {
 }
 
 fn report(DrainView { status, request }: &DrainView) -> Vec<String> {
-    let of_kind = |is_meant: fn(&Blocker) -> bool| status.blockers.iter().filter(move |blocker| is_meant(blocker));
-    let line = |it: &Blocker| format!("  {} (for {})", about(it.node.as_deref(), &it.message), age(it.since, None));
-    let with_remedy = |blocker: &Blocker| [line(blocker), format!("    remedy: {}", blocker.remedy)];
+    let of_kind = |is_meant: fn(&Blocker) -> bool| {
+        by_cause(status.blockers.iter().filter(|it| is_meant(it)), |it| format!(" (for {})", age(it.since, None)))
+    };
     let warnings = status.warnings.iter().map(|it| format!("  {}", about(it.node.as_deref(), &it.message)));
     let sections: [(_, Vec<_>); 4] = [
-        ("Stuck until somebody acts", of_kind(|it| it.hopeless).flat_map(with_remedy).collect()),
-        ("Blocked", of_kind(|it| !it.hopeless && !it.routine).flat_map(with_remedy).collect()),
-        ("Routine waits", of_kind(|it| !it.hopeless && it.routine).flat_map(with_remedy).collect()),
+        ("Stuck until somebody acts", of_kind(|it| it.hopeless)),
+        ("Blocked", of_kind(|it| !it.hopeless && !it.routine)),
+        ("Routine waits", of_kind(|it| !it.hopeless && it.routine)),
         ("Warnings", warnings.collect()),
     ];
     let mut lines = vec![format!("{}{}", outlook(status), verdict(status))];
@@ -170,5 +167,65 @@ fn outlook(drain: &DrainStatus) -> &'static str {
         }
         DrainState::Running => "On course: ",
         _ => "",
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, from_value, json};
+
+    use super::*;
+    use crate::wire::{BlockerCode, Progress};
+
+    fn held_by(budget: &str, node: usize, routine: bool) -> Value {
+        let counts =
+            json!({"namespace": "shop", "name": budget, "allowed": 0, "healthy": 1, "desired": 1, "expected": 2});
+        json!({
+            "code": "budget_exhausted", "cause": {"budget": counts}, "node": format!("n{node}"), "pods": [],
+            "pod_count": 1, "since": Timestamp::now(), "message": format!("{budget} holds pod-{node}"),
+            "remedy": "wait", "hopeless": false, "routine": routine,
+        })
+    }
+
+    fn running(blockers: &[Value]) -> DrainView {
+        let drain = json!({
+            "id": uuid::Uuid::nil(), "state": "running", "wish": "run", "version": 1, "cluster": "default",
+            "requester": "admin", "requested_at": Timestamp::now(), "progressed_at": Timestamp::MAX,
+            "progress": Progress::default(), "blockers": blockers, "warnings": [], "warning_count": 0, "request": {},
+        });
+        from_value(drain).unwrap()
+    }
+
+    #[test]
+    fn a_cause_that_holds_many_nodes_is_shown_once_with_its_nodes() {
+        let blockers: Vec<_> = (0..51).map(|node| held_by(if node == 1 { "db" } else { "web" }, node, false)).collect();
+        let lines = report(&running(&blockers));
+        let without_age = lines[2..8].iter().filter_map(|line| line.split(" (for ").next());
+        let expected = [
+            "Blocked:",
+            "  n0: web holds pod-0",
+            "    also on 49 nodes: n2, n3, n4, n5, n6 and 44 more",
+            "    remedy: wait",
+            "  n1: db holds pod-1",
+            "    remedy: wait",
+        ];
+        assert_eq!((without_age.collect::<Vec<_>>(), lines.len()), (expected.to_vec(), 10));
+    }
+
+    #[test]
+    fn routine_waits_are_on_course_until_nothing_has_moved_for_long() {
+        let mut drain = running(&[held_by("web", 0, true)]);
+        assert!(report(&drain)[0].starts_with("On course: "));
+        drain.status.progressed_at = Timestamp::now() - 2 * PATIENCE.as_std();
+        assert!(report(&drain)[0].starts_with("No progress: "));
+    }
+
+    #[test]
+    fn the_waits_that_the_server_left_out_are_counted() {
+        let mut drain = running(&[held_by("web", 0, true), held_by("web", 1, true)]);
+        for (count, expected) in [(2, None), (30, Some("28. --nodes shows each node's first."))] {
+            drain.status.blocker_counts.insert(BlockerCode::BudgetExhausted, count);
+            assert_eq!(report(&drain).iter().find_map(|line| line.strip_prefix("More waits, not listed: ")), expected);
+        }
     }
 }

@@ -9,8 +9,6 @@ use jiff::{
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-const LONGEST: SignedDuration = SignedDuration::from_hours(24 * 365);
-
 /// A duration such as `90s`, `5m` or `1h30m`, of at most a year.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ToSchema)]
 #[serde(try_from = "String", into = "String")]
@@ -19,6 +17,8 @@ pub struct Duration(SignedDuration);
 
 impl Duration {
     pub const ZERO: Self = Self::seconds(0);
+    /// The longest that is read from text.
+    pub const LONGEST: Self = Self::seconds(365 * 24 * 3600);
 
     pub const fn seconds(seconds: i64) -> Self {
         Self(SignedDuration::from_secs(seconds))
@@ -65,7 +65,7 @@ impl FromStr for Duration {
     fn from_str(text: &str) -> Result<Self, String> {
         match text.trim().parse::<SignedDuration>() {
             Ok(duration) if duration.is_negative() => Err(format!("{text:?} is negative")),
-            Ok(duration) if duration > LONGEST => Err(format!("{text:?} is longer than a year")),
+            Ok(duration) if duration > Self::LONGEST.0 => Err(format!("{text:?} is longer than a year")),
             Ok(duration) => Ok(Self(duration)),
             Err(_) if text.trim() == "0" => Ok(Self::ZERO),
             Err(_) => Err(format!("{text:?} is not a duration such as 90s, 5m or 1h30m")),

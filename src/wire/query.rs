@@ -21,6 +21,8 @@ pub struct PageQuery {
 #[serde(deny_unknown_fields)]
 #[into_params(parameter_in = Query)]
 pub struct DrainQuery {
+    /// The start or the end of the id.
+    pub id_part: Option<String>,
     pub state: Option<DrainState>,
     pub cluster: Option<ClusterName>,
     pub node: Option<NodeName>,
