@@ -101,6 +101,19 @@ const visits = {
     await sees(page.getByRole("list", { name: "Nodes" }), "released");
   },
 
+  async startWhatWasPlanned(page, selector) {
+    await signIn(page);
+    await plan(page, { "or a selector": selector });
+    await button(page, "Start this drain").click();
+    await sees(page.getByRole("dialog"), "Drain 1 node?");
+    cue("confirming");
+    const planned = () =>
+      page.request.post(`${url}/v1/plans`, { data: { selector }, headers: { Authorization: `Bearer ${adminToken}` } });
+    while ((await (await planned()).json()).nodes.length === 1) await page.waitForTimeout(100);
+    await button(page, "Start drain").click();
+    await verdictIs(page, "Done");
+  },
+
   async steerByKeyboard(page, node) {
     await signIn(page);
     await tabTo(page, page.getByRole("link", { name: node }));

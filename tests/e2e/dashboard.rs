@@ -8,11 +8,11 @@ use serde_json::json;
 
 use crate::stage::{DELAY, Stage, assert_mentions, column, db, wait_until_unmarked};
 
-struct Visit(Process);
+pub struct Visit(Process);
 
 impl Visit {
     #[track_caller]
-    fn start(stage: &Stage, name: &str, arguments: &[&str]) -> Self {
+    pub fn start(stage: &Stage, name: &str, arguments: &[&str]) -> Self {
         let folder = stage.server.folder();
         let mut node = Command::new("node");
         node.arg(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/browser/visits.js")).arg(name).args(arguments);
@@ -24,7 +24,7 @@ impl Visit {
     }
 
     #[track_caller]
-    fn wait_for_cue(&mut self, cue: &str) {
+    pub fn wait_for_cue(&mut self, cue: &str) {
         wait::until(&format!("the browser is {cue}"), || {
             assert!(self.0.exit_status().is_none(), "{}", self.0.log());
             self.0.log().contains(&format!("cue: {cue}"))
@@ -32,7 +32,7 @@ impl Visit {
     }
 
     #[track_caller]
-    fn succeeds(mut self) {
+    pub fn succeeds(mut self) {
         assert!(self.0.wait_for_exit(2 * wait::PATIENCE).unwrap().success(), "{}", self.0.log());
     }
 }

@@ -25,7 +25,7 @@ function requestOf(form) {
   const names = nodes
     ?.split(/[\s,;]+/)
     .filter(Boolean)
-    .map((name) => name.replace(/^nodes?\//, ""));
+    .map((name) => name.replace(/^(no|nodes?)\//, ""));
   return {
     ...Object.fromEntries(entries.filter(([name]) => !POD_CLASSES.includes(name))),
     nodes: names,
@@ -106,8 +106,10 @@ function report(plan, button) {
   ];
 }
 
-/** @param {Plan} plan @param {unknown} body */
-function startButton(plan, body) {
+/** @param {Plan} plan @param {object} request */
+function startButton(plan, request) {
+  // By now a selector may match other nodes than those that are confirmed.
+  const body = { ...request, selector: undefined, nodes: plan.nodes };
   // One key for one plan, so that a second click after a lost reply makes no second drain.
   const key = `dashboard-${crypto.getRandomValues(new Uint32Array(4)).join("-")}`;
   const wording = {
