@@ -15,7 +15,9 @@ use super::{
 };
 use crate::{
     store::NewToken,
-    wire::{Identity, InvalidField, IssuedToken, Name, Page, PageQuery, ProblemCode, TokenRequest, TokenView},
+    wire::{
+        Duration, Identity, InvalidField, IssuedToken, Name, Page, PageQuery, ProblemCode, TokenRequest, TokenView,
+    },
 };
 
 const LONGEST_NAME: usize = 100;
@@ -50,6 +52,9 @@ pub async fn create(api: Data<Api>, caller: ReqData<Caller>, body: Body<TokenReq
     }
     if clusters.as_ref().is_some_and(Vec::is_empty) {
         return Err(InvalidField::new("clusters", "name at least one, or leave the field out for all").into());
+    }
+    if expires_in == Some(Duration::ZERO) {
+        return Err(InvalidField::new("expires_in", "must be more than zero; leave it out for no expiry").into());
     }
     let secret = format!("{TOKEN_PREFIX}{}", hex::encode(rand::random::<[u8; 32]>()));
     let (created_by, expires_at) = (&caller.identity.actor, expires_in.map(|span| (api.engine.clock)() + span));

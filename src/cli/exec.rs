@@ -107,7 +107,7 @@ impl Maintenance<'_> {
             Err(error) => format!("{FAILED} on {node}: {error}"),
         };
         let drain = match self.client.order(self.drain, &Order::Pause, Some(cause.clone())).await {
-            Ok(_) => "the drain is paused; --on-conflict=attach picks it up".into(),
+            Ok(_) => "the drain is paused".into(),
             Err(error) => format!("the drain could not be paused: {error}"),
         };
         Err(Failure::new(Exit::Failed, cause).and(format!("{node} stays cordoned, and {drain}.")))

@@ -125,7 +125,7 @@ pub fn verdict(drain: &DrainStatus) -> String {
     ];
     let pods = [
         (pods.gone, "gone"),
-        (pods.left, "left"),
+        (pods.left, "left in place"),
         (pods.unconfirmed, "unconfirmed"),
         (pods.terminating, "terminating"),
         (pods.replacing, "being replaced"),

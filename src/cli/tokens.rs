@@ -36,7 +36,7 @@ pub enum Command {
         clusters: Vec<String>,
 
         /// Such as 12h or 90d [default: it lasts until it is revoked]
-        #[arg(long, value_name = "TIME", value_parser = lifetime)]
+        #[arg(long, value_name = "TIME")]
         expires_in: Option<Duration>,
 
         #[command(flatten)]
@@ -83,17 +83,6 @@ pub async fn whoami(plain: Plain, screen: &Screen) -> Result<Exit, Failure> {
     Ok(Exit::Done)
 }
 
-fn lifetime(text: &str) -> Result<Duration, String> {
-    let lifetime = match text.trim().strip_suffix('d').and_then(|days| days.trim().parse::<u32>().ok()) {
-        Some(days) => Duration::seconds(i64::from(days) * 24 * 3600),
-        None => text.parse()?,
-    };
-    if lifetime == Duration::ZERO || lifetime > Duration::LONGEST {
-        return Err("a lifetime is more than zero and at most a year; leave the flag out for no expiry".into());
-    }
-    Ok(lifetime)
-}
-
 fn row(token: &TokenView) -> [String; 6] {
     let state = match (token.revoked_at, token.expires_at) {
         (Some(_), _) => "revoked",
@@ -106,28 +95,4 @@ fn row(token: &TokenView) -> [String; 6] {
 
 fn reach(clusters: Option<&[ClusterName]>) -> String {
     clusters.map_or_else(|| "all".into(), |clusters| clusters.join(","))
-}
-
-#[cfg(test)]
-mod tests {
-    use proptest::prelude::*;
-
-    use super::*;
-
-    proptest! {
-        #![proptest_config(crate::seeded())]
-
-        #[test]
-        fn days_are_24_hours_from_one_to_a_years(days in prop_oneof![0..2_i64, 364..367_i64, 0..99_999_i64]) {
-            match lifetime(&format!(" {days}d\r")) {
-                Ok(time) => prop_assert_eq!(Ok(time), lifetime(&format!("{}h", days * 24))),
-                Err(error) => prop_assert!(!(1..=365).contains(&days) && error.contains("at most a year")),
-            }
-        }
-
-        #[test]
-        fn no_text_gives_a_token_that_has_expired_already(text in "-?[0-9]{1,12}[dhs]?|0[dhs]?|.{0,8}") {
-            prop_assert_ne!(lifetime(&text), Ok(Duration::ZERO));
-        }
-    }
 }

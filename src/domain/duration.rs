@@ -1,9 +1,9 @@
-//! Durations as people write them: `90s`, `5m`, `1h30m`.
+//! Durations as people write them: `90s`, `5m`, `1h30m`, `2d`.
 
 use std::{fmt, ops::Add, str::FromStr};
 
 use jiff::{
-    SignedDuration, Timestamp,
+    SignedDuration, Span, SpanRelativeTo, Timestamp,
     fmt::friendly::{Designator, Spacing, SpanPrinter},
 };
 use serde::{Deserialize, Serialize};
@@ -63,12 +63,12 @@ impl FromStr for Duration {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        match text.trim().parse::<SignedDuration>() {
+        match text.trim().parse::<Span>().and_then(|span| span.to_duration(SpanRelativeTo::days_are_24_hours())) {
             Ok(duration) if duration.is_negative() => Err(format!("{text:?} is negative")),
             Ok(duration) if duration > Self::LONGEST.0 => Err(format!("{text:?} is longer than a year")),
             Ok(duration) => Ok(Self(duration)),
             Err(_) if text.trim() == "0" => Ok(Self::ZERO),
-            Err(_) => Err(format!("{text:?} is not a duration such as 90s, 5m or 1h30m")),
+            Err(_) => Err(format!("{text:?} is not a duration such as 90s, 5m, 1h30m or 2d")),
         }
     }
 }

@@ -148,6 +148,8 @@ fn a_token_stops_working_when_it_expires() {
     });
     wait::until("the token expires", || brief.get("/v1/whoami").send().status == 401);
     lasting.get("/v1/whoami").ok();
+    let stillborn = json!({"name": "never", "role": "viewer", "expires_in": "0d"});
+    assert_eq!(stage.server.api().post("/v1/tokens", &stillborn).send().body["field"], "expires_in");
 }
 
 #[test]

@@ -24,7 +24,7 @@ proptest! {
     }
 
     #[test]
-    fn any_text_is_quoted_in_an_error_or_within_a_year(text in "-?([0-9]{1,20}(\\.[0-9]{1,12})?[hms]){1,2}|.{0,12}") {
+    fn any_text_is_quoted_in_an_error_or_within_a_year(text in "-?([0-9]{1,20}(\\.[0-9]{1,12})?[dhms]){1,2}|.{0,12}") {
         match text.parse::<Duration>() {
             Ok(duration) => prop_assert!((Duration::ZERO..=Duration::millis(YEAR_MILLIS)).contains(&duration)),
             Err(error) => {
@@ -40,6 +40,12 @@ fn only_zero_needs_no_unit() {
     assert_eq!(" 0 ".parse(), Ok(Duration::ZERO));
     assert_eq!(Duration::ZERO.to_string(), "0s");
     assert!("30".parse::<Duration>().is_err());
+}
+
+#[test]
+fn a_day_is_24_hours_and_a_month_has_no_length() {
+    assert_eq!("2d 1h".parse(), Ok(Duration::seconds(49 * 3600)));
+    assert!("1mo".parse::<Duration>().is_err());
 }
 
 #[test]

@@ -65,7 +65,7 @@ pub fn resources(amounts: &Millis<'_>) -> Resources {
 
 #[cfg(test)]
 mod tests {
-    use proptest::{prelude::*, test_runner::RngSeed};
+    use proptest::prelude::*;
     use serde_json::json;
 
     use super::*;
@@ -92,7 +92,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+        #![proptest_config(crate::seeded())]
 
         #[test]
         fn no_text_makes_the_reader_panic_and_thousandths_survive(text in "[0-9.eEKMGimé+-]{0,50}", number: u64) {
