@@ -29,7 +29,7 @@ CREATE TABLE receivers (
     position bigint NOT NULL
 );
 
--- A row stays after its delivery, so that a drain that is still blocked is not announced again.
+-- A row stays for a while after its delivery, so that a drain that is still blocked is not announced again.
 CREATE TABLE outbox (
     receiver   text NOT NULL,
     id         text NOT NULL,

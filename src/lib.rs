@@ -12,3 +12,10 @@ pub mod metrics;
 pub mod store;
 pub mod webhooks;
 pub mod wire;
+
+/// Every run tries the same cases, so a failure repeats without a file of regressions.
+#[cfg(test)]
+fn seeded() -> proptest::test_runner::Config {
+    use proptest::test_runner::{Config, RngSeed};
+    Config { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() }
+}

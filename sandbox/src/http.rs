@@ -31,7 +31,7 @@ impl Client {
     pub fn new(url: String, trusted_pem: &[u8]) -> Result<Self> {
         crypto_provider();
         let trusted = Certificate::from_pem_bundle(trusted_pem)?;
-        // Ebbtide closes a connection after five idle seconds, and a request sent at that moment would be lost.
+        // Ebbtide closes a connection after 75 idle seconds, and a request sent at that moment would be lost.
         let http = reqwest::Client::builder()
             .pool_idle_timeout(std::time::Duration::from_secs(2))
             .no_proxy()

@@ -12,8 +12,9 @@ use super::{
     Api,
     auth::Caller,
     extract::{Body, Query},
+    limits::Survey,
     paging,
-    problem::{Reply, no_such_drain},
+    problem::{ApiError, Reply, no_such_drain},
 };
 use crate::{
     engine::{Accepted, ports::StoreError},
@@ -41,8 +42,9 @@ pub async fn create(api: Data<Api>, caller: ReqData<Caller>, http: HttpRequest, 
         caller.require(Role::Admin, field)?;
     }
     let key = idempotency_key(&http)?;
-    let _turn = api.limits.survey(&cluster).await?;
-    let drain = match api.engine.create(DrainId(Uuid::now_v7()), body.0, caller.identity.actor.clone(), key).await? {
+    let request = body.0.checked()?;
+    let _turn = api.limits.survey(Survey::Drain, &cluster, &request).await?;
+    let drain = match api.engine.create(DrainId(Uuid::now_v7()), request, caller.identity.actor.clone(), key).await? {
         Accepted::New(drain) => {
             info!(drain = %drain.status.id, requester = %caller.identity.actor, nodes = drain.status.progress.nodes.total, "accepted a drain");
             drain
@@ -68,13 +70,14 @@ fn idempotency_key(http: &HttpRequest) -> Result<Option<String>, InvalidField> {
     responses((status = 200, description = "A page of drains.", body = Page<DrainView>)))]
 #[get("/drains")]
 pub async fn list(api: Data<Api>, caller: ReqData<Caller>, query: Query<DrainQuery>) -> Reply {
-    let DrainQuery { state, cluster, node, requester, label, since, until, after, limit } = query.0;
-    let pair = |label: String| label.split_once('=').map(|(key, value)| (key.into(), value.into()));
+    let DrainQuery { state, cluster, node, requester, id_part, label, since, until, after, limit } = query.0;
+    let pair = |label: String| label.split_once('=').map(|(key, value)| (key.trim().into(), value.trim().into()));
     let label =
         label.map(|label| pair(label).ok_or_else(|| InvalidField::new("label", "must be key=value"))).transpose()?;
     let window = paging::window(after.as_deref(), limit)?;
-    let filter = DrainFilter { state, clusters: caller.identity.narrow(cluster), node, requester, label, since, until };
-    Ok(paging::page(api.store.drains(&filter, &window).await?, &window))
+    let (clusters, id_part) = (caller.identity.narrow(cluster), id_part.map(|part| part.trim().to_lowercase()));
+    let filter = DrainFilter { state, clusters, node, requester, id_part, label, since, until };
+    Ok(paging::page(api.store.drains(&filter, &window).await?))
 }
 
 /// Get a drain
@@ -97,4 +100,10 @@ pub async fn get(api: Data<Api>, http: HttpRequest, id: Path<DrainId>, query: Qu
         }
         _ => HttpResponse::Ok().insert_header(ETag(tag)).insert_header(ContentType::json()).body(body),
     })
+}
+
+impl Api {
+    pub(super) async fn require_drain(&self, id: DrainId) -> Result<(), ApiError> {
+        self.store.head(id).await?.map(drop).ok_or_else(|| no_such_drain(id))
+    }
 }

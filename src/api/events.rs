@@ -14,7 +14,7 @@ use super::{
     auth::Caller,
     extract::Query,
     paging,
-    problem::Reply,
+    problem::{Reply, of_search},
     stream::{self, Feed},
 };
 use crate::{
@@ -44,7 +44,7 @@ pub async fn of_drain(
     if stream::is_wanted(&http) {
         return stream::open(api, caller.into_inner(), &http, Feed::Drain(*id), window.after).await;
     }
-    Ok(paging::page(api.store.events(*id, &window).await?, &window))
+    Ok(paging::page(api.store.events(*id, &window).await?))
 }
 
 /// Read or follow all events
@@ -67,7 +67,7 @@ pub async fn of_all(api: Data<Api>, caller: ReqData<Caller>, http: HttpRequest, 
     if stream::is_wanted(&http) {
         return stream::open(api, caller.into_inner(), &http, Feed::All(Box::new(filter)), window.after).await;
     }
-    Ok(paging::page(api.store.audit(&filter, &window).await?, &window))
+    Ok(paging::page(api.store.audit(&filter, &window).await.map_err(of_search)?))
 }
 
 /// A misspelt type would match nothing, and read as if nothing had happened.

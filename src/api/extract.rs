@@ -1,17 +1,13 @@
 //! Bodies and query strings, with errors that name the field at fault.
 
 use std::{
-    collections::BTreeMap,
     fmt::Display,
     future::{Ready, ready},
 };
 
 use actix_web::{FromRequest, HttpRequest, dev::Payload, web};
 use futures::future::LocalBoxFuture;
-use serde::{
-    Deserialize,
-    de::{DeserializeOwned, IgnoredAny},
-};
+use serde::de::{DeserializeOwned, IgnoredAny};
 
 use super::problem::ApiError;
 use crate::wire::{InvalidField, ProblemCode};
@@ -41,25 +37,19 @@ impl<T: DeserializeOwned, const OPTIONAL: bool> FromRequest for Body<T, OPTIONAL
 }
 
 fn parse<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, ApiError> {
+    let text = str::from_utf8(bytes).map_err(malformed)?;
     // Broken JSON is the worse fault, and may lie behind a wrong field.
-    serde_json::from_slice::<IgnoredAny>(bytes).map_err(malformed)?;
-    if !bytes.trim_ascii().starts_with(b"{") {
+    read(text).map_err(|fault| serde_json::from_str::<IgnoredAny>(text).map_or_else(malformed, |_| fault))
+}
+
+fn read<T: DeserializeOwned>(text: &str) -> Result<T, ApiError> {
+    if !text.trim_ascii().starts_with('{') {
         return Err(InvalidField::new("body", "is not a JSON object").into());
     }
-    read::<Nested>(bytes)?;
-    read(bytes)
-}
-
-/// The objects within a body. serde would also take a list for one, and fill its fields by position.
-#[derive(Deserialize)]
-struct Nested {
-    #[serde(rename = "pods")]
-    _pods: Option<BTreeMap<String, IgnoredAny>>,
-}
-
-fn read<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, ApiError> {
-    serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_slice(bytes))
-        .map_err(|error| if error.inner().is_data() { invalid(&error) } else { malformed(error.inner()) })
+    let mut json = serde_json::Deserializer::from_str(text);
+    let body = serde_path_to_error::deserialize(&mut json).map_err(|error| invalid(&error))?;
+    json.end().map_err(malformed)?;
+    Ok(body)
 }
 
 fn malformed(error: impl Display) -> ApiError {
@@ -86,5 +76,43 @@ impl<T: DeserializeOwned> FromRequest for Query<T> {
                 .map(Self)
                 .map_err(|error| invalid(&error)),
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use actix_web::ResponseError;
+    use proptest::prelude::*;
+    use serde_json::json;
+
+    use super::*;
+    use crate::wire::DrainRequest;
+
+    fn status(bytes: &[u8]) -> u16 {
+        parse::<DrainRequest>(bytes).map_or_else(|error| error.status_code().as_u16(), |_| 200)
+    }
+
+    proptest! {
+        #![proptest_config(crate::seeded())]
+
+        #[test]
+        fn a_whole_body_is_read_and_one_that_is_cut_or_runs_on_is_malformed(reason in ".*", cut: prop::sample::Index) {
+            let body = json!({"reason": reason, "pods": {"job": "wait"}}).to_string();
+            prop_assert_eq!(parse::<DrainRequest>(body.as_bytes()).unwrap().reason, Some(reason));
+            prop_assert_eq!(status(&body.as_bytes()[..cut.index(body.len())]), 400);
+            prop_assert_eq!(status((body + "1").as_bytes()), 400);
+        }
+
+        #[test]
+        fn a_wrong_field_is_named_unless_the_json_is_broken_too(
+            field in "nodes|pods|mode|x[a-z]{0,8}",
+            value in r"[1-9]|true|\[1\]",
+        ) {
+            let body = format!(r#"{{"{field}": {value}}}"#);
+            let refusal = parse::<DrainRequest>(body.as_bytes()).unwrap_err();
+            prop_assert_eq!(refusal.status_code(), 422);
+            prop_assert!(refusal.to_string().starts_with(&field));
+            prop_assert_eq!(status(body.trim_end_matches('}').as_bytes()), 400);
+        }
     }
 }

@@ -1,7 +1,6 @@
 use std::time::Duration;
 
 use actix_web::{HttpResponse, get, web::Data};
-use futures::future::try_join;
 use tokio::time::timeout;
 
 use super::{
@@ -9,7 +8,7 @@ use super::{
     problem::{ApiError, Reply},
 };
 use crate::{
-    metrics::{Census, METRICS},
+    metrics::METRICS,
     wire::{Health, Problem, ProblemCode},
 };
 
@@ -46,10 +45,7 @@ pub async fn ready(api: Data<Api>) -> Reply {
 #[utoipa::path(tag = "health", responses((status = 200, description = "OpenMetrics text.", body = String, content_type = "application/openmetrics-text")))]
 #[get("/metrics")]
 pub async fn metrics(api: Data<Api>) -> Reply {
-    let reading = try_join(api.store.count_drains(), api.store.active_drains());
-    let stored = timeout(CENSUS_TIMEOUT, reading).await.ok().and_then(Result::ok);
-    let clusters = api.engine.clusters.keys().cloned().collect();
-    let census = stored.map(|(drains, active)| Census { clusters, drains, active, now: (api.engine.clock)() });
-    let text = METRICS.render(census.as_ref()).map_err(|error| ApiError::new(ProblemCode::Internal, error))?;
+    let census = timeout(CENSUS_TIMEOUT, api.census()).await.ok().flatten();
+    let text = METRICS.render(census.as_deref()).map_err(|error| ApiError::new(ProblemCode::Internal, error))?;
     Ok(HttpResponse::Ok().content_type("application/openmetrics-text; version=1.0.0; charset=utf-8").body(text))
 }

@@ -6,12 +6,30 @@ use governor::{DefaultKeyedRateLimiter, Quota};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, SemaphorePermit};
 
 use super::problem::ApiError;
-use crate::wire::{Actor, ClusterName, ProblemCode};
+use crate::wire::{Actor, ClusterName, DrainRequest, ProblemCode};
 
 const KNOWN_CALLERS: usize = 10_000;
-/// A plan holds the whole cluster in memory, and a request reads much of it.
-const SURVEYS_AT_ONCE: usize = 4;
 const SURVEYS_QUEUED: usize = 500;
+/// A request that names many nodes takes several places, so that a full queue is small in memory too.
+const NODES_PER_PLACE: usize = 1000;
+
+/// What a cluster is read afresh for. Each has its own turns, so that viewers' plans hold up no drain.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, strum::Display)]
+#[strum(serialize_all = "snake_case")]
+pub(super) enum Survey {
+    Drain,
+    Plan,
+}
+
+impl Survey {
+    /// A plan holds the whole cluster in memory, and a drain's request reads much of it.
+    fn at_once(self) -> usize {
+        match self {
+            Self::Drain => 4,
+            Self::Plan => 2,
+        }
+    }
+}
 
 pub struct Limits {
     rate: DefaultKeyedRateLimiter<Actor>,
@@ -19,7 +37,7 @@ pub struct Limits {
     streams: Arc<Semaphore>,
     most_streams: usize,
     /// For each cluster, so that one that is out of reach takes no other's turns: the turns, and the queue for them.
-    surveys: BTreeMap<ClusterName, (Semaphore, Semaphore)>,
+    surveys: BTreeMap<(ClusterName, Survey), (Semaphore, Semaphore)>,
 }
 
 fn too_many(detail: String) -> ApiError {
@@ -38,7 +56,10 @@ impl Limits {
             streams: Arc::new(Semaphore::new(most_streams.min(Semaphore::MAX_PERMITS))),
             most_streams,
             surveys: clusters
-                .map(|name| (name, (Semaphore::new(SURVEYS_AT_ONCE), Semaphore::new(SURVEYS_QUEUED))))
+                .flat_map(|name| [(name.clone(), Survey::Drain), (name, Survey::Plan)])
+                .map(|(name, survey)| {
+                    ((name, survey), (Semaphore::new(survey.at_once()), Semaphore::new(SURVEYS_QUEUED)))
+                })
                 .collect(),
         }
     }
@@ -58,11 +79,44 @@ impl Limits {
         self.streams.clone().try_acquire_owned().map_err(refusal)
     }
 
-    /// Waits for a turn at reading a cluster afresh.
-    pub(super) async fn survey(&self, cluster: &ClusterName) -> Result<SemaphorePermit<'_>, ApiError> {
-        let refusal = || too_many(format!("{SURVEYS_QUEUED} requests and plans are waiting to be checked"));
-        let (turns, queue) = self.surveys.get(cluster).ok_or_else(refusal)?;
-        let _place = queue.try_acquire().map_err(|_| refusal())?;
+    /// Waits for a turn at reading a cluster afresh. `request` has been checked, and so is of a bounded size.
+    pub(super) async fn survey(
+        &self,
+        survey: Survey,
+        cluster: &ClusterName,
+        request: &DrainRequest,
+    ) -> Result<SemaphorePermit<'_>, ApiError> {
+        let refusal = || too_many(format!("the {SURVEYS_QUEUED} places for a {survey} to wait in are taken"));
+        let (turns, queue) = self.surveys.get(&(cluster.clone(), survey)).ok_or_else(refusal)?;
+        let places = u32::try_from(1 + request.nodes.len() / NODES_PER_PLACE).map_err(|_| refusal())?;
+        let _places = queue.try_acquire_many(places).map_err(|_| refusal())?;
         turns.acquire().await.map_err(|_| refusal())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use actix_web::ResponseError;
+    use futures::FutureExt;
+
+    use super::*;
+
+    #[test]
+    fn a_full_queue_of_plans_refuses_the_next_and_holds_up_no_drain_and_no_other_cluster() {
+        let (north, south) = (ClusterName::from("north"), ClusterName::from("south"));
+        let limits = Limits::new(NonZeroU32::MIN, 1, [north.clone(), south.clone()].into_iter());
+        for (nodes, room) in [(1, 500), (9999, 50)] {
+            let request = DrainRequest { nodes: vec!["a".into(); nodes], ..DrainRequest::default() };
+            let ask = |survey, cluster| Box::pin(limits.survey(survey, cluster, &request));
+            let _turns = [(); 2].map(|()| ask(Survey::Plan, &north).now_or_never().unwrap().unwrap());
+            let mut queue: Vec<_> = (0..room).map(|_| ask(Survey::Plan, &north)).collect();
+            assert!(queue.iter_mut().all(|waiting| waiting.now_or_never().is_none()));
+
+            assert_eq!(ask(Survey::Plan, &north).now_or_never().unwrap().unwrap_err().status_code(), 429);
+            assert!(ask(Survey::Drain, &north).now_or_never().unwrap().is_ok());
+            assert!(ask(Survey::Plan, &south).now_or_never().unwrap().is_ok());
+            queue.pop();
+            assert!(ask(Survey::Plan, &north).now_or_never().is_none());
+        }
     }
 }

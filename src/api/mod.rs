@@ -2,6 +2,7 @@
 
 mod admin;
 mod auth;
+mod census;
 mod drains;
 mod events;
 mod extract;
@@ -14,6 +15,7 @@ mod paging;
 mod plans;
 mod pods;
 mod problem;
+mod see_through;
 mod steering;
 mod stream;
 mod tail;
@@ -25,9 +27,11 @@ use actix_web::{
     web::{self, Data, ServiceConfig},
 };
 pub use auth::{AdminToken, Issuer, IssuerConfig};
+pub use census::LatestCensus;
 pub use limits::Limits;
 pub use observe::observe;
 pub use openapi::document;
+pub use see_through::see_through;
 pub use tail::Tail;
 use tokio_util::sync::CancellationToken;
 use utoipa_swagger_ui::{Config, SwaggerUi};
@@ -42,6 +46,7 @@ pub struct Api {
     pub issuers: Vec<Issuer>,
     pub limits: Limits,
     pub tail: Tail,
+    pub latest_census: LatestCensus,
     /// Ends streams and long polls, which would otherwise hold up a shutdown.
     pub stop: CancellationToken,
 }

@@ -20,7 +20,7 @@ use crate::wire::{DrainId, NodeName, NodeView, Page, PageQuery, ProblemCode, Wai
 pub async fn list(api: Data<Api>, id: Path<DrainId>, query: Query<PageQuery>) -> Reply {
     let window = paging::window(query.0.after.as_deref(), query.0.limit)?;
     api.require_drain(*id).await?;
-    Ok(paging::page(api.store.nodes(*id, &window).await?, &window))
+    Ok(paging::page(api.store.nodes(*id, &window).await?))
 }
 
 /// Get one node of a drain

@@ -3,7 +3,7 @@ use actix_web::{
     web::{Data, ReqData},
 };
 
-use super::{Api, auth::Caller, extract::Body, problem::Reply};
+use super::{Api, auth::Caller, extract::Body, limits::Survey, problem::Reply};
 use crate::wire::{DrainRequest, Plan};
 
 /// Plan a drain
@@ -13,6 +13,8 @@ use crate::wire::{DrainRequest, Plan};
     responses((status = 200, description = "The plan.", body = Plan)))]
 #[post("/plans")]
 pub async fn create(api: Data<Api>, caller: ReqData<Caller>, body: Body<DrainRequest>) -> Reply {
-    let _turn = api.limits.survey(&api.check_reach(&caller, &body.0)?).await?;
-    Ok(HttpResponse::Ok().json(api.engine.plan(body.0).await?))
+    let cluster = api.check_reach(&caller, &body.0)?;
+    let request = body.0.checked()?;
+    let _turn = api.limits.survey(Survey::Plan, &cluster, &request).await?;
+    Ok(HttpResponse::Ok().json(api.engine.plan(request).await?))
 }

@@ -19,5 +19,5 @@ pub async fn list(api: Data<Api>, id: Path<DrainId>, query: Query<PodQuery>) -> 
     let PodQuery { node, state, search, after, limit } = query.0;
     let window = paging::window(after.as_deref(), limit)?;
     api.require_drain(*id).await?;
-    Ok(paging::page(api.store.pods(*id, &PodFilter { node, state, search }, &window).await?, &window))
+    Ok(paging::page(api.store.pods(*id, &PodFilter { node, state, search }, &window).await?))
 }

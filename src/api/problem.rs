@@ -59,8 +59,8 @@ impl From<InvalidField> for ApiError {
 impl From<StoreError> for ApiError {
     fn from(error: StoreError) -> Self {
         match error {
-            StoreError::Unavailable(_) => Self::new(ProblemCode::StoreUnavailable, error),
-            StoreError::Unreadable(_) => Self::new(ProblemCode::Internal, error),
+            StoreError::Unavailable(_) | StoreError::TooSlow => Self::new(ProblemCode::StoreUnavailable, error),
+            StoreError::Unreadable(_) | StoreError::Refused(_) => Self::new(ProblemCode::Internal, error),
         }
     }
 }
@@ -70,6 +70,7 @@ impl From<Rejection> for ApiError {
         let detail = rejection.to_string();
         match rejection {
             Rejection::NotFound(_) => Self::new(ProblemCode::NotFound, detail),
+            Rejection::Forbidden(_) => Self::new(ProblemCode::Forbidden, detail),
             Rejection::WrongState(_) => Self::new(ProblemCode::WrongState, detail),
             Rejection::NodeHeld { node, drain } => CreateError::Held { drain, nodes: vec![node] }.into(),
             Rejection::Invalid(invalid) => invalid.into(),
@@ -100,6 +101,15 @@ impl From<CreateError> for ApiError {
             CreateError::Cluster(_) => problem(ProblemCode::ClusterUnreachable),
             CreateError::Store(error) => error.into(),
         }
+    }
+}
+
+/// A search that took too long will do so again, so its caller is not told to retry.
+pub fn of_search(error: StoreError) -> ApiError {
+    let advice = "narrow the search by since and until, drain, node or pod";
+    match error {
+        StoreError::TooSlow => ApiError::new(ProblemCode::SearchTooSlow, format!("{error}: {advice}")),
+        other => other.into(),
     }
 }
 

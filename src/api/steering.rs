@@ -14,13 +14,14 @@ use super::{
 use crate::{
     domain::command::Command,
     engine::ports::Order,
-    wire::{Amendment, DrainId, DrainView, Justification, NodeName, OnTimeout, Role, Uid, check_reason},
+    wire::{Amendment, DrainId, DrainView, Justification, NodeName, Uid, check_reason},
 };
 
 async fn order(api: &Api, caller: &Caller, id: DrainId, command: Command, reason: Option<String>) -> Reply {
     check_reason(reason.as_deref())?;
     // A changed request holds at once. The other commands are wishes, which the worker has yet to carry out.
-    let mut response = if matches!(command, Command::Amend(_)) { HttpResponse::Ok() } else { HttpResponse::Accepted() };
+    let mut response =
+        if matches!(command, Command::Amend(..)) { HttpResponse::Ok() } else { HttpResponse::Accepted() };
     let order = Order { command, actor: caller.identity.actor.clone(), reason, time: (api.engine.clock)() };
     Ok(response.json(api.engine.store.order(id, order).await??))
 }
@@ -141,14 +142,6 @@ pub async fn force(
     responses((status = 200, description = "The drain, with its changed request.", body = DrainView)))]
 #[patch("/drains/{id}")]
 pub async fn amend(api: Data<Api>, caller: ReqData<Caller>, id: Path<DrainId>, body: Body<Amendment>) -> Reply {
-    // Under force, a shorter timeout or a wider pod policy goes past budgets too.
-    let on_timeout = match body.0.on_timeout {
-        Some(asked) => Some(asked),
-        None => api.store.drain(*id).await?.map(|drain| drain.request.on_timeout),
-    };
-    if on_timeout == Some(OnTimeout::Force) {
-        caller.require(Role::Admin, "a drain with on_timeout: force")?;
-    }
     let reason = body.0.reason.clone();
-    order(&api, &caller, *id, Command::Amend(Box::new(body.0)), reason).await
+    order(&api, &caller, *id, Command::Amend(Box::new(body.0), caller.identity.role), reason).await
 }

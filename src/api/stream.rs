@@ -21,12 +21,12 @@ use super::{
     Api,
     auth::Caller,
     paging,
-    problem::Reply,
+    problem::{Reply, of_search},
     tail::{Entry, PAGE},
 };
 use crate::{
     engine::ports::StoreError,
-    store::{EventFilter, Window},
+    store::{EventFilter, Slice, Window},
     wire::DrainId,
 };
 
@@ -83,7 +83,7 @@ pub async fn open(api: Data<Api>, caller: Caller, http: &HttpRequest, feed: Feed
     };
     // Before the status is sent, so that a stream that cannot go on is refused with the cause.
     let mut first = b"retry: 1000\n\n".to_vec();
-    stream.read_store(&mut first).await?;
+    stream.read_store(&mut first).await.map_err(of_search)?;
     let body = async_stream::stream! {
         yield Ok::<_, Infallible>(Bytes::from(first));
         let stop = stream.api.stop.clone();
@@ -118,7 +118,7 @@ impl Stream {
                     Ok(()) => {}
                     // While Postgres is down the stream stays open, and goes on from the same place.
                     Err(StoreError::Unavailable(_)) => sleep(RETRY).await,
-                    Err(error @ StoreError::Unreadable(_)) => {
+                    Err(error) => {
                         error!(%error, after = self.cursor, "a stream cannot go on");
                         return None;
                     }
@@ -143,12 +143,12 @@ impl Stream {
         };
         let window = Window { after: Some(self.cursor), limit: PAGE };
         let events = match &self.feed {
-            _ if head <= self.cursor => Vec::new(),
+            _ if head <= self.cursor => Slice { items: Vec::new(), has_more: false },
             Feed::Drain(id) => store.events(*id, &window).await?,
             Feed::All(filter) => store.audit(filter, &window).await?,
         };
-        events.iter().for_each(|(id, event)| self.send(*id, &event.into(), frames));
-        if events.len() < PAGE as usize {
+        events.items.into_iter().for_each(|(id, event)| self.send(id, &event.into(), frames));
+        if !events.has_more {
             self.cursor = self.cursor.max(head);
             self.source = if is_open { Source::Tail } else { Source::Exhausted };
         }
@@ -157,19 +157,20 @@ impl Stream {
 
     /// Anything but the very next events sends the stream back to the store. So does no news at all.
     fn take(&mut self, news: &[Entry], frames: &mut Vec<u8>) {
-        let is_filtered = matches!(&self.feed, Feed::All(filter) if **filter != EventFilter::default());
-        if news.is_empty() || is_filtered {
+        if news.is_empty() {
             self.source = Source::Store;
-            return;
         }
         for entry in news {
-            let id = match self.feed {
-                Feed::Drain(drain) if drain != entry.drain => continue,
-                Feed::Drain(_) => entry.seq,
-                Feed::All(_) => entry.position,
+            let (id, is_wanted) = match &self.feed {
+                Feed::Drain(drain) if *drain != entry.envelope.drain => continue,
+                Feed::Drain(_) => (entry.envelope.seq, true),
+                Feed::All(filter) => (entry.envelope.position, filter.admits(&entry.envelope)),
             };
             if id == self.cursor.saturating_add(1) {
-                self.send(id, entry, frames);
+                self.cursor = id;
+                if is_wanted {
+                    self.send(id, entry, frames);
+                }
             }
             // Only the store knows whether a drain has anything more to come.
             if id > self.cursor || (entry.may_close && matches!(self.feed, Feed::Drain(_))) {

@@ -11,8 +11,8 @@ use tokio::{
 
 use crate::{
     engine::ports::StoreError,
-    store::{EventFilter, Postgres, Window},
-    wire::{DrainId, EventView},
+    store::{EventFilter, Postgres, Slice, Window},
+    wire::EventView,
 };
 
 pub const PAGE: u32 = 500;
@@ -24,19 +24,18 @@ const PACE: Duration = Duration::from_millis(10);
 const POLL: Duration = Duration::from_secs(1);
 
 pub struct Entry {
-    pub position: u64,
-    pub drain: DrainId,
-    pub seq: u64,
+    /// The event without its data, for the streams to choose by.
+    pub envelope: EventView,
     /// It ends a drain or a release, and so may be the last of its stream.
     pub may_close: bool,
     pub json: Bytes,
 }
 
-impl From<&EventView> for Entry {
-    fn from(event: &EventView) -> Self {
+impl From<EventView> for Entry {
+    fn from(event: EventView) -> Self {
         let may_close = matches!(&*event.kind, "done" | "failed" | "cancelled") || event.data["phase"] == "released";
-        let json = serde_json::to_vec(event).unwrap_or_default().into();
-        Self { position: event.position, drain: event.drain, seq: event.seq, may_close, json }
+        let json = serde_json::to_vec(&event).unwrap_or_default().into();
+        Self { envelope: EventView { data: Default::default(), ..event }, may_close, json }
     }
 }
 
@@ -66,7 +65,7 @@ impl Tail {
             let mut cursor = None;
             while self.news.receiver_count() > 0 {
                 changes.mark_unchanged();
-                if self.read(store, &mut cursor).await < PAGE as usize {
+                if !self.read(store, &mut cursor).await {
                     sleep(PACE).await;
                     select! {
                         _ = changes.changed() => {}
@@ -77,23 +76,24 @@ impl Tail {
         }
     }
 
-    async fn read(&self, store: &Postgres, cursor: &mut Option<u64>) -> usize {
+    /// Whether there is more to read at once.
+    async fn read(&self, store: &Postgres, cursor: &mut Option<u64>) -> bool {
         if cursor.is_none() {
             *cursor = store.last_position().await.ok();
             // The streams may have read up to an earlier place than this, and now look again.
             let _nobody_listens = self.news.send(Arc::new([]));
-            return 0;
+            return false;
         }
         let events = store.audit(&EventFilter::default(), &Window { after: *cursor, limit: PAGE }).await;
         if let Err(StoreError::Unreadable(_)) = events {
             // Starts again past it. The streams that need the event meet it in the store, and say so.
             *cursor = None;
         }
-        let events = events.unwrap_or_default();
-        if let Some((position, _)) = events.last() {
+        let Ok(Slice { items, has_more }) = events else { return false };
+        if let Some((position, _)) = items.last() {
             *cursor = Some(*position);
-            let _nobody_listens = self.news.send(events.iter().map(|(_, event)| event.into()).collect());
+            let _nobody_listens = self.news.send(items.into_iter().map(|(_, event)| event.into()).collect());
         }
-        events.len()
+        has_more
     }
 }

@@ -69,7 +69,7 @@ pub async fn create(api: Data<Api>, caller: ReqData<Caller>, body: Body<TokenReq
 #[get("/tokens")]
 pub async fn list(api: Data<Api>, query: Query<PageQuery>) -> Reply {
     let window = paging::window(query.0.after.as_deref(), query.0.limit)?;
-    Ok(paging::page(api.store.tokens(&window).await?, &window))
+    Ok(paging::page(api.store.tokens(&window).await?))
 }
 
 /// Revoke a token

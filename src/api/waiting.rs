@@ -54,8 +54,4 @@ impl Api {
             }
         }
     }
-
-    pub(super) async fn require_drain(&self, id: DrainId) -> Result<(), ApiError> {
-        self.store.head(id).await?.map(drop).ok_or_else(|| super::problem::no_such_drain(id))
-    }
 }

@@ -1,6 +1,6 @@
 //! `ebbtide serve`: connects the parts, and stops them in order.
 
-use std::{net::TcpListener, sync::Arc};
+use std::{net::TcpListener, sync::Arc, time::Duration};
 
 use actix_web::{App, HttpServer, middleware::from_fn, web::Data};
 use anyhow::Context;
@@ -16,11 +16,14 @@ use uuid::Uuid;
 
 use super::{Settings, config::Config, startup::Local, telemetry, tls};
 use crate::{
-    api::{self, Api, Limits, Tail},
+    api::{self, Api, LatestCensus, Limits, Tail},
     dashboard,
     engine::{Engine, system_clock},
     webhooks,
 };
+
+/// Longer than proxies and clients keep an idle connection, so that none is closed just as they use it.
+const KEEP_ALIVE: Duration = Duration::from_secs(75);
 
 pub async fn serve(settings: Settings) -> anyhow::Result<()> {
     let _telemetry = telemetry::init(settings.log_format)?;
@@ -58,15 +61,20 @@ pub async fn serve(settings: Settings) -> anyhow::Result<()> {
         issuers,
         limits,
         tail: Tail::default(),
+        latest_census: LatestCensus::default(),
         stop: stop.clone(),
     });
     let shared = api.clone();
     let server = HttpServer::new(move || {
         App::new()
             .wrap(from_fn(api::observe))
+            .wrap(from_fn(api::see_through))
             .configure(dashboard::configure)
             .configure(|config| api::configure(config, shared.clone()))
     })
+    .keep_alive(KEEP_ALIVE)
+    // Else a wait whose caller has left would keep its place until it is up.
+    .h1_allow_half_closed(false)
     .shutdown_signal(stop.clone().cancelled_owned())
     .shutdown_timeout(5);
     let (scheme, server) = match tls {

@@ -5,10 +5,11 @@
 use std::sync::Arc;
 
 use super::{
+    access::Role,
     drain::{NodePhase, PodState, Wish},
     event::{DrainEvent, Event, NodeEvent, PodEvent},
     names::{DrainId, NodeName, Uid},
-    request::{Amendment, InvalidField, Mode},
+    request::{Amendment, InvalidField, Mode, OnTimeout},
     view::{DrainView, NodeView, PodView},
 };
 
@@ -17,7 +18,8 @@ pub enum Command {
     Cancel,
     Pause,
     Resume,
-    Amend(Box<Amendment>),
+    /// With its giver's role, since what that allows depends on the drain as it then is.
+    Amend(Box<Amendment>, Role),
     Release,
     ReleaseNode(NodeName),
     Skip(Uid),
@@ -30,6 +32,8 @@ pub enum Rejection {
     NotFound(String),
     #[error("{0}")]
     WrongState(String),
+    #[error("{0}")]
+    Forbidden(String),
     #[error("node {node} belongs to drain {drain}")]
     NodeHeld { node: NodeName, drain: DrainId },
     #[error(transparent)]
@@ -66,7 +70,7 @@ impl Command {
             Self::Cancel => standing.wish(Wish::Cancel, DrainEvent::CancelRequested { reason }),
             Self::Pause => standing.wish(Wish::Pause, DrainEvent::PauseRequested { reason }),
             Self::Resume => standing.wish(Wish::Run, DrainEvent::ResumeRequested { reason }),
-            Self::Amend(amendment) => standing.amend(amendment, reason),
+            Self::Amend(amendment, role) => standing.amend(amendment, *role, reason),
             Self::Release => standing.release(reason),
             Self::ReleaseNode(name) => standing.release_node(name, reason),
             Self::Skip(uid) => standing.order_pod(uid, PodEvent::SkipRequested { reason }),
@@ -93,7 +97,13 @@ impl Standing {
         Ok(Some(Event::Drain(event)))
     }
 
-    fn amend(&mut self, amendment: &Amendment, reason: Option<String>) -> Decision {
+    fn amend(&mut self, amendment: &Amendment, role: Role, reason: Option<String>) -> Decision {
+        // Under force, a shorter timeout or a wider pod policy goes past budgets too.
+        if role < Role::Admin && amendment.on_timeout.unwrap_or(self.drain.request.on_timeout) == OnTimeout::Force {
+            return Err(Rejection::Forbidden(format!(
+                "a drain with on_timeout: force needs the role admin, not {role}"
+            )));
+        }
         if self.drain.status.state.has_ended() {
             return wrong_state(format!("the drain has ended: it is {}", self.drain.status.state));
         }

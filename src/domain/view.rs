@@ -30,6 +30,7 @@ const ROUTINE_SHOWN: usize = 8;
 pub struct DrainView {
     #[serde(flatten)]
     pub status: DrainStatus,
+    #[serde(deserialize_with = "super::request::of_any_release")]
     pub request: Arc<DrainRequest>,
 }
 

@@ -16,7 +16,7 @@ use crate::domain::{
     admission::{Refusal, admit, attaches, chosen_nodes},
     cluster::{Kind, Observation},
     drain::Drain,
-    event::{DrainEvent, Event, Idempotency, Recorded, Requested},
+    event::{DrainEvent, Event, Idempotency, Recorded, Requested, Target},
     names::{Actor, ClusterName, DrainId, NodeName, some_of},
     plan::{Plan, plan},
     request::{DrainRequest, InvalidField, OnConflict},
@@ -110,12 +110,29 @@ impl Engine {
         let request = request.checked().map_err(Refusal::from)?;
         let (site, mut seen) = (self.site_for(&request)?, Observation::default());
         try_join!(site.verify(), site.survey(Kind::ALL, &mut seen))?;
+        let held = self.in_the_way(&site, &request, &seen).await?;
         let (policy, now) = (self.policy.clone(), (self.clock)());
         // A large plan takes seconds, in which this thread has other callers to serve.
         match spawn_blocking(move || plan(&request, &policy, seen, now)).await {
-            Ok(plan) => Ok(plan?),
+            Ok(plan) => Ok(plan?.with_held(&held, now)),
             Err(error) => std::panic::resume_unwind(error.into_panic()),
         }
+    }
+
+    /// The nodes for which `request` would be refused, each with the drain that holds it.
+    async fn in_the_way(
+        &self,
+        site: &Site,
+        request: &DrainRequest,
+        seen: &Observation,
+    ) -> Result<Vec<(NodeName, DrainId)>, CreateError> {
+        let nodes = chosen_nodes(request, seen)?;
+        let names: Vec<NodeName> = nodes.iter().map(|node| node.name.clone()).collect();
+        if request.on_conflict == OnConflict::TakeOver || self.attachable(site, request, &names).await?.is_some() {
+            return Ok(Vec::new());
+        }
+        let targets = nodes.iter().map(|node| Target { name: node.name.clone(), uid: node.uid.clone(), domain: None });
+        Ok(self.store.held(&site.name, &targets.collect::<Vec<_>>()).await?)
     }
 
     async fn attachable(

@@ -15,7 +15,7 @@ use crate::domain::{
     cluster::{Change, Kind, Node, Object},
     command::{Command, Rejection},
     drain::Drain,
-    event::Recorded,
+    event::{Recorded, Target},
     names::{Actor, ClusterName, DrainId, NodeName, Uid},
     planner::Batch,
     view::DrainView,
@@ -28,6 +28,11 @@ pub enum StoreError {
     Unavailable(String),
     #[error("the stored data cannot be read: {0}")]
     Unreadable(String),
+    /// No wait will mend it, but an operator can, for example by a grant.
+    #[error("Postgres refused: {0}")]
+    Refused(String),
+    #[error("Postgres gave the query up, as it took too long")]
+    TooSlow,
 }
 
 #[derive(Clone, Debug, thiserror::Error)]
@@ -86,6 +91,9 @@ pub trait Store: Send + Sync {
         cluster: &ClusterName,
         nodes: &[NodeName],
     ) -> Result<Vec<(DrainView, Vec<NodeName>)>, StoreError>;
+
+    /// Those of `nodes` that an active drain holds, each with that drain.
+    async fn held(&self, cluster: &ClusterName, nodes: &[Target]) -> Result<Vec<(NodeName, DrainId)>, StoreError>;
 
     /// Judges `order` and appends its wish, with no other append in between.
     async fn order(&self, id: DrainId, order: Order) -> Result<Result<DrainView, Rejection>, StoreError>;

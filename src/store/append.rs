@@ -1,8 +1,7 @@
 //! The three ways in which events are written. Each locks in one order: cluster, drain, global position.
 
 use serde_json::to_string;
-use sqlx::{PgConnection, PgPool, query, query_as};
-use uuid::Uuid;
+use sqlx::{PgConnection, PgPool, query};
 
 use super::{
     codec::signed,
@@ -12,7 +11,7 @@ use super::{
 };
 use crate::{
     domain::{
-        command::{Rejection, Standing},
+        command::{Command, Rejection, Standing},
         drain::Drain,
         event::Recorded,
         names::DrainId,
@@ -33,22 +32,15 @@ pub async fn create(pool: &PgPool, drain: &Drain, first: &Recorded) -> Result<Cr
     {
         return Ok(Creation::KeyUsed(Box::new(earlier)));
     }
-    let targets = || drain.slots().map(|slot| &drain.node(slot).target);
-    let held: Vec<(String, Uuid)> = query_as(
-        "SELECT n.name, n.drain FROM drains d
-         JOIN drain_nodes n ON n.drain = d.id AND n.held
-         JOIN unnest($2::text[], $3::text[]) AS t (name, uid) ON (t.name, t.uid) = (n.name, n.uid)
-         WHERE d.cluster = $1 AND d.open AND d.active ORDER BY n.drain DESC, n.slot",
-    )
-    .bind(&*drain.cluster)
-    .bind(targets().map(|target| &*target.name).collect::<Vec<_>>())
-    .bind(targets().map(|target| &*target.uid).collect::<Vec<_>>())
-    .fetch_all(&mut *db)
-    .await?;
+    let targets: Vec<_> = drain.slots().map(|slot| &drain.node(slot).target).collect();
+    let held = reads::held(&mut *db, &drain.cluster, &targets).await?;
     if !held.is_empty() && drain.request.on_conflict != OnConflict::TakeOver {
-        return Ok(Creation::Held(held.into_iter().map(|(node, holder)| (node.into(), DrainId(holder))).collect()));
+        return Ok(Creation::Held(held));
     }
     project::drain(&mut db, drain, idempotency).await?;
+    for slots in project::parts(drain) {
+        project::nodes(&mut db, drain, &slots).await?;
+    }
     append_order(&mut db, drain.id, first).await?;
     db.commit().await?;
     Ok(Creation::Created)
@@ -75,11 +67,13 @@ pub async fn order(pool: &PgPool, id: DrainId, order: Order) -> Result<Result<Dr
         Err(rejection) => return Ok(Err(rejection)),
     };
     let DrainView { status, request } = &standing.drain;
-    query("UPDATE drains SET open = true, version = $2, status = $3::json, request = $4::json WHERE id = $1")
+    // Left alone where it can be: it is large, and may have fields of a later release.
+    let amended = matches!(order.command, Command::Amend(..)).then(|| to_string(request)).transpose()?;
+    query("UPDATE drains SET open = true, version = $2, status = $3::json, request = coalesce($4::json, request) WHERE id = $1")
         .bind(id.0)
         .bind(signed(status.version))
         .bind(to_string(&DrainStatus { blockers: Vec::new(), warnings: Vec::new(), ..status.clone() })?)
-        .bind(to_string(request)?)
+        .bind(amended)
         .execute(&mut *db)
         .await?;
     append_order(&mut db, id, &Recorded { seq: status.version, time: order.time, actor: order.actor, event }).await?;

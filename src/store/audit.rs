@@ -4,8 +4,8 @@ use jiff::Timestamp;
 use sqlx::{QueryBuilder, query_scalar};
 
 use super::{
-    Postgres, Window,
-    codec::{EventRow, select_events, signed},
+    Postgres, Slice, Window,
+    codec::{event_view, select_events, signed, texts},
     reads::bound,
 };
 use crate::{
@@ -34,6 +34,25 @@ pub struct EventFilter {
     pub of_drains: bool,
 }
 
+impl EventFilter {
+    /// Whether [`Postgres::audit`] would give `event`.
+    pub fn admits(&self, event: &EventView) -> bool {
+        let Self { since, until, kinds, actor, requester, drain, clusters, node, namespace, pod, of_drains } = self;
+        let its_pod = event.pod.as_ref();
+        since.is_none_or(|since| event.time >= since)
+            && until.is_none_or(|until| event.time < until)
+            && (kinds.is_empty() || kinds.contains(&event.kind))
+            && actor.as_ref().is_none_or(|actor| *actor == event.actor)
+            && requester.as_ref().is_none_or(|requester| *requester == event.requester)
+            && drain.is_none_or(|drain| drain == event.drain)
+            && clusters.as_ref().is_none_or(|clusters| clusters.contains(&event.cluster))
+            && (node.is_none() || *node == event.node)
+            && namespace.as_ref().is_none_or(|name| its_pod.is_some_and(|it| it.namespace == *name))
+            && pod.as_deref().is_none_or(|pod| its_pod.is_some_and(|it| *it.name == *pod || *it.uid == *pod))
+            && !(*of_drains && event.node.is_some())
+    }
+}
+
 impl Postgres {
     /// Every event up to this position has been committed.
     pub async fn last_position(&self) -> Result<u64, StoreError> {
@@ -41,7 +60,7 @@ impl Postgres {
         Ok(position.unsigned_abs())
     }
 
-    pub async fn audit(&self, filter: &EventFilter, window: &Window<u64>) -> Result<Vec<(u64, EventView)>, StoreError> {
+    pub async fn audit(&self, filter: &EventFilter, window: &Window<u64>) -> Result<Slice<u64, EventView>, StoreError> {
         // Only the conditions in use, so that Postgres picks the index that fits them.
         let mut sql = QueryBuilder::new(select_events!("WHERE true"));
         if let Some(after) = window.after {
@@ -52,13 +71,13 @@ impl Postgres {
                 sql.push(test).push_bind(bound(time));
             }
         }
-        let texts = [
+        let equal = [
             (" AND actor = ", filter.actor.as_deref()),
             (" AND requester = ", filter.requester.as_deref()),
             (" AND node = ", filter.node.as_deref()),
             (" AND namespace = ", filter.namespace.as_deref()),
         ];
-        for (test, text) in texts.into_iter().filter_map(|(test, text)| Some((test, text?))) {
+        for (test, text) in equal.into_iter().filter_map(|(test, text)| Some((test, text?))) {
             sql.push(test).push_bind(text);
         }
         if let Some(pod) = filter.pod.as_deref() {
@@ -71,16 +90,15 @@ impl Postgres {
             sql.push(" AND type = ANY (").push_bind(&filter.kinds).push(")");
         }
         if let Some(clusters) = &filter.clusters {
-            sql.push(" AND cluster = ANY (")
-                .push_bind(clusters.iter().map(|name| &**name).collect::<Vec<_>>())
-                .push(")");
+            sql.push(" AND cluster = ANY (").push_bind(texts(clusters)).push(")");
         }
         if filter.of_drains {
             sql.push(" AND node IS NULL");
         }
-        sql.push(" ORDER BY position LIMIT ").push_bind(i64::from(window.limit));
+        sql.push(" ORDER BY position LIMIT ").push_bind(window.rows());
+        let is_indexed = filter.of_drains || *filter == EventFilter::default();
+        let pool = if is_indexed { &self.readers } else { &self.searchers };
         // Planned for the values at hand: whether a pod or a month is rare decides everything.
-        let rows: Vec<EventRow> = sql.build_query_as().persistent(false).fetch_all(&self.readers).await?;
-        rows.into_iter().map(|row| row.into_view().map(|view| (view.position, view))).collect()
+        window.read(pool, sql.build().persistent(false), |row| event_view(row).map(|view| (view.position, view))).await
     }
 }

@@ -1,5 +1,7 @@
 //! Events and views as rows, and back.
 
+use std::ops::Deref;
+
 use jiff_sqlx::Timestamp;
 use serde::Deserialize;
 use serde_json::value::RawValue;
@@ -37,6 +39,15 @@ pub fn encode(event: &Event) -> Result<(String, String), StoreError> {
     Ok((tagged.kind.into(), tagged.data.get().into()))
 }
 
+fn decode(kind: &str, data: &str, node: Option<&str>, pod: Option<PodRef>) -> Result<Event, StoreError> {
+    let text = [r#"{"type":""#, kind, r#"","data":"#, data, "}"].concat();
+    Ok(match (node, pod) {
+        (Some(node), Some(pod)) => Event::Pod(node.into(), pod, serde_json::from_str(&text)?),
+        (Some(node), None) => Event::Node(node.into(), serde_json::from_str(&text)?),
+        (None, _) => Event::Drain(serde_json::from_str(&text)?),
+    })
+}
+
 /// Only what [`recorded`] reads, in its order: a replay reads hundreds of thousands of rows.
 macro_rules! select_history {
     ($rest:literal) => {
@@ -50,13 +61,9 @@ pub fn recorded(row: &PgRow) -> Result<Recorded, StoreError> {
     if format != FORMAT {
         return Err(StoreError::Unreadable(format!("event {seq} is of a later release of Ebbtide")));
     }
-    let (actor, kind, data): (&str, &str, &str) = (row.try_get(3)?, row.try_get(4)?, row.try_get(5)?);
-    let text = [r#"{"type":""#, kind, r#"","data":"#, data, "}"].concat();
-    let event = match (row.try_get::<Option<&str>, _>(6)?, pod_ref(row.try_get(7)?, row.try_get(8)?, row.try_get(9)?)) {
-        (Some(node), Some(pod)) => Event::Pod(node.into(), pod, serde_json::from_str(&text)?),
-        (Some(node), None) => Event::Node(node.into(), serde_json::from_str(&text)?),
-        (None, _) => Event::Drain(serde_json::from_str(&text)?),
-    };
+    let actor: &str = row.try_get(3)?;
+    let pod = pod_ref(row.try_get(7)?, row.try_get(8)?, row.try_get(9)?);
+    let event = decode(row.try_get(4)?, row.try_get(5)?, row.try_get(6)?, pod)?;
     Ok(Recorded { seq: seq.unsigned_abs(), time: time.to_jiff(), actor: actor.into(), event })
 }
 
@@ -76,7 +83,7 @@ macro_rules! select_events {
 pub(super) use select_events;
 
 #[derive(FromRow)]
-pub struct EventRow {
+struct EventRow {
     position: i64,
     drain: Uuid,
     seq: i64,
@@ -93,23 +100,22 @@ pub struct EventRow {
     reason: Option<String>,
 }
 
-impl EventRow {
-    pub fn into_view(self) -> Result<EventView, StoreError> {
-        Ok(EventView {
-            pod: pod_ref(self.namespace.as_deref(), self.pod.as_deref(), self.pod_uid.as_deref()),
-            position: self.position.unsigned_abs(),
-            drain: DrainId(self.drain),
-            seq: self.seq.unsigned_abs(),
-            kind: self.kind,
-            time: self.time.to_jiff(),
-            actor: self.actor.into(),
-            requester: self.requester.into(),
-            reason: self.reason,
-            cluster: self.cluster.into(),
-            node: self.node.map(Into::into),
-            data: serde_json::from_str(&self.data)?,
-        })
-    }
+pub fn event_view(row: &PgRow) -> Result<EventView, StoreError> {
+    let row = EventRow::from_row(row)?;
+    Ok(EventView {
+        pod: pod_ref(row.namespace.as_deref(), row.pod.as_deref(), row.pod_uid.as_deref()),
+        position: row.position.unsigned_abs(),
+        drain: DrainId(row.drain),
+        seq: row.seq.unsigned_abs(),
+        kind: row.kind,
+        time: row.time.to_jiff(),
+        actor: row.actor.into(),
+        requester: row.requester.into(),
+        reason: row.reason,
+        cluster: row.cluster.into(),
+        node: row.node.map(Into::into),
+        data: serde_json::from_str(&row.data)?,
+    })
 }
 
 /// The parts of a drain's status that are kept apart from its counts.
@@ -126,4 +132,42 @@ pub fn drain_status(status: &str, concerns: &str) -> Result<DrainStatus, StoreEr
 /// Postgres has no unsigned integers.
 pub fn signed(number: u64) -> i64 {
     i64::try_from(number).unwrap_or(i64::MAX)
+}
+
+/// Names, to bind as an array.
+pub fn texts<'a, T: Deref<Target = str> + 'a>(names: impl IntoIterator<Item = &'a T>) -> Vec<&'a str> {
+    names.into_iter().map(|name| &**name).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::domain::event::{DrainEvent, NodeEvent, PodEvent};
+
+    proptest! {
+        #![proptest_config(crate::seeded())]
+
+        #[test]
+        fn an_event_is_read_as_it_was_written(text in r#"(?s)(.|["\\{}])*"#, grace_seconds: i64) {
+            let pod = PodRef { namespace: "shop".into(), name: text.as_str().into(), uid: "1".into() };
+            for event in [
+                Event::Drain(DrainEvent::Done {}),
+                Event::Drain(DrainEvent::Failed { error: text.clone() }),
+                Event::Node("a".into(), NodeEvent::NodeReleaseRequested { reason: Some(text.clone()) }),
+                Event::Pod("a".into(), pod.clone(), PodEvent::EvictionRefused { message: text.clone() }),
+                Event::Pod("a".into(), pod.clone(), PodEvent::DeletionRequested { grace_seconds }),
+            ] {
+                let (kind, data) = encode(&event).unwrap();
+                let read = decode(&kind, &data, event.node().map(|node| &**node), event.pod().cloned());
+                prop_assert_eq!(&read.unwrap(), &event);
+            }
+        }
+
+        #[test]
+        fn an_unknown_type_is_unreadable(kind in "x.*", data in r"\{\}|.*") {
+            prop_assert!(matches!(decode(&kind, &data, None, None), Err(StoreError::Unreadable(_))));
+        }
+    }
 }

@@ -5,6 +5,7 @@ mod audit;
 mod codec;
 mod leases;
 mod outbox;
+mod paging;
 mod project;
 mod reads;
 mod rebuild;
@@ -17,7 +18,8 @@ use std::{str::FromStr, sync::Arc, time::Duration};
 use async_trait::async_trait;
 pub use audit::EventFilter;
 pub use outbox::Letter;
-pub use reads::{DrainFilter, PodFilter, Window};
+pub use paging::{Slice, Window};
+pub use reads::{DrainFilter, PodFilter};
 use signals::Signals;
 use sqlx::{
     ConnectOptions, Connection, PgPool,
@@ -32,7 +34,7 @@ use crate::{
         capacity::Backoffs,
         command::Rejection,
         drain::Drain,
-        event::Recorded,
+        event::{Recorded, Target},
         names::{Actor, ClusterName, DrainId, NodeName, Uid},
         planner::Batch,
         view::DrainView,
@@ -40,16 +42,23 @@ use crate::{
     engine::ports::{Commit, Creation, Keyed, Lease, Order, Store, StoreError},
 };
 
-const READERS: u32 = 8;
+const READERS: u32 = 7;
+const SEARCHERS: u32 = 3;
 const WRITERS: u32 = 8;
 const FRESH: Duration = Duration::from_millis(100);
 const ACQUIRE_TIMEOUT: Duration = Duration::from_secs(3);
+const LONGEST_READ: Duration = Duration::from_secs(10);
+/// The classes of SQLSTATE that no wait will mend: bad data, a constraint, a missing right or table, a limit, a trigger.
+const LASTING_FAULTS: [&str; 5] = ["22", "23", "42", "54", "P0"];
+const QUERY_CANCELED: &str = "57014";
 
 #[derive(Clone)]
 pub struct Postgres {
     /// Apart from `readers`, so that a crowd of dashboards cannot cost a worker its lease.
     writers: PgPool,
     readers: PgPool,
+    /// For reads that may scan the whole history, so that they cannot keep tokens from being checked.
+    searchers: PgPool,
     signals: Arc<Signals>,
 }
 
@@ -96,7 +105,9 @@ impl Postgres {
         };
         // Left to choose, Postgres plans each commit anew, which takes longer than to run it.
         let writers = pool(WRITERS, &options.clone().options([("plan_cache_mode", "force_generic_plan")]));
-        Ok(Self { writers, readers: pool(READERS, &options), signals: Signals::listen(pool(1, &options)) })
+        let reading = options.clone().options([("statement_timeout", LONGEST_READ.as_millis())]);
+        let (readers, searchers) = (pool(READERS, &reading), pool(SEARCHERS, &reading));
+        Ok(Self { writers, readers, searchers, signals: Signals::listen(move || pool(1, &options)) })
     }
 
     pub async fn ping(&self) -> Result<(), StoreError> {
@@ -119,9 +130,15 @@ impl Postgres {
 
 impl From<sqlx::Error> for StoreError {
     fn from(error: sqlx::Error) -> Self {
-        match error {
+        let is_lasting = |state: &str| LASTING_FAULTS.iter().any(|class| state.starts_with(class));
+        match &error {
+            sqlx::Error::Database(cause) if cause.code().is_some_and(|state| is_lasting(&state)) => {
+                Self::Refused(cause.message().into())
+            }
+            sqlx::Error::Database(cause) if cause.code().as_deref() == Some(QUERY_CANCELED) => Self::TooSlow,
+            sqlx::Error::RowNotFound => Self::Refused("a row that Ebbtide keeps has been deleted".into()),
             sqlx::Error::ColumnDecode { .. } | sqlx::Error::Decode(_) => Self::Unreadable(error.to_string()),
-            sqlx::Error::PoolTimedOut => Self::Unavailable("no connection could be made in time".into()),
+            sqlx::Error::PoolTimedOut => Self::Unavailable("no connection was free, or could be made, in time".into()),
             _ => Self::Unavailable(error.to_string()),
         }
     }
@@ -149,6 +166,10 @@ impl Store for Postgres {
         nodes: &[NodeName],
     ) -> Result<Vec<(DrainView, Vec<NodeName>)>, StoreError> {
         reads::holders(&self.readers, cluster, nodes).await
+    }
+
+    async fn held(&self, cluster: &ClusterName, nodes: &[Target]) -> Result<Vec<(NodeName, DrainId)>, StoreError> {
+        reads::held(&self.readers, cluster, &nodes.iter().collect::<Vec<_>>()).await
     }
 
     async fn order(&self, id: DrainId, order: Order) -> Result<Result<DrainView, Rejection>, StoreError> {

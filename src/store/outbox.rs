@@ -4,11 +4,8 @@ use std::time::Duration;
 
 use sqlx::{query, query_as, query_scalar};
 
-use super::{
-    Postgres,
-    codec::{drain_status, signed},
-};
-use crate::{domain::view::DrainStatus, engine::ports::StoreError};
+use super::{Postgres, codec::signed};
+use crate::engine::ports::StoreError;
 
 #[derive(Debug)]
 pub struct Letter {
@@ -74,9 +71,14 @@ impl Postgres {
         Ok(())
     }
 
-    pub async fn active_drains(&self) -> Result<Vec<DrainStatus>, StoreError> {
-        let rows =
-            query_as::<_, (String, String)>("SELECT status::text, concerns::text FROM drains WHERE open AND active");
-        rows.fetch_all(&self.readers).await?.iter().map(|(status, concerns)| drain_status(status, concerns)).collect()
+    /// Forgets old letters that are done with. Those of an active drain stay, or its blockage would be told again.
+    pub async fn prune_outbox(&self) -> Result<(), StoreError> {
+        query(
+            "DELETE FROM outbox WHERE due_at IS NULL AND created_at < now() - interval '7 days'
+               AND left(id, 36) NOT IN (SELECT id::text FROM drains WHERE open AND active)",
+        )
+        .execute(&self.readers)
+        .await?;
+        Ok(())
     }
 }

@@ -9,14 +9,18 @@ use super::{
     write::Write,
 };
 use crate::{
-    domain::{drain::Drain, event::Idempotency, view::DrainStatus},
+    domain::{
+        drain::{Drain, Slot},
+        event::Idempotency,
+        view::DrainStatus,
+    },
     engine::ports::StoreError,
 };
 
-/// Few enough for a statement to be made well within the time that a transaction may idle.
+/// Few enough to write well within the time that a transaction may idle, and so well within a lease.
 const NODES_AT_ONCE: usize = 200;
 
-/// Writes the drain, its nodes and their pods, over whatever is there.
+/// Writes the drain's own row, over whatever is there.
 pub async fn drain(db: &mut PgConnection, drain: &Drain, idempotency: Option<&Idempotency>) -> Result<(), StoreError> {
     query(
         "INSERT INTO drains (id, cluster, requester, requested_at, state, active, open, version, labels,
@@ -44,10 +48,17 @@ pub async fn drain(db: &mut PgConnection, drain: &Drain, idempotency: Option<&Id
     .bind(concerns(drain)?)
     .execute(&mut *db)
     .await?;
-    for slots in drain.slots().collect::<Vec<_>>().chunks(NODES_AT_ONCE) {
-        let pods = slots.iter().flat_map(|slot| drain.node(*slot).pods.keys().map(|uid| (drain, *slot, uid)));
-        let write = Write::unconditional().nodes(slots.iter().map(|slot| (drain, *slot)))?.pods(pods)?;
-        write.run(&mut *db).await?;
-    }
     Ok(())
+}
+
+/// The drain's nodes, in parts that are quick to write.
+pub fn parts(drain: &Drain) -> Vec<Vec<Slot>> {
+    drain.slots().collect::<Vec<_>>().chunks(NODES_AT_ONCE).map(<[Slot]>::to_vec).collect()
+}
+
+/// Writes these nodes and their pods.
+pub async fn nodes(db: &mut PgConnection, drain: &Drain, slots: &[Slot]) -> Result<(), StoreError> {
+    let pods = slots.iter().flat_map(|slot| drain.node(*slot).pods.keys().map(|uid| (drain, *slot, uid)));
+    let write = Write::unconditional().nodes(slots.iter().map(|slot| (drain, *slot)))?.pods(pods)?;
+    write.run(db).await.map(drop)
 }

@@ -4,32 +4,26 @@ use futures::{StreamExt, TryStreamExt};
 use jiff::Timestamp;
 use jiff_sqlx::ToSqlx;
 use serde::de::DeserializeOwned;
-use sqlx::{FromRow, PgExecutor, PgPool, Row, postgres::PgRow, query, query_as, query_scalar};
+use sqlx::{Decode, FromRow, PgExecutor, PgPool, Row, Type, postgres::PgRow, query, query_as, query_scalar};
 use uuid::Uuid;
 
 use super::{
-    Postgres,
-    codec::{EventRow, drain_status, recorded, select_events, select_history, signed},
+    Postgres, Slice, Window,
+    codec::{drain_status, event_view, recorded, select_events, select_history, signed, texts},
 };
 use crate::{
     domain::{
         capacity::Backoffs,
         drain::{DrainState, PodState},
-        event::{Event, Recorded},
+        event::{Event, Recorded, Target},
         names::{Actor, ClusterName, DrainId, NodeName, Uid},
-        view::{DrainView, EventView, NodeView, PodView},
+        request::of_any_release,
+        view::{DrainStatus, DrainView, EventView, NodeView, PodView},
     },
     engine::ports::{Keyed, StoreError},
 };
 
 const REPLAY_CHUNK: i64 = 10_000;
-
-/// Up to `limit` items whose key comes after `after`.
-#[derive(Clone, Debug)]
-pub struct Window<K> {
-    pub after: Option<K>,
-    pub limit: u32,
-}
 
 #[derive(Debug, Default)]
 pub struct DrainFilter {
@@ -37,6 +31,8 @@ pub struct DrainFilter {
     pub clusters: Option<Vec<ClusterName>>,
     pub node: Option<NodeName>,
     pub requester: Option<Actor>,
+    /// The start or the end of the id.
+    pub id_part: Option<String>,
     pub label: Option<(String, String)>,
     pub since: Option<Timestamp>,
     pub until: Option<Timestamp>,
@@ -70,44 +66,50 @@ impl Postgres {
         Ok(rows.filter_map(|(cluster, state, count)| Some((cluster.into(), state.parse().ok()?, count))).collect())
     }
 
+    pub async fn active_drains(&self) -> Result<Vec<DrainStatus>, StoreError> {
+        let rows =
+            query_as::<_, (String, String)>("SELECT status::text, concerns::text FROM drains WHERE open AND active");
+        rows.fetch_all(&self.readers).await?.iter().map(|(status, concerns)| drain_status(status, concerns)).collect()
+    }
+
     /// The newest first.
     pub async fn drains(
         &self,
         filter: &DrainFilter,
         window: &Window<DrainId>,
-    ) -> Result<Vec<(DrainId, DrainView)>, StoreError> {
-        let rows: Vec<DrainRow> = query_as(
+    ) -> Result<Slice<DrainId, DrainView>, StoreError> {
+        let rows = query(
             "SELECT status::text, concerns::text, request::text FROM drains
              WHERE ($1::uuid IS NULL OR id < $1) AND ($3::text IS NULL OR state = $3)
                AND ($4::text[] IS NULL OR cluster = ANY ($4)) AND ($5::text IS NULL OR requester = $5)
                AND ($6::text IS NULL OR id IN (SELECT drain FROM drain_nodes WHERE name = $6))
                AND ($7::text IS NULL OR labels ->> $7 = $8)
                AND ($9::timestamptz IS NULL OR requested_at >= $9) AND ($10::timestamptz IS NULL OR requested_at < $10)
+               AND ($11::text IS NULL OR $11 IN (left(id::text, length($11)), right(id::text, length($11))))
              ORDER BY id DESC LIMIT $2",
         )
         .bind(window.after.map(|id| id.0))
-        .bind(i64::from(window.limit))
+        .bind(window.rows())
         .bind(filter.state.map(|state| state.to_string()))
-        .bind(filter.clusters.as_ref().map(|names| names.iter().map(|name| &**name).collect::<Vec<_>>()))
+        .bind(filter.clusters.as_ref().map(texts))
         .bind(filter.requester.as_deref())
         .bind(filter.node.as_deref())
         .bind(filter.label.as_ref().map(|(key, _)| key))
         .bind(filter.label.as_ref().map(|(_, value)| value))
         .bind(filter.since.map(bound))
         .bind(filter.until.map(bound))
-        .fetch_all(&self.readers)
-        .await?;
-        rows.iter().map(|row| row.view().map(|view| (view.status.id, view))).collect()
+        .bind(filter.id_part.as_deref());
+        window.read(&self.readers, rows, |row| DrainRow::from_row(row)?.view().map(|view| (view.status.id, view))).await
     }
 
     /// In the order in which they start.
-    pub async fn nodes(&self, id: DrainId, window: &Window<i32>) -> Result<Vec<(i32, NodeView)>, StoreError> {
+    pub async fn nodes(&self, id: DrainId, window: &Window<i32>) -> Result<Slice<i32, NodeView>, StoreError> {
         let rows =
-            query_as("SELECT slot, view::text FROM drain_nodes WHERE drain = $1 AND slot > $2 ORDER BY slot LIMIT $3")
+            query("SELECT slot, view::text FROM drain_nodes WHERE drain = $1 AND slot > $2 ORDER BY slot LIMIT $3")
                 .bind(id.0)
                 .bind(window.after.unwrap_or(-1))
-                .bind(i64::from(window.limit));
-        parse_views(rows.fetch_all(&self.readers).await?)
+                .bind(window.rows());
+        window.read(&self.readers, rows, keyed_view).await
     }
 
     pub async fn pods(
@@ -115,8 +117,8 @@ impl Postgres {
         id: DrainId,
         filter: &PodFilter,
         window: &Window<String>,
-    ) -> Result<Vec<(String, PodView)>, StoreError> {
-        let rows = query_as(
+    ) -> Result<Slice<String, PodView>, StoreError> {
+        let rows = query(
             "SELECT key, view::text FROM drain_pods
              WHERE drain = $1 AND key > $2 AND ($4::text IS NULL OR node = $4) AND ($5::text IS NULL OR state = $5)
                AND ($6::text IS NULL OR strpos(split_part(key, '/', 1) || '/' || split_part(key, '/', 2), $6) > 0)
@@ -124,18 +126,17 @@ impl Postgres {
         )
         .bind(id.0)
         .bind(window.after.as_deref().unwrap_or_default())
-        .bind(i64::from(window.limit))
+        .bind(window.rows())
         .bind(filter.node.as_deref())
         .bind(filter.state.map(|state| state.to_string()))
         .bind(filter.search.as_deref());
-        parse_views(rows.fetch_all(&self.readers).await?)
+        window.read(&self.readers, rows, keyed_view).await
     }
 
-    pub async fn events(&self, id: DrainId, window: &Window<u64>) -> Result<Vec<(u64, EventView)>, StoreError> {
-        let rows = query_as(select_events!("WHERE drain = $1 AND seq > $2 ORDER BY seq LIMIT $3"));
-        let rows = rows.bind(id.0).bind(signed(window.after.unwrap_or_default())).bind(i64::from(window.limit));
-        let rows: Vec<EventRow> = rows.fetch_all(&self.readers).await?;
-        rows.into_iter().map(|row| row.into_view().map(|view| (view.seq, view))).collect()
+    pub async fn events(&self, id: DrainId, window: &Window<u64>) -> Result<Slice<u64, EventView>, StoreError> {
+        let rows = query(select_events!("WHERE drain = $1 AND seq > $2 ORDER BY seq LIMIT $3"));
+        let rows = rows.bind(id.0).bind(signed(window.after.unwrap_or_default())).bind(window.rows());
+        window.read(&self.readers, rows, |row| event_view(row).map(|view| (view.seq, view))).await
     }
 }
 
@@ -144,8 +145,13 @@ pub fn bound(time: Timestamp) -> jiff_sqlx::Timestamp {
     time.max(Timestamp::UNIX_EPOCH).to_sqlx()
 }
 
-fn parse_views<K, V: DeserializeOwned>(rows: Vec<(K, String)>) -> Result<Vec<(K, V)>, StoreError> {
-    rows.into_iter().map(|(key, view)| Ok((key, serde_json::from_str(&view)?))).collect()
+/// A row of a key and a view.
+fn keyed_view<K, V>(row: &PgRow) -> Result<(K, V), StoreError>
+where
+    K: Type<sqlx::Postgres> + for<'a> Decode<'a, sqlx::Postgres>,
+    V: DeserializeOwned,
+{
+    Ok((row.try_get(0)?, serde_json::from_str(row.try_get(1)?)?))
 }
 
 #[derive(FromRow)]
@@ -159,7 +165,7 @@ impl DrainRow {
     fn view(&self) -> Result<DrainView, StoreError> {
         Ok(DrainView {
             status: drain_status(&self.status, &self.concerns)?,
-            request: serde_json::from_str(&self.request)?,
+            request: of_any_release(&mut serde_json::Deserializer::from_str(&self.request))?,
         })
     }
 }
@@ -194,7 +200,7 @@ pub async fn holders(
          ORDER BY id DESC",
     )
     .bind(&**cluster)
-    .bind(nodes.iter().map(|name| &**name).collect::<Vec<_>>())
+    .bind(texts(nodes))
     .fetch_all(pool)
     .await?;
     let holder = |row: &PgRow| {
@@ -202,6 +208,23 @@ pub async fn holders(
         Ok((DrainRow::from_row(row)?.view()?, names.into_iter().map(Into::into).collect()))
     };
     rows.iter().map(holder).collect()
+}
+
+pub async fn held(
+    db: impl PgExecutor<'_>,
+    cluster: &ClusterName,
+    nodes: &[&Target],
+) -> Result<Vec<(NodeName, DrainId)>, StoreError> {
+    let rows = query_as::<_, (String, Uuid)>(
+        "SELECT n.name, n.drain FROM drains d
+         JOIN drain_nodes n ON n.drain = d.id AND n.held
+         JOIN unnest($2::text[], $3::text[]) AS t (name, uid) ON (t.name, t.uid) = (n.name, n.uid)
+         WHERE d.cluster = $1 AND d.open AND d.active ORDER BY n.drain DESC, n.slot",
+    )
+    .bind(&**cluster)
+    .bind(texts(nodes.iter().map(|node| &node.name)))
+    .bind(texts(nodes.iter().map(|node| &node.uid)));
+    Ok(rows.fetch_all(db).await?.into_iter().map(|(node, holder)| (node.into(), DrainId(holder))).collect())
 }
 
 pub async fn keyed(db: impl PgExecutor<'_>, requester: &Actor, key: &str) -> Result<Option<Keyed>, StoreError> {

@@ -1,12 +1,16 @@
 //! Writes the projections anew from the events, while the servers go on working.
 
-use sqlx::{PgConnection, query, query_scalar};
+use sqlx::{Connection, PgConnection, PgTransaction, query, query_scalar};
 use uuid::Uuid;
 
-use super::{Postgres, project, reads};
+use super::{
+    Postgres,
+    codec::{signed, texts},
+    project, reads,
+};
 use crate::{
     domain::{
-        drain::Drain,
+        drain::{Drain, Slot},
         event::Idempotency,
         names::{DrainId, some_of},
     },
@@ -17,6 +21,9 @@ impl Postgres {
     /// Returns how many drains there are. A history that cannot be replayed keeps no other from its rebuild.
     pub async fn rebuild(&self) -> Result<usize, StoreError> {
         let mut db = self.readers.acquire().await?;
+        // It may take longer than a read, and its setting must not pass to one.
+        db.close_on_drop();
+        query("SET statement_timeout = 0").execute(&mut *db).await?;
         query("DELETE FROM drains WHERE NOT EXISTS (SELECT FROM events WHERE drain = id)").execute(&mut *db).await?;
         let ids: Vec<Uuid> = query_scalar("SELECT drain FROM events WHERE seq = 1").fetch_all(&mut *db).await?;
         let mut unreadable = Vec::new();
@@ -40,6 +47,16 @@ struct Replay {
 }
 
 impl Replay {
+    /// Begins a transaction in which the drain gets no new event, and catches up with it.
+    async fn lock<'a>(&mut self, db: &'a mut PgConnection, id: DrainId) -> Result<PgTransaction<'a>, StoreError> {
+        let mut db = db.begin().await?;
+        // The drain's row may be missing, and then nothing else keeps a second rebuild from writing an older state.
+        query("SELECT pg_advisory_xact_lock(hashtext('ebbtide.rebuild'))").execute(&mut *db).await?;
+        query("SELECT FROM drains WHERE id = $1 FOR UPDATE").bind(id.0).execute(&mut *db).await?;
+        self.catch_up(&mut db, id).await?;
+        Ok(db)
+    }
+
     async fn catch_up(&mut self, db: &mut PgConnection, id: DrainId) -> Result<(), StoreError> {
         loop {
             let events = reads::history(&mut *db, id, self.drain.as_ref().map_or(0, |drain| drain.version)).await?;
@@ -52,18 +69,51 @@ impl Replay {
     }
 }
 
+/// A worker's commit waits for the drain's lock, and the renewal of its lease waits for that commit. So the lock is
+/// taken for one part at a time, in which old rows give way to new ones as one.
 async fn rebuild(db: &mut PgConnection, id: DrainId) -> Result<(), StoreError> {
-    // The long part comes before the lock, so that the drain's worker is held up only briefly.
     let mut replay = Replay::default();
     replay.catch_up(db, id).await?;
-    let mut db = sqlx::Connection::begin(db).await?;
-    // The drain's row may be missing, and then nothing else keeps a second rebuild from writing an older state.
-    query("SELECT pg_advisory_xact_lock(hashtext('ebbtide.rebuild'))").execute(&mut *db).await?;
-    query("SELECT FROM drains WHERE id = $1 FOR UPDATE").bind(id.0).execute(&mut *db).await?;
-    replay.catch_up(&mut db, id).await?;
-    let Some(drain) = &replay.drain else { return Ok(()) };
-    query("DELETE FROM drain_nodes WHERE drain = $1").bind(id.0).execute(&mut *db).await?;
-    query("DELETE FROM drain_pods WHERE drain = $1").bind(id.0).execute(&mut *db).await?;
-    project::drain(&mut db, drain, replay.idempotency.as_ref()).await?;
+    for slots in replay.drain.iter().flat_map(project::parts).collect::<Vec<_>>() {
+        let mut db = replay.lock(db, id).await?;
+        if let Some(drain) = &replay.drain {
+            clear(&mut db, drain, &slots).await?;
+            project::nodes(&mut db, drain, &slots).await?;
+        }
+        db.commit().await?;
+    }
+    // Last, so that a drain whose rows were lost shows again only when it is whole.
+    let mut db = replay.lock(db, id).await?;
+    if let Some(drain) = &replay.drain {
+        clear_strays(&mut db, drain).await?;
+        project::drain(&mut db, drain, replay.idempotency.as_ref()).await?;
+    }
     Ok(db.commit().await?)
+}
+
+/// Deletes every row that is about these nodes or their pods, whichever of its columns says so.
+async fn clear(db: &mut PgConnection, drain: &Drain, slots: &[Slot]) -> Result<(), StoreError> {
+    let nodes = || slots.iter().map(|slot| drain.node(*slot));
+    let delete = query(
+        "WITH nodes AS (DELETE FROM drain_nodes WHERE drain = $1 AND (name = ANY ($2) OR slot = ANY ($3)))
+         DELETE FROM drain_pods
+         WHERE drain = $1 AND (node IN (SELECT unnest($2)) OR split_part(key, '/', 3) IN (SELECT unnest($4)))",
+    )
+    .bind(drain.id.0)
+    .bind(texts(nodes().map(|node| &node.target.name)))
+    .bind(slots.iter().map(|slot| signed(*slot as u64)).collect::<Vec<_>>())
+    .bind(texts(nodes().flat_map(|node| node.pods.keys())));
+    delete.persistent(false).execute(db).await?;
+    Ok(())
+}
+
+/// Deletes the rows about nodes that the drain does not have.
+async fn clear_strays(db: &mut PgConnection, drain: &Drain) -> Result<(), StoreError> {
+    let delete = query(
+        "WITH nodes AS (DELETE FROM drain_nodes WHERE drain = $1 AND name NOT IN (SELECT unnest($2)))
+         DELETE FROM drain_pods WHERE drain = $1 AND node NOT IN (SELECT unnest($2))",
+    );
+    let names = texts(drain.slots().map(|slot| &drain.node(slot).target.name));
+    delete.bind(drain.id.0).bind(names).persistent(false).execute(db).await?;
+    Ok(())
 }

@@ -6,9 +6,10 @@ use std::{
     time::Duration,
 };
 
-use sqlx::{PgPool, postgres::PgListener};
-use tokio::sync::watch;
+use sqlx::{Acquire, Connection, PgPool, postgres::PgListener};
+use tokio::{sync::watch, time::timeout};
 
+use super::ACQUIRE_TIMEOUT;
 use crate::domain::names::DrainId;
 
 /// Its payload is the id of a drain that has changed.
@@ -19,6 +20,9 @@ pub const ORDERS: &str = "ebbtide_orders";
 /// A token has been revoked.
 pub const REVOCATIONS: &str = "ebbtide_revocations";
 
+/// A connection that only listens cannot tell quiet from a cut, so it asks after this long.
+const LONGEST_SILENCE: Duration = Duration::from_secs(10);
+
 #[derive(Default)]
 pub struct Signals {
     revocations: watch::Sender<()>,
@@ -28,11 +32,13 @@ pub struct Signals {
 }
 
 impl Signals {
-    pub fn listen(pool: PgPool) -> Arc<Self> {
+    /// Each attempt has a new pool, since a listener that fell silent never gives its place back.
+    pub fn listen(new_pool: impl Fn() -> PgPool + Send + 'static) -> Arc<Self> {
         let signals = Arc::new(Self::default());
         let weak = Arc::downgrade(&signals);
         tokio::spawn(async move {
-            while relay(&pool, &weak).await.is_err() && weak.strong_count() > 0 {
+            while weak.strong_count() > 0 {
+                relay(new_pool(), &weak).await;
                 tokio::time::sleep(Duration::from_millis(500)).await;
             }
         });
@@ -74,12 +80,17 @@ impl Signals {
     }
 }
 
-async fn relay(pool: &PgPool, signals: &Weak<Signals>) -> Result<(), sqlx::Error> {
-    let mut listener = PgListener::connect_with(pool).await?;
-    listener.listen_all([CHANGES, ORDERS, REVOCATIONS]).await?;
+/// Returns when the connection is lost or has fallen silent, or when nobody is left to wake.
+async fn relay(pool: PgPool, signals: &Weak<Signals>) -> Option<()> {
+    let mut listener = PgListener::connect_with(&pool).await.ok()?;
+    listener.eager_reconnect(false);
+    timeout(ACQUIRE_TIMEOUT, listener.listen_all([CHANGES, ORDERS, REVOCATIONS])).await.ok()?.ok()?;
     loop {
-        let notification = listener.recv().await?;
-        let Some(signals) = signals.upgrade() else { return Ok(()) };
-        signals.pass_on(notification.channel(), notification.payload());
+        if let Ok(received) = timeout(LONGEST_SILENCE, listener.try_recv()).await {
+            let notification = received.ok()??;
+            signals.upgrade()?.pass_on(notification.channel(), notification.payload());
+        } else {
+            timeout(ACQUIRE_TIMEOUT, listener.acquire().await.ok()?.ping()).await.ok()?.ok()?;
+        }
     }
 }

@@ -2,9 +2,9 @@
 
 use jiff::Timestamp;
 use jiff_sqlx::ToSqlx;
-use sqlx::{FromRow, query_as};
+use sqlx::{FromRow, query, query_as};
 
-use super::{Postgres, Window, signals::REVOCATIONS};
+use super::{Postgres, Slice, Window, codec::texts, signals::REVOCATIONS};
 use crate::{
     domain::{
         access::{Role, TokenView},
@@ -61,7 +61,7 @@ impl Postgres {
         .bind(&**token.name)
         .bind(token.digest)
         .bind(token.role.to_string())
-        .bind(token.clusters.map(|names| names.iter().map(|name| &**name).collect::<Vec<_>>()))
+        .bind(token.clusters.map(texts))
         .bind(&**token.created_by)
         .bind(token.expires_at.map(ToSqlx::to_sqlx));
         row.fetch_optional(&self.readers).await?.map(TokenRow::into_view).transpose()
@@ -75,11 +75,12 @@ impl Postgres {
         row.bind(digest).fetch_optional(&self.readers).await?.map(TokenRow::into_view).transpose()
     }
 
-    pub async fn tokens(&self, window: &Window<String>) -> Result<Vec<(String, TokenView)>, StoreError> {
-        let rows = query_as::<_, TokenRow>("SELECT * FROM tokens WHERE name > $1 ORDER BY name LIMIT $2")
+    pub async fn tokens(&self, window: &Window<String>) -> Result<Slice<String, TokenView>, StoreError> {
+        let rows = query("SELECT * FROM tokens WHERE name > $1 ORDER BY name LIMIT $2")
             .bind(window.after.as_deref().unwrap_or_default())
-            .bind(i64::from(window.limit));
-        rows.fetch_all(&self.readers).await?.into_iter().map(|row| Ok((row.name.clone(), row.into_view()?))).collect()
+            .bind(window.rows());
+        let item = |row: &_| TokenRow::from_row(row)?.into_view().map(|view| (view.name.to_string(), view));
+        window.read(&self.readers, rows, item).await
     }
 
     pub async fn revoke_token(&self, name: &Name, by: &Actor) -> Result<Option<TokenView>, StoreError> {

@@ -21,6 +21,7 @@ use crate::{
 
 const PACE: Duration = Duration::from_millis(500);
 const PAUSE_AFTER_FAULT: Duration = Duration::from_secs(30);
+const PRUNING: Duration = Duration::from_secs(3600);
 const EVENTS_AT_ONCE: u32 = 100;
 
 /// Makes sure that the receivers miss nothing from now on.
@@ -36,7 +37,13 @@ pub async fn run(store: &Postgres, receivers: &[Receiver]) {
     let serve = |receiver| {
         join(repeat(move || collect(store, receiver)), repeat(move || deliver::due_letters(store, receiver)))
     };
-    join_all(receivers.iter().map(serve)).await;
+    join(join_all(receivers.iter().map(serve)), repeat(|| prune(store))).await;
+}
+
+async fn prune(store: &Postgres) -> Result<(), StoreError> {
+    store.prune_outbox().await?;
+    sleep(PRUNING).await;
+    Ok(())
 }
 
 async fn repeat<F: Future<Output = Result<(), StoreError>>>(work: impl Fn() -> F) {
@@ -56,12 +63,15 @@ async fn repeat<F: Future<Output = Result<(), StoreError>>>(work: impl Fn() -> F
 /// Puts what has happened since the last time into the outbox.
 async fn collect(store: &Postgres, receiver: &Receiver) -> Result<(), StoreError> {
     let (after, head) = (store.receiver_position(&receiver.name).await?, store.last_position().await?);
-    let filter =
-        EventFilter { kinds: notice::EVENT_TYPES.map(String::from).into(), of_drains: true, ..EventFilter::default() };
+    let filter = EventFilter {
+        kinds: notice::OCCASIONS.map(|(kind, _)| kind.into()).into(),
+        of_drains: true,
+        ..EventFilter::default()
+    };
     let events = store.audit(&filter, &Window { after: Some(after), limit: EVENTS_AT_ONCE }).await?;
-    let position = events.get(EVENTS_AT_ONCE as usize - 1).map_or(head, |(position, _)| *position);
+    let position = events.next().copied().unwrap_or(head);
     let mut letters = Vec::new();
-    for (_, event) in &events {
+    for (_, event) in &events.items {
         letters.extend(store.drain(event.drain).await?.and_then(|drain| notice::of_event(receiver, event, drain)));
     }
     for status in store.active_drains().await? {

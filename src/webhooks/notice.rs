@@ -10,7 +10,13 @@ use crate::{
     wire::{DrainView, EventView},
 };
 
-pub const EVENT_TYPES: [&str; 4] = ["drain_started", "done", "failed", "cancelled"];
+/// The types of event that are told, each with its occasion.
+pub const OCCASIONS: [(&str, Occasion); 4] = [
+    ("drain_started", Occasion::Started),
+    ("done", Occasion::Done),
+    ("failed", Occasion::Failed),
+    ("cancelled", Occasion::Cancelled),
+];
 
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize, strum::Display)]
 #[serde(rename_all = "snake_case")]
@@ -24,8 +30,7 @@ pub enum Occasion {
 }
 
 pub fn of_event(receiver: &Receiver, event: &EventView, drain: DrainView) -> Option<Letter> {
-    let occasions = [Occasion::Started, Occasion::Done, Occasion::Failed, Occasion::Cancelled];
-    let (_, occasion) = EVENT_TYPES.into_iter().zip(occasions).find(|(kind, _)| *kind == event.kind)?;
+    let (_, occasion) = OCCASIONS.into_iter().find(|(kind, _)| *kind == event.kind)?;
     letter(receiver, occasion, format!("{}-{}", event.drain, event.seq), event.time, drain)
 }
 

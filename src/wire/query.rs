@@ -25,6 +25,8 @@ pub struct DrainQuery {
     pub cluster: Option<ClusterName>,
     pub node: Option<NodeName>,
     pub requester: Option<Actor>,
+    /// The start or the end of the id.
+    pub id_part: Option<String>,
     /// `key=value`.
     pub label: Option<String>,
     /// Requested at or after this time.

@@ -11,6 +11,7 @@ const SOURCE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/src");
 /// Each folder, and what it may import from the others.
 const LAYERS: &[(&str, &[&str])] = &[
     ("domain", &[]),
+    ("metrics", &["domain"]),
     ("engine", &["domain", "metrics"]),
     ("store", &["domain", "engine::ports"]),
     ("cluster", &["domain", "engine::ports"]),

@@ -7,6 +7,7 @@ use std::{
 
 use ebbtide::{
     domain::{
+        access::Role,
         command::Command,
         drain::{NodePhase, PodState},
         names::{DrainId, NodeName},
@@ -80,7 +81,7 @@ impl Callers {
                 6 => Command::ReleaseNode(dice.pick(&stored.nodes)?.name.clone()),
                 7 => Command::Skip(dice.pick(&mut pods)?.pod.uid.clone()),
                 8 => Command::Force(dice.pick(&mut pods)?.pod.uid.clone()),
-                _ => Command::Amend(Box::new(scenario::amendment(dice))),
+                _ => Command::Amend(Box::new(scenario::amendment(dice)), Role::Admin),
             };
             Some((*id, matches!(command, Command::Pause) && dice.chance(0.85), command))
         });

@@ -13,7 +13,7 @@ use ebbtide::{
         cluster::{Change, Kind, Node, Object},
         command::Rejection,
         drain::Drain,
-        event::Recorded,
+        event::{Recorded, Target},
         names::{Actor, ClusterName, DrainId, NodeName, Uid},
         planner::Batch,
         view::DrainView,
@@ -250,6 +250,11 @@ impl Store for Replica {
         nodes: &[NodeName],
     ) -> Result<Vec<(DrainView, Vec<NodeName>)>, StoreError> {
         self.query(|world| world.store.holders(nodes)).await
+    }
+
+    async fn held(&self, _: &ClusterName, nodes: &[Target]) -> Result<Vec<(NodeName, DrainId)>, StoreError> {
+        let uids: Vec<_> = nodes.iter().map(|node| &node.uid).collect();
+        self.query(|world| world.store.held(&uids)).await
     }
 
     async fn order(&self, id: DrainId, order: Order) -> Result<Result<DrainView, Rejection>, StoreError> {

@@ -8,6 +8,7 @@ use std::{
 
 use ebbtide::{
     domain::{
+        access::Role,
         command::Command,
         drain::{NodePhase, Wish},
         names::DrainId,
@@ -138,7 +139,9 @@ async fn urge_on(callers: &Callers) -> bool {
     let is_strict = |it: &Stored| it.open && it.view.request.timeout.as_seconds() > 0;
     let waits = |it: &Stored| it.open && it.view.status.blockers.iter().any(|blocker| !blocker.cause.is_routine());
     for id in drains(&callers.world, |it| is_strict(it) || waits(it)) {
-        callers.order(id, Command::Amend(serde_json::from_value(amendment.clone()).expect("an amendment"))).await;
+        callers
+            .order(id, Command::Amend(serde_json::from_value(amendment.clone()).expect("an amendment"), Role::Admin))
+            .await;
     }
     for id in drains(&callers.world, |it| it.open && it.view.status.wish == Wish::Pause) {
         callers.order(id, Command::Resume).await;

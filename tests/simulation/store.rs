@@ -65,9 +65,7 @@ impl Store {
             return Creation::KeyUsed(Box::new(earlier));
         }
         let nodes: Vec<NodeView> = drain.slots().map(|slot| NodeView::of(drain.node(slot))).collect();
-        let all_held = self.drains.iter().rev().flat_map(|(id, it)| it.held_nodes().map(|node| (node, *id)));
-        let wanted = all_held.filter(|(held, _)| nodes.iter().any(|node| node.uid == held.uid));
-        let held: Vec<_> = wanted.map(|(node, id)| (node.name.clone(), id)).collect();
+        let held = self.held(&nodes.iter().map(|node| &node.uid).collect::<Vec<_>>());
         if !held.is_empty() && drain.request.on_conflict != OnConflict::TakeOver {
             return Creation::Held(held);
         }
@@ -75,6 +73,11 @@ impl Store {
         let (replayed, requests) = (drain.clone(), vec![drain.request.clone()]);
         self.drains.insert(drain.id, Stored { events, view, nodes, pods, open: true, replayed, requests });
         Creation::Created
+    }
+
+    pub fn held(&self, uids: &[&Uid]) -> Vec<(NodeName, DrainId)> {
+        let all_held = self.drains.iter().rev().flat_map(|(id, it)| it.held_nodes().map(|node| (node, *id)));
+        all_held.filter(|(node, _)| uids.contains(&&node.uid)).map(|(node, id)| (node.name.clone(), id)).collect()
     }
 
     pub fn find_by_key(&self, requester: &Actor, key: &str) -> Option<Keyed> {

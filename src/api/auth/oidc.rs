@@ -25,6 +25,8 @@ use crate::{
 const KEY_LIFETIME: Duration = Duration::from_secs(600);
 /// An unknown key may be a new one, but a stream of bad tokens must not become a stream of requests to the issuer.
 const REFETCH_PAUSE: Duration = Duration::from_secs(5);
+/// How far the clocks may differ.
+const LEEWAY_SECONDS: u32 = 30;
 
 #[derive(Clone, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -60,6 +62,16 @@ pub struct Issuer {
 }
 
 impl IssuerConfig {
+    /// Where the search for the keys begins.
+    fn first_url(&self) -> &str {
+        self.jwks_url.as_ref().unwrap_or(&self.issuer)
+    }
+
+    /// The token goes only to the server that the settings name, whichever one a discovery document names.
+    fn names_host_of(&self, url: &Url) -> bool {
+        trusted(self.first_url()).is_ok_and(|configured| configured.origin() == url.origin())
+    }
+
     pub fn clusters(&self) -> impl Iterator<Item = &ClusterName> {
         self.rules.iter().flat_map(|rule| rule.clusters.iter().flatten())
     }
@@ -76,7 +88,7 @@ impl Issuer {
         let is_selective =
             |rule: &Rule| rule.claims.values().any(|pattern| pattern.contains(|it| it != '*' && it != '?'));
         ensure!(config.rules.iter().all(is_selective), "each rule needs a claim that not every token has");
-        trusted(config.jwks_url.as_ref().unwrap_or(&config.issuer))?;
+        trusted(config.first_url())?;
         let mut client = Client::builder().timeout(Duration::from_secs(5)).redirect(reqwest::redirect::Policy::none());
         if let Some(file) = &config.ca_file {
             let pem = std::fs::read(folder.join(file)).context("its ca_file cannot be read")?;
@@ -94,8 +106,9 @@ impl Issuer {
     }
 
     async fn get(&self, url: &str) -> anyhow::Result<Value> {
-        let mut request = self.client.get(trusted(url)?);
-        if let Some(file) = &self.config.token_file {
+        let url = trusted(url)?;
+        let mut request = self.client.get(url.clone());
+        if let Some(file) = self.config.token_file.as_ref().filter(|_| self.config.names_host_of(&url)) {
             // Read each time, since the kubelet rotates it.
             request = request
                 .bearer_auth(tokio::fs::read_to_string(file).await.context("its token_file cannot be read")?.trim());
@@ -111,7 +124,11 @@ impl Issuer {
                 self.get(&url).await?["jwks_uri"].as_str().context("its discovery document has no jwks_uri")?.into()
             }
         };
-        let set = self.get(&url).await?;
+        let mut set = self.get(&url).await;
+        if self.config.token_file.is_some() && !self.config.names_host_of(&trusted(&url)?) {
+            set = set.context("its token_file is sent to another host only if jwks_url names it");
+        }
+        let set = set?;
         let keys = set["keys"].as_array().context("its key set has no keys")?;
         Ok(keys.iter().filter_map(|key| Jwk::deserialize(key).ok()).collect())
     }
@@ -197,9 +214,54 @@ pub async fn verify(issuers: &[Issuer], token: &str) -> Result<(Identity, Timest
     validation.set_required_spec_claims(&["exp", "iss", "aud"]);
     validation.set_issuer(&[issuer.config.issuer.trim()]);
     validation.set_audience(&[issuer.config.audience.trim()]);
-    (validation.validate_nbf, validation.leeway) = (true, 30);
+    (validation.validate_nbf, validation.leeway) = (true, LEEWAY_SECONDS.into());
     let checked = jsonwebtoken::decode::<Value>(token, &key, &validation);
     let claims = checked.map_err(|error| unauthorized(format!("the token is not valid: {error}")))?.claims;
-    let expiry = claims["exp"].as_i64().and_then(|seconds| Timestamp::from_second(seconds).ok());
-    Ok((issuer.identity(&claims)?, expiry.unwrap_or(Timestamp::MAX)))
+    Ok((issuer.identity(&claims)?, expiry(&claims)))
+}
+
+/// When the token stops being accepted. `exp` may have a fraction.
+fn expiry(claims: &Value) -> Timestamp {
+    let seconds = claims["exp"].as_f64().unwrap_or_default().round() + f64::from(LEEWAY_SECONDS);
+    Timestamp::from_second(seconds as i64).unwrap_or(Timestamp::MAX)
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn the_token_file_is_for_the_host_of_the_issuer_or_else_of_jwks_url() {
+        let urls = ["https://a.invalid:443/keys", "https://a.invalid:6443/keys", "https://b.invalid/keys"];
+        for (jwks_url, sent) in [(None, [true, false, false]), (Some(urls[2]), [false, false, true])] {
+            let settings = json!({"issuer": "https://a.invalid", "audience": "a", "jwks_url": jwks_url, "rules": []});
+            let config = IssuerConfig::deserialize(settings).unwrap();
+            assert_eq!(urls.map(|url| config.names_host_of(&url.parse().unwrap())), sent);
+        }
+    }
+
+    proptest! {
+        #![proptest_config(crate::seeded())]
+
+        #[test]
+        fn a_claim_is_found_by_name_or_pointer_and_a_list_gives_its_plain_items(name in "[^/].{0,8}", text in ".*", number: i64) {
+            let values = |claims: Value, name: &str| claim(&claims, name).collect::<Vec<_>>();
+            let pointer = format!("/outer/{}", name.replace('~', "~0").replace('/', "~1"));
+            prop_assert_eq!(values(json!({&name: text}), &name), [&*text]);
+            let list = json!({"outer": {&name: [text, number, true, null, [text], {"a": text}]}});
+            prop_assert_eq!(values(list, &pointer), [text.clone(), number.to_string(), "true".into()]);
+            prop_assert_eq!(values(json!({&name: {"a": text}}), &name), [""; 0]);
+            prop_assert_eq!(values(json!({}), &pointer), [""; 0]);
+        }
+
+        #[test]
+        fn a_token_lapses_when_its_leeway_is_up_even_if_its_time_has_a_fraction(seconds: u32, fraction in 0.0..0.49) {
+            for exp in [json!(seconds), json!(f64::from(seconds) + fraction)] {
+                prop_assert_eq!(expiry(&json!({"exp": exp})).as_second(), i64::from(seconds) + 30);
+            }
+        }
+    }
 }

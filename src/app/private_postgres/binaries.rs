@@ -71,3 +71,24 @@ fn in_usual_places() -> Vec<Binaries> {
 fn major(text: &str) -> Option<u32> {
     text.split(|letter: char| !letter.is_ascii_digit()).find_map(|digits| digits.parse().ok())
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(crate::seeded())]
+
+        #[test]
+        fn the_major_version_is_the_first_number(
+            before in r"|postgres \(PostgreSQL\) |[^0-9]*",
+            version in 9..100u32,
+            after in r"|\n|beta1|\.[0-9]{1,2} .*",
+        ) {
+            prop_assert_eq!(major(&before), None);
+            prop_assert_eq!(major(&format!("{before}{version}{after}")), Some(version));
+        }
+    }
+}

@@ -120,7 +120,10 @@ struct PidFile {
 
 impl PidFile {
     fn read(site: &Site) -> Option<Self> {
-        let text = fs::read_to_string(site.data.join("postmaster.pid")).ok()?;
+        Self::parse(&fs::read_to_string(site.data.join("postmaster.pid")).ok()?)
+    }
+
+    fn parse(text: &str) -> Option<Self> {
         let line = |index| text.lines().nth(index).unwrap_or_default();
         Some(Self {
             pid: line(0).parse().ok()?,
@@ -128,5 +131,27 @@ impl PidFile {
             socket_folder: line(4).into(),
             is_ready: line(7).trim() == "ready",
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(crate::seeded())]
+
+        #[test]
+        fn a_pid_file_says_ready_only_once_it_is_whole(pid: u32, data in r"/\PC*", sockets in r"/\PC*", written in 0..8usize) {
+            let text = format!("{pid}\n{data}\n1700000000\n5432\n{sockets}\n\n  1  2\nready   \n");
+            let file = PidFile::parse(&text).unwrap();
+            prop_assert_eq!((file.pid, file.data, file.socket_folder, file.is_ready), (pid, data.into(), sockets.into(), true));
+            let begun: String = text.split_inclusive('\n').take(written).collect();
+            for early in [begun.clone(), begun + "starting\n"] {
+                prop_assert!(PidFile::parse(&early).is_none_or(|file| !file.is_ready));
+            }
+        }
     }
 }

@@ -6,7 +6,7 @@ use utoipa::ToSchema;
 use super::BlockerKey;
 use crate::domain::{
     cluster::{Budget, OwnerKind, Pod, Workload},
-    names::{DrainId, Name, some_of},
+    names::{DrainId, Name, NodeName, some_of},
     rules::PodReason,
 };
 
@@ -74,6 +74,11 @@ pub enum Cause {
     YieldingToDrain {
         drain: DrainId,
     },
+    /// In a plan only: the request would be refused.
+    NodesHeld {
+        drain: DrainId,
+        nodes: Vec<NodeName>,
+    },
     EvictionRefused {
         message: String,
     },
@@ -140,6 +145,7 @@ impl Cause {
             Self::KeepServing { workload, .. } => workload.to_string(),
             Self::ReplacementPending { workload, .. } => some_of(workload),
             Self::VolumesAttached { volumes } => some_of(volumes),
+            Self::NodesHeld { drain, .. } => drain.to_string(),
             Self::HandingBack {}
             | Self::Settling {}
             | Self::Paused {}

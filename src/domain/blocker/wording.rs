@@ -97,6 +97,10 @@ pub fn describe(cause: &Cause, pods: &[PodRef]) -> (String, String) {
             format!("Drain {drain} is taking the node over"),
             "If that drain is paused or blocked, resume or cancel it.".into(),
         ),
+        Cause::NodesHeld { drain, nodes } => (
+            format!("Drain {drain} holds {}", some_of(nodes)),
+            "Wait for that drain to end, cancel it, or set on_conflict.".into(),
+        ),
         Cause::NodeNotReady {} => (
             "The node has been released, but is not Ready".into(),
             "Bring the node back, or delete it. Until then it counts against max_parallel.".into(),

@@ -16,7 +16,7 @@ use super::{
     blocker::{Blocker, Blockers, BudgetCounts, Cause},
     cluster::{Node, Observation},
     duration::Duration,
-    names::Uid,
+    names::{DrainId, NodeName, Uid},
     planner::Policy,
     request::{DrainRequest, Mode, PodAction},
     rules::Rules,
@@ -58,6 +58,19 @@ pub fn plan(request: &DrainRequest, policy: &Policy, seen: Observation, now: Tim
         downtime: outcome.downtime,
         capacity,
     })
+}
+
+impl Plan {
+    /// Shows that the request would be refused, if other drains hold any of its nodes.
+    pub fn with_held(mut self, held: &[(NodeName, DrainId)], now: Timestamp) -> Self {
+        let mut by_drain = BTreeMap::<DrainId, Vec<NodeName>>::new();
+        held.iter().for_each(|(node, drain)| by_drain.entry(*drain).or_default().push(node.clone()));
+        let waits: Vec<_> =
+            by_drain.into_iter().map(|(drain, nodes)| (Cause::NodesHeld { drain, nodes }, None)).collect();
+        self.blockers.splice(0..0, Blockers::default().updated(&waits, None, now).iter().cloned());
+        self.accepted &= held.is_empty();
+        self
+    }
 }
 
 fn judged_pods(rules: &Rules<'_>, node: &Node) -> Vec<PlannedPod> {

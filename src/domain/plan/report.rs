@@ -16,7 +16,8 @@ use crate::domain::{
 pub struct Plan {
     /// In the order in which they would start.
     pub nodes: Vec<NodeName>,
-    /// False if the request would be refused for the pods in `refused`. The rest of the plan has them evicted.
+    /// False if the request would be refused for a `nodes_held` blocker, or for the pods in `refused`. The rest of
+    /// the plan has those evicted.
     pub accepted: bool,
     pub refused: Vec<RefusedPod>,
     /// False if a blocker would never clear by itself.
@@ -25,7 +26,7 @@ pub struct Plan {
     pub rounds: u32,
     pub pods: Vec<PlannedPod>,
     pub budgets: Vec<BudgetVerdict>,
-    /// What could never finish, then the waits of unknown length.
+    /// Other drains' holds, what could never finish, then the waits of unknown length.
     pub blockers: Vec<Blocker>,
     /// The workloads that would have no Ready pod for a while.
     pub downtime: Vec<Downtime>,

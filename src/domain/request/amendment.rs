@@ -47,6 +47,7 @@ overlay! {
         keep_serving: Percent,
         replace_first: ReplaceFirst,
     }
+    #[serde(deserialize_with = "super::reading::from_map")]
     pub pods: PodPolicyAmendment,
     /// Why it is changed, for the history.
     #[serde(skip_serializing_if = "Option::is_none")]

@@ -2,11 +2,13 @@
 
 mod amendment;
 mod choices;
+mod reading;
 
 use std::collections::{BTreeMap, HashSet};
 
 pub use amendment::*;
 pub use choices::*;
+pub use reading::of_any_release;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
@@ -56,6 +58,7 @@ pub struct DrainRequest {
     pub on_timeout: OnTimeout,
     pub on_failure: OnFailure,
     pub on_conflict: OnConflict,
+    #[serde(deserialize_with = "reading::from_map")]
     pub pods: PodPolicy,
     /// Pods that do not match are left on the node.
     #[serde(skip_serializing_if = "Option::is_none")]

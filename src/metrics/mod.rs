@@ -1,8 +1,10 @@
 //! Prometheus metrics. No label is a pod, a node or a drain, so the number of series is bounded.
 
+mod census;
+
 use std::{collections::BTreeMap, sync::LazyLock};
 
-use jiff::Timestamp;
+pub use census::Census;
 use prometheus_client::{
     encoding::text::{encode_eof, encode_registry},
     metrics::{
@@ -16,12 +18,11 @@ use prometheus_client::{
 
 use crate::domain::{
     call::{Answer, Verb},
-    drain::{DrainState, NodePhase},
+    drain::NodePhase,
     duration::Duration,
     event::{Event, NodeEvent},
     names::ClusterName,
     planner::Batch,
-    view::DrainStatus,
 };
 
 type Labels = Vec<(&'static str, String)>;
@@ -142,60 +143,5 @@ impl Metrics {
         }
         encode_eof(&mut text)?;
         Ok(text)
-    }
-}
-
-/// What the store holds. Every replica reports the same.
-pub struct Census {
-    pub clusters: Vec<ClusterName>,
-    pub drains: Vec<(ClusterName, DrainState, i64)>,
-    pub active: Vec<DrainStatus>,
-    pub now: Timestamp,
-}
-
-impl Census {
-    fn registry(&self) -> Registry {
-        let mut registry = Registry::with_prefix("ebbtide");
-        let mut gauges =
-            |name: &str, help: &str| register(&mut registry, name, help, Family::<Labels, Gauge>::default());
-        let drains = gauges("drains", "Drains, by state");
-        let nodes = gauges("nodes", "The nodes of active drains, by state");
-        let blockers = gauges("blockers", "Blockers, by code");
-        let ages = gauges("blocker_age_seconds", "The age of the oldest blocker, by code");
-        let stuck =
-            gauges("stuck_seconds", "How long the longest-stuck drain has needed attention, or made no progress");
-        let keep_oldest = |gauge: &Gauge, since: Timestamp| {
-            gauge.set(gauge.get().max(Duration::between(since, self.now).as_seconds()))
-        };
-
-        for cluster in &self.clusters {
-            stuck.get_or_create(&of(cluster, &[])).set(0);
-            for state in [DrainState::Queued, DrainState::Running, DrainState::Paused] {
-                drains.get_or_create(&of(cluster, &[("state", &state)])).set(0);
-            }
-        }
-        for (cluster, state, count) in &self.drains {
-            drains.get_or_create(&of(cluster, &[("state", state)])).set(*count);
-        }
-        for drain in &self.active {
-            for (state, count) in drain.progress.nodes.by_state() {
-                nodes
-                    .get_or_create(&of(&drain.cluster, &[("state", &state)]))
-                    .inc_by(count.try_into().unwrap_or_default());
-            }
-            for (code, count) in &drain.blocker_counts {
-                blockers
-                    .get_or_create(&of(&drain.cluster, &[("code", code)]))
-                    .inc_by((*count).try_into().unwrap_or_default());
-            }
-            for blocker in &drain.blockers {
-                let labels = of(&drain.cluster, &[("code", &blocker.cause.code())]);
-                keep_oldest(&ages.get_or_create(&labels), blocker.since);
-            }
-            if let Some(since) = drain.stuck_since() {
-                keep_oldest(&stuck.get_or_create(&of(&drain.cluster, &[])), since);
-            }
-        }
-        registry
     }
 }

@@ -1,0 +1,69 @@
+//! Reads a list a part at a time, bounded by count and by size.
+
+use futures::TryStreamExt;
+use sqlx::{
+    PgPool, Postgres, Row,
+    postgres::{PgArguments, PgRow},
+    query::Query,
+};
+
+use crate::engine::ports::StoreError;
+
+/// A slice ends with the item that takes it to this size. One drain, or the event of its request, can be megabytes.
+const MOST_BYTES: usize = 4 << 20;
+
+/// Up to `limit` items whose key comes after `after`.
+#[derive(Clone, Debug)]
+pub struct Window<K> {
+    pub after: Option<K>,
+    pub limit: u32,
+}
+
+/// Items with their keys. One that is shorter than its window need not be the last.
+pub struct Slice<K, V> {
+    pub items: Vec<(K, V)>,
+    pub has_more: bool,
+}
+
+impl<K, V> Slice<K, V> {
+    /// The key to go on after, unless the list ends here.
+    pub fn next(&self) -> Option<&K> {
+        self.items.last().filter(|_| self.has_more).map(|(key, _)| key)
+    }
+}
+
+impl<K> Window<K> {
+    /// The query's `LIMIT`: one row more tells whether the list goes on.
+    pub(super) fn rows(&self) -> i64 {
+        i64::from(self.limit) + 1
+    }
+
+    pub(super) async fn read<V>(
+        &self,
+        pool: &PgPool,
+        query: Query<'_, Postgres, PgArguments>,
+        item: impl Fn(&PgRow) -> Result<(K, V), StoreError>,
+    ) -> Result<Slice<K, V>, StoreError> {
+        let mut db = pool.acquire().await?;
+        let mut rows = query.fetch(&mut *db);
+        let (mut slice, mut bytes) = (Slice { items: Vec::new(), has_more: false }, 0);
+        while let Some(row) = rows.try_next().await? {
+            slice.has_more = bytes >= MOST_BYTES || slice.items.len() == self.limit as usize;
+            if bytes >= MOST_BYTES {
+                // Only this stops Postgres from sending the rest, which may be gigabytes.
+                drop(rows);
+                db.close_on_drop();
+                break;
+            }
+            if !slice.has_more {
+                bytes += size(&row);
+                slice.items.push(item(&row)?);
+            }
+        }
+        Ok(slice)
+    }
+}
+
+fn size(row: &PgRow) -> usize {
+    (0..row.len()).filter_map(|column| Some(row.try_get_raw(column).ok()?.as_bytes().ok()?.len())).sum()
+}
