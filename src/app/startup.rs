@@ -12,9 +12,6 @@ use crate::{api::AdminToken, engine::ports::StoreError, store::Postgres};
 /// Postgres and the server are often started together.
 const PATIENCE: Duration = Duration::from_secs(30);
 const PAUSE: Duration = Duration::from_millis(500);
-/// Postgres's words for what no wait will mend. In another language they only cost the wait.
-const LASTING_FAULTS: [&str; 5] =
-    ["authentication failed", "does not exist", "pg_hba.conf", "permission denied for", "not permitted to log in"];
 
 /// What the server has on this machine. Postgres is dropped first, while the folder is still locked.
 #[derive(Default)]
@@ -58,10 +55,9 @@ impl Local {
 
 async fn connect(url: &str) -> Result<Postgres, StoreError> {
     let (began, mut reported) = (Instant::now(), String::new());
-    let may_pass = |cause: &str| !LASTING_FAULTS.iter().any(|fault| cause.contains(fault));
     loop {
         match Postgres::connect(url).await {
-            Err(StoreError::Unavailable(cause)) if may_pass(&cause) && began.elapsed() < PATIENCE => {
+            Err(StoreError::Unavailable(cause)) if began.elapsed() < PATIENCE => {
                 if cause != reported {
                     warn!("waiting up to {PATIENCE:?} for Postgres: {cause}");
                     reported = cause;

@@ -5,15 +5,16 @@ use super::{
     narration::{by_cause, counted},
     output::Table,
 };
-use crate::wire::{BudgetVerdict, Downtime, Fit, Method, Plan, PlannedPod, PodAction};
+use crate::wire::{Blocker, BlockerCode, BudgetVerdict, Downtime, Fit, Method, Plan, PlannedPod, PodAction};
 
 pub fn report(plan: &Plan) -> Vec<String> {
     let refused = if plan.refused.is_empty() { Vec::new() } else { refused_pods(&plan.refused) };
     let sections = [
-        ("Can never finish", blockers(plan, true)),
+        ("Held by other drains", blockers(plan, is_hold)),
+        ("Can never finish", blockers(plan, |it| it.hopeless)),
         ("Refused pods (the rest of this plan has them evicted)", refused),
         ("Downtime", plan.downtime.iter().map(|it| downtime(it, plan)).collect()),
-        ("Waits of unknown length", blockers(plan, false)),
+        ("Waits of unknown length", blockers(plan, |it| !it.hopeless && !is_hold(it))),
         ("Budgets", table(plan.budgets.iter().map(budget).collect())),
         ("Rounds", vec![format!("  {}, each as long as a pod takes to start", plan.rounds)]),
         ("Fit (an estimate)", fit(&plan.capacity)),
@@ -44,8 +45,12 @@ fn verdict(plan: &Plan) -> String {
     format!("The drain of {nodes} {outcome}: {pods} to move, {downtime}{room}.")
 }
 
-fn blockers(plan: &Plan, hopeless: bool) -> Vec<String> {
-    by_cause(plan.blockers.iter().filter(|blocker| blocker.hopeless == hopeless), |_| String::new())
+fn is_hold(blocker: &Blocker) -> bool {
+    blocker.cause.code() == BlockerCode::NodesHeld
+}
+
+fn blockers(plan: &Plan, is_meant: fn(&Blocker) -> bool) -> Vec<String> {
+    by_cause(plan.blockers.iter().filter(|blocker| is_meant(blocker)), |_| String::new())
 }
 
 fn downtime(Downtime { namespace, workload, pod }: &Downtime, plan: &Plan) -> String {

@@ -55,10 +55,8 @@ impl Cluster for Kubernetes {
         select_all(Kind::ALL.iter().map(|kind| watch::follow(self.clone(), *kind).boxed())).boxed()
     }
 
-    async fn list(&self, kind: Kind) -> Result<Vec<Object>, ClusterError> {
-        let objects: Vec<Object> = self.pages(kind, "").map_ok(|page| page.objects).try_concat().await?;
-        self.scans.listed(kind, objects.len());
-        Ok(objects)
+    fn list(&self, kind: Kind) -> BoxStream<'_, Result<Vec<Object>, ClusterError>> {
+        self.pages(kind, "").map_ok(|page| page.objects).boxed()
     }
 
     async fn pods_on(&self, node: &NodeName) -> Result<Vec<Object>, ClusterError> {

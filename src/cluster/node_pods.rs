@@ -37,11 +37,8 @@ impl Scans {
         Self { nodes: AtomicUsize::new(0), turn: Semaphore::new(1) }
     }
 
-    /// To be told of every whole list.
-    pub fn listed(&self, kind: Kind, count: usize) {
-        if kind == Kind::Node {
-            self.nodes.store(count, Ordering::Relaxed);
-        }
+    pub fn note_nodes(&self, count: usize) {
+        self.nodes.store(count, Ordering::Relaxed);
     }
 }
 

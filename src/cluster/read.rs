@@ -52,15 +52,19 @@ impl Kubernetes {
     /// A consistent list, a page at a time. `fields` is a field selector, or empty.
     pub(super) fn pages(&self, kind: Kind, fields: &str) -> impl Stream<Item = Result<Page, ClusterError>> {
         try_stream! {
-            let mut rest = String::new();
+            let (mut rest, mut count) = (String::new(), 0);
             loop {
                 let query = [("fieldSelector", fields), ("limit", PAGE_SIZE), ("continue", &rest)];
                 let page = self.page(kind, path(kind), &query).await?;
                 rest.clone_from(&page.rest);
+                count += page.objects.len();
                 yield page;
                 if rest.is_empty() {
                     break;
                 }
+            }
+            if kind == Kind::Node {
+                self.scans.note_nodes(count);
             }
         }
     }

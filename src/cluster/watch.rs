@@ -90,7 +90,6 @@ fn session(
                     yield Change::Put(kind, object);
                 }
             }
-            cluster.scans.listed(kind, present.len());
             yield Change::Listed(kind, present);
             *version = listed_at;
         }

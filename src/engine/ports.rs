@@ -15,7 +15,7 @@ use crate::domain::{
     cluster::{Change, Kind, Node, Object},
     command::{Command, Rejection},
     drain::Drain,
-    event::Recorded,
+    event::{Recorded, Target},
     names::{Actor, ClusterName, DrainId, NodeName, Uid},
     planner::Batch,
     view::DrainView,
@@ -28,6 +28,11 @@ pub enum StoreError {
     Unavailable(String),
     #[error("the stored data cannot be read: {0}")]
     Unreadable(String),
+    /// No wait will mend it, but an operator can, for example by a grant.
+    #[error("Postgres refused: {0}")]
+    Refused(String),
+    #[error("Postgres gave the query up, as it took too long")]
+    TooSlow,
 }
 
 #[derive(Clone, Debug, thiserror::Error)]
@@ -87,6 +92,9 @@ pub trait Store: Send + Sync {
         nodes: &[NodeName],
     ) -> Result<Vec<(DrainView, Vec<NodeName>)>, StoreError>;
 
+    /// Those of `nodes` that an active drain holds, each with that drain.
+    async fn held(&self, cluster: &ClusterName, nodes: &[Target]) -> Result<Vec<(NodeName, DrainId)>, StoreError>;
+
     /// Judges `order` and appends its wish, with no other append in between.
     async fn order(&self, id: DrainId, order: Order) -> Result<Result<DrainView, Rejection>, StoreError>;
 
@@ -131,8 +139,8 @@ pub trait Cluster: Send + Sync {
     /// Every object of every kind, and then every change, for as long as it is polled.
     fn watch(&self) -> BoxStream<'static, Change>;
 
-    /// A fresh read.
-    async fn list(&self, kind: Kind) -> Result<Vec<Object>, ClusterError>;
+    /// A fresh read, a page at a time.
+    fn list(&self, kind: Kind) -> BoxStream<'_, Result<Vec<Object>, ClusterError>>;
 
     /// A fresh read.
     async fn pods_on(&self, node: &NodeName) -> Result<Vec<Object>, ClusterError>;

@@ -1,5 +1,7 @@
 //! Fresh reads of a cluster.
 
+use std::collections::HashSet;
+
 use futures::{StreamExt, TryStreamExt, stream, try_join};
 
 use super::{
@@ -55,7 +57,14 @@ impl Site {
     }
 
     pub async fn survey(&self, kinds: &[Kind], seen: &mut Observation) -> Result<(), ReadError> {
-        self.read(kinds.iter().map(|kind| (*kind, None)).collect(), seen).await
+        let lists: Vec<_> =
+            kinds.iter().map(|&kind| self.cluster.list(kind).map_ok(move |page| (kind, page))).collect();
+        let mut pages = stream::iter(lists).flatten_unordered(READS_AT_ONCE);
+        while let Some((kind, page)) = pages.try_next().await? {
+            page.into_iter().for_each(|object| seen.apply(Change::Put(kind, object)));
+        }
+        kinds.iter().for_each(|kind| seen.apply(Change::Watching(*kind)));
+        Ok(())
     }
 
     pub async fn survey_nodes(&self) -> Result<Observation, ReadError> {
@@ -66,29 +75,20 @@ impl Site {
 
     /// Adds what the pod rules need to know about `nodes`.
     pub async fn survey_pods(&self, nodes: &[NodeName], seen: &mut Observation) -> Result<(), ReadError> {
-        if nodes.len() > FEW_NODES.min(seen.nodes().count() / FEW_IS_ONE_IN).max(1) {
-            self.survey(&[Kind::Pod], seen).await?;
+        let mut pages = if nodes.len() > FEW_NODES.min(seen.nodes().count() / FEW_IS_ONE_IN).max(1) {
+            self.cluster.list(Kind::Pod)
         } else {
-            self.read(nodes.iter().map(|node| (Kind::Pod, Some(node.clone()))).collect(), seen).await?;
+            let lists: Vec<_> = nodes.iter().map(|node| self.cluster.pods_on(node)).collect();
+            stream::iter(lists).buffered(READS_AT_ONCE).boxed()
+        };
+        let nodes: HashSet<&NodeName> = nodes.iter().collect();
+        let is_wanted =
+            |it: &Object| matches!(it, Object::Pod(pod) if pod.node.as_ref().is_some_and(|on| nodes.contains(on)));
+        while let Some(page) = pages.try_next().await? {
+            page.into_iter().filter(is_wanted).for_each(|pod| seen.apply(Change::Put(Kind::Pod, pod)));
         }
         if nodes.iter().flat_map(|node| seen.pods_on(node)).any(|pod| !pod.claims.is_empty()) {
             self.survey(&[Kind::Claim, Kind::Volume], seen).await?;
-        }
-        Ok(())
-    }
-
-    async fn read(&self, lists: Vec<(Kind, Option<NodeName>)>, seen: &mut Observation) -> Result<(), ReadError> {
-        let list = |(kind, on): (Kind, Option<NodeName>)| async move {
-            let objects = match &on {
-                Some(node) => self.cluster.pods_on(node).await,
-                None => self.cluster.list(kind).await,
-            };
-            objects.map(|objects| (kind, objects))
-        };
-        let mut answers = stream::iter(lists).map(list).buffered(READS_AT_ONCE);
-        while let Some((kind, objects)) = answers.try_next().await? {
-            objects.into_iter().for_each(|object| seen.apply(Change::Put(kind, object)));
-            seen.apply(Change::Watching(kind));
         }
         Ok(())
     }

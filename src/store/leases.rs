@@ -5,6 +5,7 @@ use std::time::Duration;
 use sqlx::{PgPool, query, query_scalar};
 use uuid::Uuid;
 
+use super::codec::texts;
 use crate::{
     domain::names::{ClusterName, Uid},
     engine::ports::{Lease, StoreError},
@@ -59,7 +60,7 @@ pub async fn attend(pool: &PgPool, replica: Uuid, clusters: &[ClusterName], term
          ON CONFLICT (id) DO UPDATE SET expires_at = excluded.expires_at",
     )
     .bind(replica)
-    .bind(clusters.iter().map(|name| &**name).collect::<Vec<_>>())
+    .bind(texts(clusters))
     .bind(term.as_secs_f64())
     .execute(pool)
     .await?;

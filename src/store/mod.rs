@@ -5,6 +5,7 @@ mod audit;
 mod codec;
 mod leases;
 mod outbox;
+mod paging;
 mod project;
 mod reads;
 mod rebuild;
@@ -17,10 +18,12 @@ use std::{str::FromStr, sync::Arc, time::Duration};
 use async_trait::async_trait;
 pub use audit::EventFilter;
 pub use outbox::Letter;
-pub use reads::{DrainFilter, PodFilter, Window};
+pub use paging::{Slice, Window};
+pub use reads::{DrainFilter, PodFilter};
 use signals::Signals;
 use sqlx::{
     ConnectOptions, Connection, PgPool,
+    error::DatabaseError,
     postgres::{PgConnectOptions, PgPoolOptions},
 };
 pub use tokens::{Digest, NewToken};
@@ -32,7 +35,7 @@ use crate::{
         capacity::Backoffs,
         command::Rejection,
         drain::Drain,
-        event::Recorded,
+        event::{Recorded, Target},
         names::{Actor, ClusterName, DrainId, NodeName, Uid},
         planner::Batch,
         view::DrainView,
@@ -40,16 +43,25 @@ use crate::{
     engine::ports::{Commit, Creation, Keyed, Lease, Order, Store, StoreError},
 };
 
-const READERS: u32 = 8;
+const READERS: u32 = 7;
+const SEARCHERS: u32 = 3;
 const WRITERS: u32 = 8;
 const FRESH: Duration = Duration::from_millis(100);
 const ACQUIRE_TIMEOUT: Duration = Duration::from_secs(3);
+const LONGEST_READ: Duration = Duration::from_secs(10);
+/// The classes of SQLSTATE that no wait will mend: bad data, a constraint, a missing right or table, a limit, a trigger.
+const LASTING_FAULTS: [&str; 5] = ["22", "23", "42", "54", "P0"];
+/// The same for a connection: a wrong role or password, no such database, no right to it.
+const NO_ENTRY: [&str; 3] = ["28", "3D", "42"];
+const QUERY_CANCELED: &str = "57014";
 
 #[derive(Clone)]
 pub struct Postgres {
     /// Apart from `readers`, so that a crowd of dashboards cannot cost a worker its lease.
     writers: PgPool,
     readers: PgPool,
+    /// For reads that may scan the whole history, so that they cannot keep tokens from being checked.
+    searchers: PgPool,
     signals: Arc<Signals>,
 }
 
@@ -68,8 +80,12 @@ impl Postgres {
         let place = format!("{}:{}", options.get_host(), options.get_port());
         let unavailable = |cause: String| StoreError::Unavailable(format!("{place}: {cause}"));
         let connecting = tokio::time::timeout(ACQUIRE_TIMEOUT * 3, options.connect()).await;
-        let mut connection =
-            connecting.map_err(|_| unavailable("no answer".into()))?.map_err(|error| unavailable(error.to_string()))?;
+        let mut connection = connecting.map_err(|_| unavailable("no answer".into()))?.map_err(|error| {
+            match error.as_database_error() {
+                Some(cause) if is_of(&NO_ENTRY, cause) => StoreError::Refused(format!("{place}: {}", cause.message())),
+                cause => unavailable(cause.map_or(error.to_string(), |cause| cause.message().into())),
+            }
+        })?;
         let mut migrator = sqlx::migrate!();
         // During an upgrade, a replica of the release before may still start on the newer schema.
         migrator.set_ignore_missing(true);
@@ -96,7 +112,9 @@ impl Postgres {
         };
         // Left to choose, Postgres plans each commit anew, which takes longer than to run it.
         let writers = pool(WRITERS, &options.clone().options([("plan_cache_mode", "force_generic_plan")]));
-        Ok(Self { writers, readers: pool(READERS, &options), signals: Signals::listen(pool(1, &options)) })
+        let reading = options.clone().options([("statement_timeout", LONGEST_READ.as_millis())]);
+        let (readers, searchers) = (pool(READERS, &reading), pool(SEARCHERS, &reading));
+        Ok(Self { writers, readers, searchers, signals: Signals::listen(move || pool(1, &options)) })
     }
 
     pub async fn ping(&self) -> Result<(), StoreError> {
@@ -117,11 +135,18 @@ impl Postgres {
     }
 }
 
+fn is_of(classes: &[&str], error: &dyn DatabaseError) -> bool {
+    error.code().is_some_and(|state| classes.iter().any(|class| state.starts_with(class)))
+}
+
 impl From<sqlx::Error> for StoreError {
     fn from(error: sqlx::Error) -> Self {
-        match error {
+        match &error {
+            sqlx::Error::Database(cause) if is_of(&LASTING_FAULTS, &**cause) => Self::Refused(cause.message().into()),
+            sqlx::Error::Database(cause) if cause.code().as_deref() == Some(QUERY_CANCELED) => Self::TooSlow,
+            sqlx::Error::RowNotFound => Self::Refused("a row that Ebbtide keeps has been deleted".into()),
             sqlx::Error::ColumnDecode { .. } | sqlx::Error::Decode(_) => Self::Unreadable(error.to_string()),
-            sqlx::Error::PoolTimedOut => Self::Unavailable("no connection could be made in time".into()),
+            sqlx::Error::PoolTimedOut => Self::Unavailable("no connection was free, or could be made, in time".into()),
             _ => Self::Unavailable(error.to_string()),
         }
     }
@@ -149,6 +174,10 @@ impl Store for Postgres {
         nodes: &[NodeName],
     ) -> Result<Vec<(DrainView, Vec<NodeName>)>, StoreError> {
         reads::holders(&self.readers, cluster, nodes).await
+    }
+
+    async fn held(&self, cluster: &ClusterName, nodes: &[Target]) -> Result<Vec<(NodeName, DrainId)>, StoreError> {
+        reads::held(&self.readers, cluster, &nodes.iter().collect::<Vec<_>>()).await
     }
 
     async fn order(&self, id: DrainId, order: Order) -> Result<Result<DrainView, Rejection>, StoreError> {

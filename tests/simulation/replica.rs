@@ -13,7 +13,7 @@ use ebbtide::{
         cluster::{Change, Kind, Node, Object},
         command::Rejection,
         drain::Drain,
-        event::Recorded,
+        event::{Recorded, Target},
         names::{Actor, ClusterName, DrainId, NodeName, Uid},
         planner::Batch,
         view::DrainView,
@@ -22,7 +22,7 @@ use ebbtide::{
 };
 use futures::{
     StreamExt,
-    stream::{BoxStream, select_all},
+    stream::{BoxStream, once, select_all},
 };
 use tokio::{sync::watch, time::sleep};
 use uuid::Uuid;
@@ -196,8 +196,8 @@ impl Cluster for Replica {
         select_all(Kind::ALL.iter().map(|kind| self.clone().follow(*kind))).boxed()
     }
 
-    async fn list(&self, kind: Kind) -> Result<Vec<Object>, ClusterError> {
-        self.read(|world| world.cluster.list(kind).cloned().collect()).await
+    fn list(&self, kind: Kind) -> BoxStream<'_, Result<Vec<Object>, ClusterError>> {
+        once(self.read(move |world| world.cluster.list(kind).cloned().collect())).boxed()
     }
 
     async fn pods_on(&self, node: &NodeName) -> Result<Vec<Object>, ClusterError> {
@@ -254,6 +254,11 @@ impl Store for Replica {
         nodes: &[NodeName],
     ) -> Result<Vec<(DrainView, Vec<NodeName>)>, StoreError> {
         self.query(|world| world.store.holders(nodes)).await
+    }
+
+    async fn held(&self, _: &ClusterName, nodes: &[Target]) -> Result<Vec<(NodeName, DrainId)>, StoreError> {
+        let uids: Vec<_> = nodes.iter().map(|node| &node.uid).collect();
+        self.query(|world| world.store.held(&uids)).await
     }
 
     async fn order(&self, id: DrainId, order: Order) -> Result<Result<DrainView, Rejection>, StoreError> {

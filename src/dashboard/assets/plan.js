@@ -34,8 +34,9 @@ function requestOf(form) {
 }
 
 /** @param {Plan} plan @returns {[Tone, string]} */
-function verdictOf({ accepted, can_finish, downtime, capacity, rounds }) {
-  if (!accepted) return ["bad", "Would be refused: some pods need a decision"];
+function verdictOf({ accepted, refused, can_finish, downtime, capacity, rounds }) {
+  if (refused.length) return ["bad", "Would be refused: some pods need a decision"];
+  if (!accepted) return ["bad", "Would be refused: another drain holds its nodes"];
   if (!can_finish) return ["bad", "Would never finish"];
   if (downtime.length) return ["warn", `Would finish, with downtime for ${count(downtime.length, "workload")}`];
   if (!capacity.fits) return ["warn", "Would finish only if nodes are added"];

@@ -2,6 +2,7 @@
 
 mod amendment;
 mod choices;
+mod reading;
 
 use std::collections::{BTreeMap, HashSet};
 
@@ -24,6 +25,7 @@ const LONGEST_LABEL: usize = 1024;
 const LONGEST_NAME: usize = 253;
 
 /// A request to drain nodes. Give either `nodes` or `selector`; all else has a default.
+// A new field must be skipped at its default, or replicas and clients of the release before could read no drain.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct DrainRequest {
@@ -56,6 +58,7 @@ pub struct DrainRequest {
     pub on_timeout: OnTimeout,
     pub on_failure: OnFailure,
     pub on_conflict: OnConflict,
+    #[serde(deserialize_with = "reading::from_map")]
     pub pods: PodPolicy,
     /// Pods that do not match are left on the node.
     #[serde(skip_serializing_if = "Option::is_none")]

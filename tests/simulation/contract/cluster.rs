@@ -8,6 +8,7 @@ use ebbtide::domain::{
     names::DrainId,
 };
 use ebbtide_sandbox::wait::PATIENCE;
+use futures::TryStreamExt;
 use futures::{StreamExt, stream::BoxStream};
 use tokio::time::timeout;
 use uuid::Uuid;
@@ -190,7 +191,7 @@ async fn successor(stage: &impl Stage, old: &Pod) -> Pod {
 
 async fn budget_once(stage: &impl Stage, wanted: impl Fn(&Budget) -> bool) {
     let fits = |it: &Object| matches!(it, Object::Budget(it) if *it.namespace == *stage.namespace() && !it.stale && wanted(it));
-    eventually(async || stage.cluster().list(Kind::Budget).await.unwrap().into_iter().find(fits)).await;
+    eventually(async || stage.cluster().list(Kind::Budget).try_concat().await.unwrap().into_iter().find(fits)).await;
 }
 
 async fn observe(changes: &mut BoxStream<'_, Change>) -> Observation {

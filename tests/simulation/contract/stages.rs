@@ -15,6 +15,7 @@ use ebbtide::{
     store::Postgres,
 };
 use ebbtide_sandbox::{self as sandbox, Database, Scene, shared, wait::PATIENCE};
+use futures::TryStreamExt;
 use serde_json::json;
 use tokio::time::{sleep, timeout};
 
@@ -50,7 +51,7 @@ pub trait Stage {
     }
 
     async fn all_pods(&self) -> Vec<Pod> {
-        let objects = self.cluster().list(Kind::Pod).await.unwrap().into_iter();
+        let objects = self.cluster().list(Kind::Pod).try_concat().await.unwrap().into_iter();
         objects.filter_map(|object| if let Object::Pod(pod) = object { Some(*pod) } else { None }).collect()
     }
 
