@@ -14,7 +14,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 use clap::builder::RangedU64ValueParser;
-use ebbtide_sandbox::{Account, Cluster, Drain, Request, Server, wait};
+use ebbtide_sandbox::{Account, Cluster, Drain, Request, Server, text, wait};
 use jiff::Timestamp;
 
 /// Only ends a run that has gone wrong.
@@ -75,7 +75,9 @@ fn serve(program: &Path, cluster: &Arc<Cluster>) -> Result<(Server, Account)> {
     let account = Account::create(cluster, "measured");
     let mut server = Server::new(program, &account.kubeconfig())?;
     server.start()?;
-    wait::until("the server holds the lease", || server.log().contains("holding the lease"));
+    // Its first lists belong to its start, and to no drain.
+    let is_healthy = |line: &str| line.starts_with("ebbtide_watches_healthy") && line.ends_with(" 1");
+    wait::until("the server watches", || text(&server.api().get("/metrics").ok()).lines().any(is_healthy));
     Ok((server, account))
 }
 
