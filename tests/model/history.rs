@@ -9,7 +9,7 @@ use ebbtide::domain::{
 use jiff::Timestamp;
 use uuid::Uuid;
 
-const ID: DrainId = DrainId(Uuid::nil());
+pub const ID: DrainId = DrainId(Uuid::nil());
 const NODE: &str = "worker-1";
 
 fn requested() -> Event {
@@ -18,7 +18,7 @@ fn requested() -> Event {
     Event::Drain(DrainEvent::DrainRequested(Box::new(requested)))
 }
 
-fn started() -> Event {
+pub fn started() -> Event {
     Event::Drain(DrainEvent::DrainStarted {})
 }
 
@@ -26,7 +26,7 @@ fn ended() -> Event {
     Event::Drain(DrainEvent::Done {})
 }
 
-fn entered(node: &str, phase: NodePhase) -> Event {
+pub fn entered(node: &str, phase: NodePhase) -> Event {
     Event::Node(node.into(), NodeEvent::NodePhaseChanged { phase })
 }
 
@@ -39,7 +39,7 @@ fn found(uid: &str) -> Event {
     of_pod(uid, PodEvent::PodFound(Found { verdict, critical: false, owner: None, volumes: Vec::new() }))
 }
 
-fn numbered(events: impl IntoIterator<Item = Event>) -> Vec<Recorded> {
+pub fn numbered(events: impl IntoIterator<Item = Event>) -> Vec<Recorded> {
     let record = |(seq, event)| Recorded { seq, time: Timestamp::UNIX_EPOCH, actor: Actor::ebbtide(), event };
     (1..).zip(events).map(record).collect()
 }

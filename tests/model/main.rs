@@ -1,10 +1,11 @@
-//! Tests that need no service: the parsers, the fold, the layering and the OpenAPI document.
+//! Tests that need no service: the parsers, the fold, rare races, the layering and the OpenAPI document.
 
 mod amounts;
 mod durations;
 mod history;
 mod layering;
 mod openapi;
+mod races;
 mod selectors;
 
 use proptest::test_runner::{Config, RngSeed};

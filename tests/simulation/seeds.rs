@@ -18,15 +18,7 @@ use crate::{
 };
 
 const USUAL_SEEDS: Range<u64> = 0..1_000;
-/// Rare seeds that once failed. They keep their meaning only while the engine and the model draw the same dice.
-const RARE_SEEDS: [u64; 8] = [26108, 29921, 30188, 57439, 63314, 80889, 90381, 96219];
 const MOST_FAILURES: usize = 30;
-
-#[test]
-fn rare_races_break_no_promise() {
-    let violations: Vec<_> = RARE_SEEDS.iter().filter_map(|seed| Some((seed, run(*seed, false).violation?))).collect();
-    assert_eq!(violations, []);
-}
 
 #[test]
 fn every_promise_holds_whatever_goes_wrong() {
