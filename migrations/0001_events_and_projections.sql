@@ -79,6 +79,8 @@ CREATE TABLE drains (
     concerns        json NOT NULL,
     UNIQUE (requester, idempotency_key)
 ) WITH (fillfactor = 50);
+-- Compressing what the next commit rewrites would take a sixth of Postgres's time. The same holds for a node's view.
+ALTER TABLE drains ALTER concerns SET STORAGE EXTERNAL;
 CREATE INDEX drains_open ON drains (cluster) WHERE open;
 
 CREATE TABLE drain_nodes (
@@ -90,7 +92,7 @@ CREATE TABLE drain_nodes (
     view  json NOT NULL,
     PRIMARY KEY (drain, slot),
     UNIQUE (name, drain)
-) WITH (fillfactor = 70);
+) WITH (fillfactor = 70, toast_tuple_target = 8160);
 
 CREATE TABLE drain_pods (
     drain uuid NOT NULL,

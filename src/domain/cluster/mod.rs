@@ -1,11 +1,13 @@
 //! The cluster as the domain sees it: small copies of Kubernetes objects, and an indexed observation of them.
 
+mod group;
 mod index;
 mod node;
 mod objects;
 mod observation;
 mod pod;
 
+pub use group::Group;
 pub use node::*;
 pub use objects::*;
 pub use observation::*;

@@ -3,7 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use super::{
-    Attachment, Budget, Kind, Node, Object, OwnerKind, Pod, Route, Volume, VolumeClaim, Workload, index::Index,
+    Attachment, Budget, Group, Kind, Node, Object, OwnerKind, Pod, Route, Volume, VolumeClaim, Workload, group::enrol,
+    index::Index,
 };
 use crate::domain::{
     detachment::HASH_LABEL,
@@ -32,16 +33,7 @@ pub struct Touched {
     pub surroundings: bool,
 }
 
-/// The live pods of one controller or one budget.
-#[derive(Debug, Default)]
-pub struct Group {
-    pub ready: BTreeSet<Uid>,
-    pub unready: BTreeSet<Uid>,
-    /// Those of either set that are detached.
-    pub detached: BTreeSet<Uid>,
-}
-
-static NO_PODS: Group = Group { ready: BTreeSet::new(), unready: BTreeSet::new(), detached: BTreeSet::new() };
+static NO_PODS: Group = Group::EMPTY;
 
 #[derive(Debug, Default)]
 pub struct Observation {
@@ -360,22 +352,4 @@ fn point<K: Ord>(names: &mut BTreeMap<K, Uid>, name: K, uid: &Uid, present: bool
 
 fn selects(budget: &Budget, pod: &Pod) -> bool {
     budget.selector.as_ref().is_some_and(|selector| selector.matches(&pod.labels))
-}
-
-fn enrol(groups: &mut HashMap<Uid, Group>, key: &Uid, pod: &Pod, present: bool) {
-    if !pod.is_live() {
-        return;
-    }
-    let group = groups.entry(key.clone()).or_default();
-    if present && pod.detached().is_some() {
-        group.detached.insert(pod.id.uid.clone());
-    } else {
-        group.detached.remove(&pod.id.uid);
-    }
-    let members = if pod.is_serving() { &mut group.ready } else { &mut group.unready };
-    if present {
-        members.insert(pod.id.uid.clone());
-    } else if members.remove(&pod.id.uid) && group.ready.is_empty() && group.unready.is_empty() {
-        groups.remove(key);
-    }
 }

@@ -36,8 +36,9 @@ pub enum Gate {
     ShutUntil(Timestamp),
 }
 
+/// Boxed, since each of thousands of queued nodes has just one, in a tree node with room for eleven.
 #[derive(Debug, Default)]
-pub struct Attempts(BTreeMap<(Uid, Verb), Attempt>);
+pub struct Attempts(BTreeMap<(Uid, Verb), Box<Attempt>>);
 
 impl Attempts {
     pub fn sent(&mut self, subject: &Uid, verb: Verb, basis: Basis) {
@@ -129,6 +130,6 @@ impl Attempts {
     }
 
     fn get(&self, subject: &Uid, verb: Verb) -> Option<&Attempt> {
-        self.0.get(&(subject.clone(), verb))
+        self.0.get(&(subject.clone(), verb)).map(Box::as_ref)
     }
 }

@@ -151,6 +151,10 @@ impl Visit<'_> {
         self.record(NodeEvent::NodePhaseChanged { phase });
         self.outlook.queueing.clear();
         self.outlook.waits.clear();
+        // Else the alarm of its timeout would keep its memo for as long.
+        if phase == NodePhase::Done {
+            self.wake_at(self.now);
+        }
     }
 
     pub fn warn(&mut self, code: WarningCode, message: String) {
