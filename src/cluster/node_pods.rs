@@ -12,7 +12,7 @@ use std::{
 use futures::{FutureExt, TryStreamExt, future::select_ok};
 use tokio::{sync::Semaphore, time::sleep};
 
-use super::{Kubernetes, convert::path};
+use super::{Kubernetes, answer, convert::path, read::PAGE_TIMEOUT};
 use crate::{
     domain::{
         cluster::{Kind, Object},
@@ -53,7 +53,9 @@ pub async fn list(cluster: &Kubernetes, node: &NodeName) -> Result<Vec<Object>, 
         let _turn = cluster.scans.turn.acquire().await;
         scan.await
     };
-    Ok(select_ok([cached(cluster, &fields).boxed(), late_scan.boxed()]).await?.0)
+    // The wait for a turn counts too: a drain cannot pause or end while this call is under way.
+    let first = select_ok([cached(cluster, &fields).boxed(), late_scan.boxed()]);
+    Ok(answer::within(PAGE_TIMEOUT, first.map(Ok)).await??.0)
 }
 
 async fn cached(cluster: &Kubernetes, fields: &str) -> Result<Vec<Object>, ClusterError> {

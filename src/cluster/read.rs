@@ -21,7 +21,7 @@ use crate::{
 };
 
 const PAGE_SIZE: &str = "250";
-const PAGE_TIMEOUT: Duration = Duration::from_secs(25);
+pub const PAGE_TIMEOUT: Duration = Duration::from_secs(25);
 
 pub type Query<'a> = [(&'a str, &'a str)];
 

@@ -4,6 +4,7 @@ mod commands;
 mod executor;
 mod herald;
 mod lease;
+mod observer;
 pub mod ports;
 mod survey;
 mod worker;

@@ -2,7 +2,6 @@
 
 use std::{collections::BTreeSet, mem::take, time::Duration};
 
-use futures::StreamExt;
 use tokio::{
     select,
     sync::{mpsc, watch},
@@ -16,12 +15,13 @@ use super::{
     executor::Executor,
     herald::Herald,
     lease::Tenure,
+    observer::observe,
     ports::{Commit, Lease, StoreError},
 };
 use crate::domain::{
     self,
     bulletin::bulletins,
-    cluster::{Change, Kind, Observation},
+    cluster::{Change, Observation},
     drain::{Drain, ImpossibleHistory},
     names::DrainId,
     planner::{Batch, Planner, Step},
@@ -41,8 +41,6 @@ pub struct Worker {
     site: Site,
     lease: Lease,
     tenure: Tenure,
-    /// False while a watch is broken.
-    sight: watch::Sender<bool>,
     planner: Planner,
     /// The steps that are not committed yet, and when they are due.
     gathered: Step,
@@ -75,12 +73,11 @@ impl Worker {
             orders: site.engine.store.orders(),
             next_poll: Instant::now(),
             strangers: BTreeSet::new(),
-            _watcher: AbortOnDropHandle::new(tokio::spawn(observe(site.clone(), sender).in_current_span())),
+            _watcher: AbortOnDropHandle::new(tokio::spawn(observe(site.clone(), sender, sight).in_current_span())),
             changes,
             site,
             lease,
             tenure,
-            sight,
         }
     }
 
@@ -98,7 +95,10 @@ impl Worker {
                 Ok(Commit::Conflict) if conflicts >= MOST_CONFLICTS => return,
                 Ok(Commit::Conflict) => (self.next_poll, conflicts) = (Instant::now(), conflicts + 1),
                 Ok(Commit::Done) => {
-                    (complained, conflicts) = (false, 0);
+                    // A turn that only gathered says nothing of the store.
+                    if self.gathered.is_empty() {
+                        (complained, conflicts) = (false, 0);
+                    }
                     self.wait_for_news().await;
                 }
                 Err(error) => {
@@ -206,7 +206,6 @@ impl Worker {
         }
         listed.into_iter().for_each(|id| self.planner.close_if_idle(id));
         METRICS.lease(&self.site.name, true, self.planner.seen().is_current());
-        self.sight.send_replace(self.planner.seen().problem().is_none());
         self.next_poll = Instant::now() + POLL;
         Ok(())
     }
@@ -242,25 +241,6 @@ impl From<ImpossibleHistory> for StoreError {
 /// A connection that was cut without a word would otherwise hang for good.
 async fn in_time<T>(call: impl Future<Output = Result<T, StoreError>>) -> Result<T, StoreError> {
     timeout(STORE_PATIENCE, call).await.unwrap_or_else(|_| Err(StoreError::Unavailable("it did not answer".into())))
-}
-
-/// Feeds the worker with the cluster's changes, once it is known to be the right cluster.
-async fn observe(site: Site, sender: mpsc::Sender<Change>) {
-    let mut pause = RETRY;
-    while let Err(error) = site.verify().await {
-        if pause == RETRY {
-            warn!(%error, "the cluster cannot be read");
-        }
-        let _ = sender.send(Change::Broken(Kind::Node, error.to_string())).await;
-        sleep(pause).await;
-        pause = (pause * 2).min(2 * POLL);
-    }
-    let mut changes = site.cluster.watch();
-    while let Some(change) = changes.next().await {
-        if sender.send(change).await.is_err() {
-            return;
-        }
-    }
 }
 
 fn log(Batch { before, after, .. }: &Batch) {
