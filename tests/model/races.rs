@@ -5,20 +5,21 @@ use ebbtide::domain::{
     blocker::{Blockers, Cause},
     call::{Action, Answer, Call, Inspection, Operation},
     capacity::Placeholder,
-    cluster::{Budget, Change, Kind, Node, Object, Owner, OwnerKind, Pod, PodPhase, Workload},
+    cluster::{Budget, Change, Kind, Node, Object, Owner, OwnerKind, Pod, PodPhase, Toleration, Workload},
     detachment::{Detachment, Note, Stage},
     drain::{Drain, NodePhase, NodeSet},
     duration::Duration,
-    event::{DrainEvent, Event, Found, NodeEvent, PodEvent, Requested, Target},
+    event::{DrainEvent, Event, Found, NodeEvent, PodEvent, Recorded, Requested, Target},
     ledger::{Clearance, Ledger},
     marks::Marks,
-    names::PodRef,
+    names::{DrainId, PodRef},
     planner::{Planner, Step},
-    request::PodAction,
+    request::{OnTimeout, PodAction},
     rules::{PodReason, Verdict},
     selector::Selector,
 };
 use jiff::Timestamp;
+use serde_json::{from_value, json};
 
 use crate::history::{ID, entered, numbered, started};
 
@@ -27,8 +28,9 @@ fn at(second: i64) -> Timestamp {
 }
 
 fn drain(nodes: &[&str], events: impl IntoIterator<Item = Event>) -> Drain {
+    let request = from_value(json!({"nodes": nodes})).unwrap();
     let nodes = nodes.iter().map(|&name| Target { name: name.into(), uid: name.into(), domain: None }).collect();
-    let requested = Requested { cluster: "default".into(), request: Default::default(), nodes, idempotency: None };
+    let requested = Requested { cluster: "default".into(), request, nodes, idempotency: None };
     let first = [Event::Drain(DrainEvent::DrainRequested(Box::new(requested))), started()];
     Drain::replay(ID, None, &numbered(first.into_iter().chain(events))).unwrap().unwrap()
 }
@@ -54,7 +56,7 @@ fn owner(kind: OwnerKind, name: &str) -> Owner {
 
 fn put_workload(id: &Owner, owner: Option<&Owner>, replicas: usize) -> Change {
     let (id, owner, namespace) = (id.clone(), owner.cloned(), "shop".into());
-    let (node, hash, failure, min_ready) = (None, None, None, Duration::ZERO);
+    let (node, hash, failure, min_ready) = (None, Some("1".into()), None, Duration::ZERO);
     let workload = Workload { id, namespace, owner, replicas, node, max_surge: 0, min_ready, hash, failure };
     Change::Put(Kind::StatefulSet, Object::Workload(Box::new(workload)))
 }
@@ -175,4 +177,56 @@ fn a_placeholder_that_turns_up_after_its_drains_end_is_deleted() {
     assert!(
         matches!(&calls[..], [Call { action: Action::Change(Operation::Discard { placeholder }), .. }] if *placeholder == late.id)
     );
+}
+
+#[test]
+fn a_pod_is_not_handed_back_while_its_eviction_may_still_land() {
+    let (web, set) = (owner(OwnerKind::Deployment, "web"), owner(OwnerKind::ReplicaSet, "web-1"));
+    let note = Note { drain: ID, hash: "1".into(), replicas: 1, serving: 1 };
+    let old =
+        Pod { detachment: Some(Box::new(Detachment { note, stage: Stage::Detached })), ..serving("old", &web, "a") };
+    let controllers = [put_workload(&web, None, 1), put_workload(&set, Some(&web), 1)];
+    let mut planner =
+        watching(controllers.into_iter().chain([put_node("a"), put_pod(&old), put_pod(&serving("new", &set, "b"))]));
+    planner.load(drain(&["a"], []));
+    planner.step(at(0));
+    let mut step = planner.step(at(1));
+    assert_eq!(evictions(&step), ["old"]);
+    planner.answer(step.calls.remove(0).ticket, Answer::Unknown("no answer".into()), at(1));
+
+    let cancel = numbered([Event::Drain(DrainEvent::CancelRequested { reason: None })]).remove(0);
+    let seq = planner.drain(ID).unwrap().version + 1;
+    planner.catch_up(ID, &[Recorded { seq, ..cancel }]).unwrap();
+    assert!(planner.step(at(2)).calls.is_empty());
+    let calls = planner.step(at(20)).calls;
+    assert!(matches!(&calls[..], [Call { action: Action::Change(Operation::Offer { .. }), .. }]), "{calls:?}");
+}
+
+#[test]
+fn a_forced_node_deletes_a_pod_that_comes_straight_back_only_once() {
+    let tolerant = |name| Pod {
+        tolerations: [Toleration::default()].into(),
+        ..serving(name, &owner(OwnerKind::Custom, "agent"), "a")
+    };
+    let mut planner = watching([put_node("a"), put_pod(&tolerant("first"))]);
+    let waits = Event::Drain(DrainEvent::RequestChanged(from_value(json!({"pods": {"tolerating": "wait"}})).unwrap()));
+    let forced = Event::Node("a".into(), NodeEvent::NodeTimedOut { action: OnTimeout::Force });
+    planner.load(drain(&["a"], [waits, entered("a", NodePhase::Cordoning), forced]));
+    let deletion = planner.step(at(0)).calls.remove(0);
+    assert!(matches!(deletion.action, Action::Change(Operation::Delete { .. })));
+    planner.answer(deletion.ticket, Answer::Done, at(0));
+
+    planner.observe(put_pod(&tolerant("second")));
+    assert!(planner.step(at(1)).calls.is_empty());
+    assert_eq!(planner.drain(ID).unwrap().progress.pods.left, 1);
+}
+
+#[test]
+fn a_late_cordon_of_a_node_that_was_handed_over_is_taken_off() {
+    let mut planner = watching([put_node("a")]);
+    let handed_over = Event::Node("a".into(), NodeEvent::NodeHandedOver { to: DrainId(uuid::Uuid::max()) });
+    let failed = Event::Drain(DrainEvent::Failed { error: "the timeout passed".into() });
+    planner.load(drain(&["a"], [entered("a", NodePhase::Failed), failed, handed_over]));
+    let Action::Change(Operation::Mark { marks, .. }) = planner.step(at(0)).calls.remove(0).action else { panic!() };
+    assert_eq!(marks, Marks::default());
 }

@@ -112,6 +112,10 @@ impl World {
                     (pod.phase, pod.ready_since) = (PodPhase::Finished, None);
                 }
             });
+            // It has no kubelet to remove it.
+            if cluster.pods[&uid].is_terminating() && cluster.pods[&uid].node.is_none() {
+                cluster.remove_pod(&uid);
+            }
         }
     }
 }

@@ -152,9 +152,11 @@ impl Visit<'_> {
     /// Takes off what a late call or an unfinished clean-up left on a node that has ended.
     pub fn tidy(&mut self, node: &Node) {
         let outcome = match self.state().phase {
+            phase if !phase.has_ended() => return,
+            // Nobody could release it any more.
+            _ if self.state().handed_over_to.is_some() => Outcome::Cancelled,
             NodePhase::Done => return,
             NodePhase::Failed => Outcome::Failed,
-            phase if !phase.has_ended() => return,
             _ => Outcome::Cancelled,
         };
         if node.marks.claimed_by() == Some(self.drain().id) {

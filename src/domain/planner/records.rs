@@ -43,7 +43,10 @@ impl Visit<'_> {
         }
         let Some(record) = self.record_for(&pod.id) else {
             let verdict = match rules.judge(pod, node) {
-                Verdict { action: PodAction::Evict, .. } if rules.comes_back(pod, node) && self.is_successor(pod) => {
+                // Also one that would be waited for: a forced node would delete it, and its successors for good.
+                Verdict { action: PodAction::Evict | PodAction::Wait, .. }
+                    if rules.comes_back(pod, node) && self.is_successor(pod) =>
+                {
                     Verdict::leave(PodReason::Successor)
                 }
                 verdict => verdict,

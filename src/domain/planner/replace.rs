@@ -169,6 +169,10 @@ impl<'a> Visit<'a> {
         if !self.is_stranded(pod, &Detachment { note: note.clone(), stage }) {
             self.hold(pod, Cause::HandingBack {});
         }
+        // The ReplicaSet would delete the replacement, and an eviction that lands after all would take this pod too.
+        if stage == Stage::Detached && self.ledger.is_evicting(&pod.id.uid) {
+            return self.wake_soon();
+        }
         if stage == Stage::Offered || !self.may_patch(pod) {
             return;
         }
@@ -178,9 +182,7 @@ impl<'a> Visit<'a> {
             let deployment =
                 pod.owner.clone().filter(|owner| owner.kind == OwnerKind::Deployment).map(|owner| owner.uid);
             // The drain that is taking the node over must not evict it meanwhile.
-            if !self.ledger.is_evicting(&id.uid) {
-                self.ledger.debit_surge(self.seen, pod, self.rank());
-            }
+            self.ledger.debit_surge(self.seen, pod, self.rank());
             Operation::Offer { pod: id, version, hash: note.hash.clone(), deployment }
         } else {
             Operation::Forget { pod: id, version, deployment: self.seen.workload_of(pod).map(|it| it.id.uid.clone()) }

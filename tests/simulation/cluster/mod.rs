@@ -145,7 +145,7 @@ impl Cluster {
         self.pods.insert(pod.id.uid.clone(), pod);
     }
 
-    fn remove_pod(&mut self, uid: &Uid) {
+    pub fn remove_pod(&mut self, uid: &Uid) {
         self.pods.remove(uid);
         self.steps.remove(uid);
         self.placements.remove(uid);
