@@ -37,7 +37,7 @@ fn retire_pool(program: &Path, scene: &Scene, reserve: bool) -> Result<()> {
     let autoscaler = Autoscaler::start(scene, NODE_DELAY);
 
     let began = Instant::now();
-    server.drain(&json!({"nodes": nodes, "reserve_capacity": reserve})).ends("done");
+    server.drain(&json!({"nodes": nodes, "allow_empty_cluster": true, "reserve_capacity": reserve})).ends("done");
     let drained = seconds(began.elapsed());
     scene.wait_until_whole();
     let (whole, short) = (seconds(began.elapsed()), seconds(scene.time_below("db", PODS)));
