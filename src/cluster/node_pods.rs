@@ -21,7 +21,7 @@ use crate::{
     engine::ports::ClusterError,
 };
 
-/// Up to this many nodes, reading every pod costs less than a further request and the wait for the cache.
+/// Up to this many nodes, a read of every pod is accepted, to spare a further request and the wait for the cache.
 const SMALL_CLUSTER: usize = 50;
 /// The cache learns of a version only when some pod changes, which in a quiet cluster may be never.
 const CACHE_PATIENCE: Duration = Duration::from_millis(250);

@@ -110,7 +110,7 @@ impl Postgres {
                 })
                 .connect_lazy_with(options.clone())
         };
-        // Left to choose, Postgres plans each commit anew, which takes longer than to run it.
+        // Left to choose, Postgres may plan each commit's long statement anew.
         let writers = pool(WRITERS, &options.clone().options([("plan_cache_mode", "force_generic_plan")]));
         let reading = options.clone().options([("statement_timeout", LONGEST_READ.as_millis())]);
         let (readers, searchers) = (pool(READERS, &reading), pool(SEARCHERS, &reading));
