@@ -3,8 +3,10 @@
 use std::{
     any::Any,
     collections::BTreeMap,
+    fs,
     ops::Range,
     panic::catch_unwind,
+    path::PathBuf,
     sync::{
         Mutex,
         atomic::{AtomicU64, Ordering},
@@ -58,12 +60,20 @@ struct Tally {
 
 fn sweep(seeds: &Range<u64>) -> Tally {
     let (next, tally) = (AtomicU64::new(seeds.start), Mutex::new(Tally::default()));
+    // With the traces in files, `diff -r` shows whether a change to the planner has changed its behaviour.
+    let traces = std::env::var_os("TRACES").map(PathBuf::from);
+    if let Some(folder) = &traces {
+        fs::create_dir_all(folder).expect("TRACES names a folder");
+    }
     let work = || {
         for seed in std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed)).take_while(|it| *it < seeds.end) {
-            let report = catch_unwind(|| run(seed, false)).unwrap_or_else(|panic| Report {
+            let report = catch_unwind(|| run(seed, traces.is_some())).unwrap_or_else(|panic| Report {
                 violation: Some((Rule::NoPanic, panic_message(&panic))),
                 ..Report::default()
             });
+            if let Some(folder) = &traces {
+                fs::write(folder.join(seed.to_string()), report.trace.join("\n")).expect("the trace can be written");
+            }
             let mut tally = tally.lock().unwrap();
             tally.runs += 1;
             tally.failures.extend(report.violation.map(|violation| (seed, violation)));
