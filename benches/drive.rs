@@ -9,12 +9,14 @@ use anyhow::{Context, Result, ensure};
 use ebbtide::domain::{
     amount::Amount,
     call::Call,
-    cluster::{Change, Kind},
-    drain::{Drain, DrainState},
-    event::{DrainEvent, Event, Recorded, Requested, Target},
+    drain::{
+        Drain, DrainState,
+        event::{DrainEvent, Event, Recorded, Requested, Target},
+    },
     names::DrainId,
-    planner::{Batch, Planner, Step},
+    reconcile::{Batch, Planner, Step},
     request::DrainRequest,
+    snapshot::{Change, Kind},
 };
 use jiff::{SignedDuration, Timestamp};
 use uuid::Uuid;
@@ -73,7 +75,9 @@ impl Drive {
 
     /// Breaks every watch, and steps after each page of the lists, as a worker would.
     pub fn relist(&mut self) {
-        Kind::ALL.iter().for_each(|kind| self.planner.observe(Change::Broken(*kind, "too old a version".into())));
+        Kind::ALL
+            .iter()
+            .for_each(|kind| self.planner.observe(Change::Broken(*kind, "too old a version".into())));
         let (mut delivered, mut calls) = (0_usize, Vec::new());
         self.world.list(|change| {
             self.planner.observe(change);
@@ -117,7 +121,7 @@ impl Drive {
 
     fn perform(&mut self, calls: Vec<Call>) {
         for call in calls {
-            self.planner.answer(call.ticket, self.world.perform(call.action, self.now), self.now);
+            self.planner.handle_result(call.id, self.world.perform(call.action, self.now), self.now);
         }
         self.deliver();
     }

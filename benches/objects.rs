@@ -1,11 +1,11 @@
 //! The objects of the in-memory cluster. Each is built afresh from a number, and shares no memory with another.
 
 use ebbtide::domain::{
-    cluster::{Budget, Node, Owner, OwnerKind, Pod, PodPhase, Resources, Toleration, Workload},
     detachment::HASH_LABEL,
     duration::Duration,
     names::{Name, NodeName, PodRef, Uid},
     selector::{Labels, Selector},
+    snapshot::{Budget, Node, Owner, OwnerKind, Pod, PodPhase, Resources, Toleration, Workload},
 };
 use jiff::Timestamp;
 use uuid::Uuid;

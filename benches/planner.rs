@@ -16,7 +16,9 @@ pub fn run(sizes: &[usize]) -> Result<()> {
     }
     // A process for each size, since a peak never comes down.
     for nodes in sizes {
-        let status = process::Command::new(env::current_exe()?).args(["planner", &nodes.to_string()]).status()?;
+        let status = process::Command::new(env::current_exe()?)
+            .args(["planner", &nodes.to_string()])
+            .status()?;
         ensure!(status.success(), "the run with {nodes} nodes ended with {status}");
     }
     Ok(())

@@ -25,7 +25,8 @@ pub async fn run(events: u64, rate: u32) -> Result<()> {
     site.finish(&mut original).await?;
     let length = original.drain().version;
     let (began, copies) = (Instant::now(), events.div_ceil(length).max(2) - 1);
-    site.database.query(&format!("SET bench.copies = {copies}; {}", include_str!("copies.sql")))?;
+    site.database
+        .query(&format!("SET bench.copies = {copies}; {}", include_str!("copies.sql")))?;
     site.database.query("VACUUM ANALYZE")?;
     site.database.query("CHECKPOINT")?;
     eprintln!("filled in {:.0?}", began.elapsed());

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use ebbtide::{
-    domain::planner::Batch,
+    domain::reconcile::Batch,
     engine::ports::{Commit, Creation, Lease, Store},
     store,
 };

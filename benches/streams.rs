@@ -50,8 +50,9 @@ async fn follow(site: &Site, replica: &Replica, streams: usize, stalled: usize) 
     }
     let from = drive.drain().version;
     let path = format!("/v1/drains/{}/events?after={from}", drive.id);
-    let batches =
-        (0..COMMITS).map(|_| drive.batch(1)?.context("the drain is too short")).collect::<Result<Vec<_>>>()?;
+    let batches = (0..COMMITS)
+        .map(|_| drive.batch(1)?.context("the drain is too short"))
+        .collect::<Result<Vec<_>>>()?;
     let last = drive.drain().version;
     let open = async |_| replica.get(&path).header("Accept", "text/event-stream").send().await?.error_for_status();
     let opened: Vec<_> = stream::iter(0..streams).map(open).buffer_unordered(16).try_collect().await?;
@@ -97,7 +98,9 @@ async fn stall(replica: &Replica) -> Result<TcpStream> {
     socket.set_recv_buffer_size(4096)?;
     let mut socket = socket.connect(replica.server.port().address()).await?;
     let headers = format!("Host: localhost\r\nAccept: text/event-stream\r\nAuthorization: Bearer {}", Server::TOKEN);
-    socket.write_all(format!("GET /v1/events HTTP/1.1\r\n{headers}\r\n\r\n").as_bytes()).await?;
+    socket
+        .write_all(format!("GET /v1/events HTTP/1.1\r\n{headers}\r\n\r\n").as_bytes())
+        .await?;
     let mut status = [0; 12];
     socket.read_exact(&mut status).await?;
     ensure!(&status == b"HTTP/1.1 200", "a stream was refused");

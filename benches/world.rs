@@ -5,11 +5,11 @@
 use std::collections::{BTreeSet, HashMap, HashSet};
 
 use ebbtide::domain::{
-    call::{Action, Answer, Inspection, Operation},
-    cluster::{Change, Kind, Node, Object, Pod, PodPhase, Version},
-    detachment::{Detachment, HASH_LABEL, Note, Stage},
+    call::{Action, CallResult, Inspection, Operation},
+    detachment::{DetachAnnotation, DetachStage, Detachment, HASH_LABEL},
     marks::Marks,
     names::NodeName,
+    snapshot::{Change, Kind, Node, Object, Pod, PodPhase, Version},
 };
 use jiff::{SignedDuration, Timestamp};
 
@@ -52,7 +52,7 @@ pub struct World {
     replicas: Vec<Replica>,
     marks: Vec<(Marks, u32)>,
     residents: HashMap<NodeName, (usize, Vec<usize>)>,
-    notes: HashMap<usize, Note>,
+    notes: HashMap<usize, DetachAnnotation>,
     due: BTreeSet<(Timestamp, Due)>,
     /// What the watches have not delivered yet.
     pub changes: Vec<Change>,
@@ -85,7 +85,8 @@ impl World {
         let workloads = |which: usize| {
             let apps = self.apps.iter().enumerate();
             let both = apps.map(|(number, app)| objects::workloads(number, app.replicas));
-            both.filter_map(move |both| both.into_iter().nth(which)).map(|it| Object::Workload(Box::new(it)))
+            both.filter_map(move |both| both.into_iter().nth(which))
+                .map(|it| Object::Workload(Box::new(it)))
         };
         for &kind in Kind::ALL {
             let all: Box<dyn Iterator<Item = Object>> = match kind {
@@ -110,12 +111,12 @@ impl World {
         }
     }
 
-    pub fn perform(&mut self, action: Action, now: Timestamp) -> Answer {
+    pub fn perform(&mut self, action: Action, now: Timestamp) -> CallResult {
         match action {
             Action::Inspect(name) => {
                 let (node, residents) = &self.residents[&name];
                 let pods = residents.iter().filter_map(|it| self.old(*it)).chain(daemons(*node)).collect();
-                return Answer::Inspected(Box::new(Inspection { node: Some(self.node(*node)), pods }));
+                return CallResult::Inspected(Box::new(Inspection { node: Some(self.node(*node)), pods }));
             }
             Action::Change(Operation::Mark { node, marks }) => {
                 let number = number_in(&node.uid);
@@ -130,7 +131,7 @@ impl World {
             }
             other => panic!("a healthy drain does not ask for {other:?}"),
         }
-        Answer::Done
+        CallResult::Done
     }
 
     pub fn next_due(&self) -> Option<Timestamp> {
@@ -160,16 +161,16 @@ impl World {
         self.replicas.iter().all(|replica| replica.old == Life::Absent)
     }
 
-    fn evict(&mut self, number: usize, now: Timestamp) -> Answer {
-        let Replica { app, old: Life::Serving, .. } = self.replicas[number] else { return Answer::Gone };
+    fn evict(&mut self, number: usize, now: Timestamp) -> CallResult {
+        let Replica { app, old: Life::Serving, .. } = self.replicas[number] else { return CallResult::Gone };
         if matches!(self.budget(app), Some(Object::Budget(budget)) if budget.allowed == 0) {
-            return Answer::NoAllowance("Cannot evict pod as it would violate the pod's disruption budget.".into());
+            return CallResult::NoAllowance("Cannot evict pod as it would violate the pod's disruption budget.".into());
         }
         self.replicas[number].old = Life::Stopping(now + SignedDuration::from_secs(30));
         self.due.insert((now + a_few_seconds(Sort::Pod, number), Due::Stopped(number)));
         self.replace(number, now);
         self.recount(app, -1);
-        Answer::Done
+        CallResult::Done
     }
 
     /// The pod has left its ReplicaSet, which starts another unless it has done so already.
@@ -211,7 +212,7 @@ impl World {
         pod.version = version(replica.version);
         if let Some(note) = self.notes.get(&number).cloned() {
             (pod.labels, pod.owner) = (pod.labels.without(HASH_LABEL), Some(objects::deployment(replica.app)));
-            pod.detachment = Some(Box::new(Detachment { note, stage: Stage::Detached }));
+            pod.detachment = Some(Box::new(Detachment { note, stage: DetachStage::Detached }));
         }
         Some(pod)
     }

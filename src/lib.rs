@@ -4,14 +4,15 @@ pub mod api;
 pub mod app;
 pub mod cli;
 pub mod client;
-pub mod cluster;
 pub mod dashboard;
-pub mod domain;
 pub mod engine;
+pub mod kubernetes;
 pub mod metrics;
 pub mod store;
 pub mod webhooks;
 pub mod wire;
+
+pub use ebbtide_domain as domain;
 
 /// Every run tries the same cases, so a failure repeats without a file of regressions.
 #[cfg(test)]

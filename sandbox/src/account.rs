@@ -1,9 +1,6 @@
 //! Who a drainer is to the API server, and what the audit log says that it did.
 
-use std::fs;
-use std::net::SocketAddr;
-use std::path::PathBuf;
-use std::sync::Arc;
+use std::{fs, net::SocketAddr, path::PathBuf, sync::Arc};
 
 use jiff::Timestamp;
 use serde_json::{Value, json};
@@ -112,7 +109,8 @@ impl Account {
         });
         let spec =
             json!({"priorityLevelConfiguration": {"name": self.name}, "matchingPrecedence": 100, "rules": [rule]});
-        api.post(&format!("{group}/flowschemas"), &json!({"metadata": {"name": self.name}, "spec": spec})).ok();
+        api.post(&format!("{group}/flowschemas"), &json!({"metadata": {"name": self.name}, "spec": spec}))
+            .ok();
         wait::until("the limit is in force", || {
             api.get(&format!("{group}/flowschemas/{}", self.name)).ok()["status"]["conditions"][0]["status"] == "False"
         });
@@ -124,8 +122,10 @@ impl Account {
         let user = format!("\"username\":\"{}\"", self.user());
         let log = String::from_utf8_lossy(&log);
         // The last line may be half written.
-        let entries =
-            log.lines().filter(|line| line.contains(&user)).filter_map(|line| serde_json::from_str(line).ok());
+        let entries = log
+            .lines()
+            .filter(|line| line.contains(&user))
+            .filter_map(|line| serde_json::from_str(line).ok());
         entries.map(|entry| Request::from_audit(&entry)).collect()
     }
 

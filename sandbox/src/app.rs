@@ -1,8 +1,10 @@
 use serde_json::{Value, json};
 
-use crate::Node;
-use crate::kubelets::{NEVER_READY, START_TIME, STOP_TIME};
-use crate::scene::SCENE_LABEL;
+use crate::{
+    Node,
+    kubelets::{NEVER_READY, START_TIME, STOP_TIME},
+    scene::SCENE_LABEL,
+};
 
 #[derive(Clone, Copy)]
 enum Kind {

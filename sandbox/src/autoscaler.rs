@@ -1,15 +1,18 @@
 //! A stand-in node autoscaler, for pods that each need a node of their own.
 
-use std::collections::VecDeque;
-use std::sync::mpsc::{RecvTimeoutError, Sender, channel};
-use std::sync::{Arc, Mutex};
-use std::thread::{self, JoinHandle};
-use std::time::{Duration, Instant};
+use std::{
+    collections::VecDeque,
+    sync::{
+        Arc, Mutex,
+        mpsc::{RecvTimeoutError, Sender, channel},
+    },
+    thread::{self, JoinHandle},
+    time::{Duration, Instant},
+};
 
 use serde_json::{Value, json};
 
-use crate::scene::SCENE_LABEL;
-use crate::{Client, Node, Scene};
+use crate::{Client, Node, Scene, scene::SCENE_LABEL};
 
 const SCAN_INTERVAL: Duration = Duration::from_millis(200);
 

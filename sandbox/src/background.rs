@@ -2,11 +2,18 @@
 
 use std::sync::LazyLock;
 
-use tokio::runtime::{Builder, Runtime};
-use tokio::task::AbortHandle;
+use tokio::{
+    runtime::{Builder, Runtime},
+    task::AbortHandle,
+};
 
 static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| {
-    Builder::new_multi_thread().worker_threads(2).thread_name("sandbox").enable_all().build().expect("a runtime")
+    Builder::new_multi_thread()
+        .worker_threads(2)
+        .thread_name("sandbox")
+        .enable_all()
+        .build()
+        .expect("a runtime")
 });
 
 /// Work that goes on until this is dropped.

@@ -1,7 +1,6 @@
 //! The Helm chart of this repository.
 
-use std::process::Command;
-use std::sync::LazyLock;
+use std::{process::Command, sync::LazyLock};
 
 use anyhow::Result;
 use serde_json::Value;
@@ -26,7 +25,12 @@ pub fn install(cluster: &Cluster, values: &Value) -> Result<()> {
 pub fn rules() -> &'static [Value] {
     static RULES: LazyLock<Result<Vec<Value>>> = LazyLock::new(|| {
         let objects: Vec<Value> = serde_saphyr::from_multiple(&tools::run(&mut helm("template")?)?)?;
-        Ok(objects.iter().filter_map(|object| object["rules"].as_array()).flatten().cloned().collect())
+        Ok(objects
+            .iter()
+            .filter_map(|object| object["rules"].as_array())
+            .flatten()
+            .cloned()
+            .collect())
     });
     RULES.as_ref().unwrap_or_else(|error| panic!("the chart cannot be rendered: {error:#}"))
 }

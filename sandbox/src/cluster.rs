@@ -1,14 +1,14 @@
-use std::net::SocketAddr;
-use std::path::PathBuf;
-use std::sync::Arc;
+use std::{net::SocketAddr, path::PathBuf, sync::Arc};
 
 use anyhow::Result;
 use nix::sys::signal::Signal;
 use serde_json::json;
 
-use crate::control_plane::{ControlPlane, Site};
-use crate::kubelets::Kubelets;
-use crate::{Client, account};
+use crate::{
+    Client, account,
+    control_plane::{ControlPlane, Site},
+    kubelets::Kubelets,
+};
 
 /// A real control plane whose nodes are run by stand-in kubelets.
 pub struct Cluster {

@@ -1,16 +1,12 @@
 //! The four processes of a Kubernetes control plane.
 
-use std::fs;
-use std::net::SocketAddr;
-use std::path::PathBuf;
-use std::sync::Mutex;
+use std::{fs, net::SocketAddr, path::PathBuf, sync::Mutex};
 
 use anyhow::Result;
 use nix::sys::signal::Signal;
 use serde_json::json;
 
-use crate::account::AUDITED_GROUP;
-use crate::{Client, Folder, Port, Process, tools};
+use crate::{Client, Folder, Port, Process, account::AUDITED_GROUP, tools};
 
 const ADMIN_TOKEN: &str = "sandbox-cluster-admin";
 
@@ -59,7 +55,10 @@ impl ControlPlane {
 
     pub fn wait_for_controllers(&self) -> Result<()> {
         let their_first_work = "/api/v1/namespaces/default/serviceaccounts/default";
-        self.controller_manager.lock().unwrap().wait_until_ready(|| self.admin.get(their_first_work).succeeds())
+        self.controller_manager
+            .lock()
+            .unwrap()
+            .wait_until_ready(|| self.admin.get(their_first_work).succeeds())
     }
 
     pub fn signal_controllers(&self, signal: Signal) {

@@ -1,8 +1,10 @@
 //! A web shop on six old nodes, which Ebbtide moves to six new ones.
 
-use std::env;
-use std::path::PathBuf;
-use std::time::{Duration, Instant};
+use std::{
+    env,
+    path::PathBuf,
+    time::{Duration, Instant},
+};
 
 use anyhow::{Result, ensure};
 use ebbtide_sandbox::{Account, App, Cluster, Process, Scene, Server, Signal, tools, wait};

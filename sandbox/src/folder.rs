@@ -1,7 +1,9 @@
-use std::fs::{self, Permissions};
-use std::os::unix::fs::PermissionsExt;
-use std::path::{Path, PathBuf};
-use std::process::Stdio;
+use std::{
+    fs::{self, Permissions},
+    os::unix::fs::PermissionsExt,
+    path::{Path, PathBuf},
+    process::Stdio,
+};
 
 use anyhow::{Context, Result};
 
@@ -18,7 +20,10 @@ pub struct Folder {
 impl Folder {
     pub fn new(purpose: &str) -> Result<Self> {
         let prefix = format!("ebbtide-sandbox-{purpose}-");
-        let folder = tempfile::Builder::new().prefix(&prefix).permissions(Permissions::from_mode(0o700)).tempdir();
+        let folder = tempfile::Builder::new()
+            .prefix(&prefix)
+            .permissions(Permissions::from_mode(0o700))
+            .tempdir();
         let folder = folder.context("could not make a temporary folder")?;
         let janitor = Guard::start(include_str!("janitor.sh"), folder.path(), Stdio::null())?;
         Ok(Self { path: folder.keep(), janitor })

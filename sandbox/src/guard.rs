@@ -1,7 +1,9 @@
-use std::ffi::OsStr;
-use std::io::{PipeWriter, pipe};
-use std::os::unix::process::CommandExt;
-use std::process::{Child, Command, Stdio};
+use std::{
+    ffi::OsStr,
+    io::{PipeWriter, pipe},
+    os::unix::process::CommandExt,
+    process::{Child, Command, Stdio},
+};
 
 use anyhow::{Context, Result};
 
@@ -25,9 +27,17 @@ impl Guard {
     pub fn start(script: &str, argument: impl AsRef<OsStr>, output: Stdio) -> Result<Self> {
         let (reader, input) = pipe()?;
         let mut shell = Command::new("/bin/sh");
-        shell.args(["-c", script, "ebbtide-sandbox"]).arg(argument).current_dir("/").process_group(0);
-        let shell =
-            shell.stdin(reader).stdout(output).stderr(Stdio::null()).spawn().context("could not run /bin/sh")?;
+        shell
+            .args(["-c", script, "ebbtide-sandbox"])
+            .arg(argument)
+            .current_dir("/")
+            .process_group(0);
+        let shell = shell
+            .stdin(reader)
+            .stdout(output)
+            .stderr(Stdio::null())
+            .spawn()
+            .context("could not run /bin/sh")?;
         Ok(Self { input, shell: Reaped(shell) })
     }
 

@@ -1,16 +1,22 @@
 //! A small JSON client, for the Kubernetes API and for Ebbtide's.
 
-use std::sync::Arc;
-use std::sync::mpsc::{Receiver, RecvTimeoutError, channel};
+use std::sync::{
+    Arc,
+    mpsc::{Receiver, RecvTimeoutError, channel},
+};
 
 use anyhow::Result;
-use reqwest::header::{CONTENT_TYPE, HeaderMap};
-use reqwest::{Certificate, Method, RequestBuilder, Response};
+use reqwest::{
+    Certificate, Method, RequestBuilder, Response,
+    header::{CONTENT_TYPE, HeaderMap},
+};
 use rustls::crypto::CryptoProvider;
 use serde_json::Value;
 
-use crate::background::{Task, block_on};
-use crate::wait::PATIENCE;
+use crate::{
+    background::{Task, block_on},
+    wait::PATIENCE,
+};
 
 /// The program's provider. Installs one if there is none, which reqwest needs.
 pub(crate) fn crypto_provider() -> Arc<CryptoProvider> {

@@ -1,21 +1,27 @@
 //! Stand-in kubelets for every node. They run no containers, and report for each pod what a kubelet would:
 //! Running and Ready after its start time; once it is deleted, Succeeded after its stop time, and then its removal.
 
-use std::collections::{HashMap, HashSet};
-use std::sync::{Arc, Mutex, MutexGuard};
-use std::time::Duration;
+use std::{
+    collections::{HashMap, HashSet},
+    sync::{Arc, Mutex, MutexGuard},
+    time::Duration,
+};
 
 use anyhow::{Context, Result, ensure};
 use jiff::{SignedDuration, Timestamp};
 use reqwest::Method;
 use serde_json::{Value, json};
-use tokio::sync::{Semaphore, oneshot, watch};
-use tokio::task::JoinSet;
-use tokio::time::sleep;
+use tokio::{
+    sync::{Semaphore, oneshot, watch},
+    task::JoinSet,
+    time::sleep,
+};
 
-use crate::background::Task;
-use crate::record::{Presence, Record, uid_of};
-use crate::{Call, Client, PodLife};
+use crate::{
+    Call, Client, PodLife,
+    background::Task,
+    record::{Presence, Record, uid_of},
+};
 
 /// Pod annotations with a duration: until the pod is Ready, and until it exits once it is told to.
 pub const START_TIME: &str = "sandbox/start-time";
@@ -96,8 +102,13 @@ impl Follower {
             self.observe(pod.clone(), Presence::Exists);
         }
         let version = pods["metadata"]["resourceVersion"].as_str().context("no version")?;
-        let mut changes =
-            self.shared.api.get("/api/v1/pods?watch=true").query("resourceVersion", version).open().await?;
+        let mut changes = self
+            .shared
+            .api
+            .get("/api/v1/pods?watch=true")
+            .query("resourceVersion", version)
+            .open()
+            .await?;
         while let Some(line) = changes.next().await {
             let mut change: Value = serde_json::from_str(&line)?;
             ensure!(change["type"] != "ERROR", "the watch has expired");
@@ -172,7 +183,10 @@ impl Worker {
     }
 
     fn pace(&self, key: &str) -> Duration {
-        self.annotation(key).and_then(|text| text.parse::<SignedDuration>().ok()).unwrap_or_default().unsigned_abs()
+        self.annotation(key)
+            .and_then(|text| text.parse::<SignedDuration>().ok())
+            .unwrap_or_default()
+            .unsigned_abs()
     }
 
     async fn pass(&self, hold: Hold) {
@@ -214,6 +228,7 @@ impl Report {
             status["startTime"] = json!(now);
         }
         let patch = json!({"metadata": {"uid": pod.uid}, "status": status}).to_string();
-        api.call(Method::PATCH, &format!("{}/status", pod.path())).body("application/strategic-merge-patch+json", patch)
+        api.call(Method::PATCH, &format!("{}/status", pod.path()))
+            .body("application/strategic-merge-patch+json", patch)
     }
 }

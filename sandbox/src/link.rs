@@ -1,14 +1,23 @@
-use std::net::SocketAddr;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::{
+    net::SocketAddr,
+    sync::{
+        Arc,
+        atomic::{AtomicUsize, Ordering},
+    },
+};
 
 use anyhow::Result;
-use tokio::io::copy_bidirectional;
-use tokio::net::{TcpListener, TcpStream};
-use tokio::sync::watch;
+use tokio::{
+    io::copy_bidirectional,
+    net::{TcpListener, TcpStream},
+    sync::watch,
+};
 
-use crate::background::{Task, block_on};
-use crate::{Port, wait};
+use crate::{
+    Port,
+    background::{Task, block_on},
+    wait,
+};
 
 #[derive(Clone, Copy, PartialEq)]
 enum State {

@@ -4,8 +4,7 @@ mod bench;
 mod demo;
 mod soak;
 
-use std::env;
-use std::process::ExitCode;
+use std::{env, process::ExitCode};
 
 use anyhow::{Result, ensure};
 use clap::Parser;

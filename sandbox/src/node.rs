@@ -1,9 +1,7 @@
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use crate::app::merge;
-use crate::scene::SCENE_LABEL;
-use crate::{Client, wait};
+use crate::{Client, app::merge, scene::SCENE_LABEL, wait};
 
 #[derive(Clone)]
 pub struct Node {
@@ -93,7 +91,11 @@ impl Node {
 
     /// The names of its pods in order, by a fresh read.
     pub fn pods(&self) -> Vec<String> {
-        let list = self.api.get("/api/v1/pods").query("fieldSelector", &format!("spec.nodeName={}", self.name)).ok();
+        let list = self
+            .api
+            .get("/api/v1/pods")
+            .query("fieldSelector", &format!("spec.nodeName={}", self.name))
+            .ok();
         let pods = list["items"].as_array().into_iter().flatten();
         let mut names: Vec<_> = pods.filter_map(|pod| pod["metadata"]["name"].as_str().map(str::to_owned)).collect();
         names.sort();

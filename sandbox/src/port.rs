@@ -1,7 +1,9 @@
-use std::fmt;
-use std::net::{Ipv4Addr, SocketAddr, UdpSocket};
-use std::ops::Range;
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::{
+    fmt,
+    net::{Ipv4Addr, SocketAddr, UdpSocket},
+    ops::Range,
+    sync::atomic::{AtomicUsize, Ordering},
+};
 
 use anyhow::{Context, Result};
 use tokio::net::TcpSocket;

@@ -1,11 +1,15 @@
-use std::net::SocketAddr;
-use std::os::unix::process::CommandExt;
-use std::process::Command;
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::{
+    net::SocketAddr,
+    os::unix::process::CommandExt,
+    process::Command,
+    sync::atomic::{AtomicUsize, Ordering},
+};
 
 use anyhow::{Context, Result};
-use nix::sys::signal::Signal;
-use nix::unistd::{User, chown, geteuid};
+use nix::{
+    sys::signal::Signal,
+    unistd::{User, chown, geteuid},
+};
 
 use crate::{Folder, Port, Process, tools};
 

@@ -1,16 +1,19 @@
-use std::fs::{self, File};
-use std::io::Write;
-use std::os::unix::process::CommandExt;
-use std::path::PathBuf;
-use std::process::{Child, Command, ExitStatus, Stdio};
-use std::time::Duration;
+use std::{
+    fs::{self, File},
+    io::Write,
+    os::unix::process::CommandExt,
+    path::PathBuf,
+    process::{Child, Command, ExitStatus, Stdio},
+    time::Duration,
+};
 
 use anyhow::{Context, Result, bail};
-use nix::sys::signal::{Signal, kill};
-use nix::unistd::Pid;
+use nix::{
+    sys::signal::{Signal, kill},
+    unistd::Pid,
+};
 
-use crate::guard::Guard;
-use crate::{Folder, wait};
+use crate::{Folder, guard::Guard, wait};
 
 /// A child process that ends, with all that it started, when it is dropped or the program ends.
 pub struct Process {
@@ -34,7 +37,9 @@ impl Process {
         let signal = stop.as_str().trim_start_matches("SIG");
         let mut watchdog = Guard::start(include_str!("watchdog.sh"), signal, folder.lease()?)?;
         command.stdin(Stdio::null()).process_group(watchdog.group());
-        let child = command.spawn().with_context(|| format!("could not run {}", command.get_program().display()))?;
+        let child = command
+            .spawn()
+            .with_context(|| format!("could not run {}", command.get_program().display()))?;
         writeln!(watchdog.input, "{}", child.id())?;
         Ok(Self { name: name.to_owned(), child, stop, log: log_path(name, folder), _watchdog: watchdog })
     }

@@ -1,7 +1,9 @@
 //! What one watch saw of every pod. Its times therefore have the order in which the API server stored the changes.
 
-use std::collections::HashMap;
-use std::time::{Duration, Instant};
+use std::{
+    collections::HashMap,
+    time::{Duration, Instant},
+};
 
 use serde_json::Value;
 

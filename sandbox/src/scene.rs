@@ -1,12 +1,17 @@
-use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex};
-use std::time::{Duration, Instant};
+use std::{
+    collections::BTreeMap,
+    sync::{Arc, Mutex},
+    time::{Duration, Instant},
+};
 
 use serde_json::{Value, json};
 
-use crate::app::merge;
-use crate::kubelets::{NEVER_READY, Report};
-use crate::{App, Client, Cluster, Hold, Node, PodLife, wait};
+use crate::{
+    App, Client, Cluster, Hold, Node, PodLife,
+    app::merge,
+    kubelets::{NEVER_READY, Report},
+    wait,
+};
 
 pub(crate) const SCENE_LABEL: &str = "sandbox/scene";
 
@@ -90,7 +95,10 @@ impl Scene {
             });
             let is_unready = |pod: &PodLife| pod.object["metadata"]["annotations"][NEVER_READY].is_string();
             let replicas = if self.pods(&app.name).iter().any(is_unready) { 0 } else { replicas };
-            self.apps.lock().unwrap().insert(app.name.clone(), Running { replicas, since: Instant::now() });
+            self.apps
+                .lock()
+                .unwrap()
+                .insert(app.name.clone(), Running { replicas, since: Instant::now() });
         }
     }
 
@@ -100,7 +108,9 @@ impl Scene {
         if fields.get("selector").is_none() {
             merge(&mut fields, json!({"selector": {"matchLabels": {"app": app}}}));
         }
-        self.api().post(&self.budgets(), &json!({"metadata": {"name": name}, "spec": fields})).ok();
+        self.api()
+            .post(&self.budgets(), &json!({"metadata": {"name": name}, "spec": fields}))
+            .ok();
         wait::until(&format!("the budget {name} has a status"), || {
             let status = self.api().get(&self.budget_path(name)).ok()["status"].take();
             status["conditions"][0]["reason"] == "SyncFailed"
@@ -142,13 +152,17 @@ impl Scene {
     pub fn add_service(&self, name: &str, fields: Value) {
         let mut spec = json!({"ports": [{"port": 80}]});
         merge(&mut spec, fields);
-        self.api().post(&self.path("services"), &json!({"metadata": {"name": name}, "spec": spec})).ok();
+        self.api()
+            .post(&self.path("services"), &json!({"metadata": {"name": name}, "spec": spec}))
+            .ok();
     }
 
     /// Adds a ResourceQuota that admits `count` pods.
     pub fn limit_pods(&self, count: usize) {
         let quotas = self.path("resourcequotas");
-        self.api().post(&quotas, &json!({"metadata": {"name": "pods"}, "spec": {"hard": {"pods": count}}})).ok();
+        self.api()
+            .post(&quotas, &json!({"metadata": {"name": "pods"}, "spec": {"hard": {"pods": count}}}))
+            .ok();
         wait::until("the quota is counted", || {
             self.api().get(&format!("{quotas}/pods")).ok()["status"]["used"]["pods"].is_string()
         });
@@ -165,7 +179,9 @@ impl Scene {
         merge(&mut claim["spec"], json!({"volumeName": volume, "resources": {"requests": size}}));
         merge(&mut spec, json!({"capacity": size, "claimRef": {"namespace": self.name, "name": name}}));
         merge(&mut spec, fields);
-        self.api().post("/api/v1/persistentvolumes", &json!({"metadata": {"name": volume}, "spec": spec})).ok();
+        self.api()
+            .post("/api/v1/persistentvolumes", &json!({"metadata": {"name": volume}, "spec": spec}))
+            .ok();
         let claims = self.path("persistentvolumeclaims");
         self.api().post(&claims, &claim).ok();
         wait::until("the claim is bound", || {
@@ -220,7 +236,14 @@ impl Scene {
         let (pods, mut marker) = App::pod("marker").manifest("default");
         marker["metadata"] = json!({"generateName": "marker-"});
         let marker = self.api().post(&pods, &marker).ok()["metadata"].take();
-        let seen = || self.cluster.kubelets.record().pods().find(|pod| marker["uid"] == pod.uid).map(PodLife::path);
+        let seen = || {
+            self.cluster
+                .kubelets
+                .record()
+                .pods()
+                .find(|pod| marker["uid"] == pod.uid)
+                .map(PodLife::path)
+        };
         self.api().delete(&wait::until_some("the kubelets have caught up", seen)).ok();
     }
 
@@ -236,7 +259,12 @@ impl Scene {
     }
 
     pub fn serving(&self, app: &str) -> usize {
-        self.cluster.kubelets.record().serving(&self.name, app).last().map_or(0, |&(_, count)| count)
+        self.cluster
+            .kubelets
+            .record()
+            .serving(&self.name, app)
+            .last()
+            .map_or(0, |&(_, count)| count)
     }
 
     /// When the number of serving pods last changed.
@@ -258,7 +286,12 @@ impl Scene {
     pub fn time_below(&self, app: &str, floor: usize) -> Duration {
         let counts = self.serving_counts(app);
         let ends = counts.iter().skip(1).map(|&(time, _)| time).chain([Instant::now()]);
-        counts.iter().zip(ends).filter(|((_, count), _)| *count < floor).map(|(&(start, _), end)| end - start).sum()
+        counts
+            .iter()
+            .zip(ends)
+            .filter(|((_, count), _)| *count < floor)
+            .map(|(&(start, _), end)| end - start)
+            .sum()
     }
 
     fn serving_counts(&self, app: &str) -> Vec<(Instant, usize)> {

@@ -1,14 +1,15 @@
-use std::collections::BTreeMap;
-use std::ffi::{OsStr, OsString};
-use std::path::{Path, PathBuf};
-use std::process::{Command, ExitStatus};
+use std::{
+    collections::BTreeMap,
+    ffi::{OsStr, OsString},
+    path::{Path, PathBuf},
+    process::{Command, ExitStatus},
+};
 
 use anyhow::Result;
 use nix::sys::signal::Signal;
 use serde_json::Value;
 
-use crate::wait::PATIENCE;
-use crate::{Client, Drain, Folder, Port, Process, tools};
+use crate::{Client, Drain, Folder, Port, Process, tools, wait::PATIENCE};
 
 /// An `ebbtide serve` process that keeps its port and its folder across restarts.
 ///
@@ -49,7 +50,9 @@ impl Server {
         let mut replica = Self::new(&self.program, Path::new(""))?;
         let is_own = |name: &str| matches!(name, "HOME" | "EBBTIDE_STATE_DIR" | "EBBTIDE_LISTEN");
         replica.settings.retain(|name, _| is_own(name));
-        replica.settings.extend(self.settings.clone().into_iter().filter(|(name, _)| !is_own(name)));
+        replica
+            .settings
+            .extend(self.settings.clone().into_iter().filter(|(name, _)| !is_own(name)));
         Ok(replica)
     }
 
@@ -147,7 +150,9 @@ impl Server {
     /// An `ebbtide` command that talks to this server.
     pub fn cli(&self, arguments: &[&str]) -> Command {
         let mut command = self.command(arguments);
-        command.env("HOME", self.folder.path()).env("EBBTIDE_STATE_DIR", self.folder.join("state"));
+        command
+            .env("HOME", self.folder.path())
+            .env("EBBTIDE_STATE_DIR", self.folder.join("state"));
         command.env("EBBTIDE_URL", self.api.url()).env("EBBTIDE_TOKEN", Self::TOKEN);
         command
     }

@@ -1,8 +1,6 @@
 //! Where the programs are that `./dev` installs.
 
-use std::env;
-use std::path::PathBuf;
-use std::process::Command;
+use std::{env, path::PathBuf, process::Command};
 
 use anyhow::{Context, Result, ensure};
 use nix::unistd::geteuid;

@@ -1,8 +1,10 @@
 //! Waiting for a condition. The deadline only ends a run that has gone wrong; it measures nothing.
 
-use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::{Duration, Instant};
+use std::{
+    panic::{AssertUnwindSafe, catch_unwind, resume_unwind},
+    sync::atomic::{AtomicBool, Ordering},
+    time::{Duration, Instant},
+};
 
 use anyhow::{Result, ensure};
 use tokio::signal::unix::{SignalKind, signal};

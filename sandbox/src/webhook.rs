@@ -1,19 +1,25 @@
 //! An admission webhook for a scene's evictions: it refuses them with any status, or keeps them in flight.
 
-use std::io::{BufRead, BufReader, Read, Write};
-use std::net::TcpStream;
-use std::sync::{Arc, Condvar, Mutex};
+use std::{
+    io::{BufRead, BufReader, Read, Write},
+    net::TcpStream,
+    sync::{Arc, Condvar, Mutex},
+};
 
 use anyhow::{Context, Result};
-use rustls::pki_types::pem::PemObject;
-use rustls::pki_types::{CertificateDer, PrivateKeyDer};
-use rustls::{ServerConfig, ServerConnection, StreamOwned};
+use rustls::{
+    ServerConfig, ServerConnection, StreamOwned,
+    pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject},
+};
 use serde_json::{Value, json};
 use tokio::net::TcpListener;
 
-use crate::background::{Task, block_on};
-use crate::http::crypto_provider;
-use crate::{Port, Scene, wait};
+use crate::{
+    Port, Scene,
+    background::{Task, block_on},
+    http::crypto_provider,
+    wait,
+};
 
 #[derive(Clone, Copy, Default, PartialEq)]
 pub enum Verdict {
@@ -110,7 +116,10 @@ fn register(scene: &Scene, port: &Port, certificate: &[u8]) {
             "timeoutSeconds": 30,
         }],
     });
-    scene.api().post("/apis/admissionregistration.k8s.io/v1/validatingwebhookconfigurations", &configuration).ok();
+    scene
+        .api()
+        .post("/apis/admissionregistration.k8s.io/v1/validatingwebhookconfigurations", &configuration)
+        .ok();
 }
 
 impl Judge {

@@ -1,8 +1,10 @@
 //! The sandbox on its own: what the other tests take for granted.
 
-use std::io::{BufRead, BufReader};
-use std::path::Path;
-use std::process::{Command, Stdio};
+use std::{
+    io::{BufRead, BufReader},
+    path::Path,
+    process::{Command, Stdio},
+};
 
 use ebbtide_sandbox::{
     Account, App, Cluster, Folder, Hold, Link, Postgres, Process, Scene, Signal, Verdict, Webhook, shared, tools, wait,
@@ -49,7 +51,9 @@ fn nothing_outlives_a_program_that_is_killed() {
         wait::until("this program is killed", || false);
     }
     let mut this_test = Command::new(std::env::current_exe().unwrap());
-    this_test.args(["--nocapture", "nothing_outlives_a_program_that_is_killed"]).env(AS_VICTIM, "1");
+    this_test
+        .args(["--nocapture", "nothing_outlives_a_program_that_is_killed"])
+        .env(AS_VICTIM, "1");
     let mut victim = this_test.stdout(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap();
     let started = BufReader::new(victim.stderr.take().unwrap()).lines().next().unwrap().unwrap();
     let (grandchild, folder) = started.split_once(' ').unwrap();

@@ -44,7 +44,11 @@ pub async fn create(api: Data<Api>, caller: ReqData<Caller>, http: HttpRequest, 
     let key = idempotency_key(&http)?;
     let request = body.0.checked()?;
     let _turn = api.limits.survey(Survey::Drain, &cluster, &request).await?;
-    let drain = match api.engine.create(DrainId(Uuid::now_v7()), request, caller.identity.actor.clone(), key).await? {
+    let drain = match api
+        .engine
+        .create(DrainId(Uuid::now_v7()), request, caller.identity.actor.clone(), key)
+        .await?
+    {
         Accepted::New(drain) => {
             info!(drain = %drain.status.id, requester = %caller.identity.actor, nodes = drain.status.progress.nodes.total, "accepted a drain");
             drain
@@ -72,8 +76,9 @@ fn idempotency_key(http: &HttpRequest) -> Result<Option<String>, InvalidField> {
 pub async fn list(api: Data<Api>, caller: ReqData<Caller>, query: Query<DrainQuery>) -> Reply {
     let DrainQuery { state, cluster, node, requester, id_part, label, since, until, after, limit } = query.0;
     let pair = |label: String| label.split_once('=').map(|(key, value)| (key.trim().into(), value.trim().into()));
-    let label =
-        label.map(|label| pair(label).ok_or_else(|| InvalidField::new("label", "must be key=value"))).transpose()?;
+    let label = label
+        .map(|label| pair(label).ok_or_else(|| InvalidField::new("label", "must be key=value")))
+        .transpose()?;
     let window = paging::window(after.as_deref(), limit)?;
     let (clusters, id_part) = (caller.identity.narrow(cluster), id_part.map(|part| part.trim().to_lowercase()));
     let filter = DrainFilter { state, clusters, node, requester, id_part, label, since, until };

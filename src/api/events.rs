@@ -18,7 +18,7 @@ use super::{
     stream::{self, Feed},
 };
 use crate::{
-    domain::event::{DrainEvent, NodeEvent, PodEvent},
+    domain::drain::event::{DrainEvent, NodeEvent, PodEvent},
     store::EventFilter,
     wire::{DrainId, EventQuery, EventView, InvalidField, Page, PageQuery},
 };
@@ -75,7 +75,9 @@ fn known_kind(kind: &str) -> Result<String, InvalidField> {
     static KINDS: LazyLock<Vec<String>> = LazyLock::new(|| {
         let schemas = [DrainEvent::schema(), NodeEvent::schema(), PodEvent::schema()].map(|schema| json!(schema));
         let variants = schemas.iter().filter_map(|schema| schema["oneOf"].as_array()).flatten();
-        variants.filter_map(|variant| Some(variant.pointer("/properties/type/enum/0")?.as_str()?.into())).collect()
+        variants
+            .filter_map(|variant| Some(variant.pointer("/properties/type/enum/0")?.as_str()?.into()))
+            .collect()
     });
     let kind = kind.trim();
     let unknown = || InvalidField::new("type", format!("`{kind:.100}` is not one of {}", KINDS.join(", ")));

@@ -46,6 +46,10 @@ pub async fn ready(api: Data<Api>) -> Reply {
 #[get("/metrics")]
 pub async fn metrics(api: Data<Api>) -> Reply {
     let census = timeout(CENSUS_TIMEOUT, api.census()).await.ok().flatten();
-    let text = METRICS.render(census.as_deref()).map_err(|error| ApiError::new(ProblemCode::Internal, error))?;
-    Ok(HttpResponse::Ok().content_type("application/openmetrics-text; version=1.0.0; charset=utf-8").body(text))
+    let text = METRICS
+        .render(census.as_deref())
+        .map_err(|error| ApiError::new(ProblemCode::Internal, error))?;
+    Ok(HttpResponse::Ok()
+        .content_type("application/openmetrics-text; version=1.0.0; charset=utf-8")
+        .body(text))
 }

@@ -28,8 +28,10 @@ pub async fn observe(
     let (began, id) = (Instant::now(), Uuid::now_v7().to_string());
     // Patterns and known methods only: a caller must not be able to make up labels.
     let route = request.match_pattern().unwrap_or_else(|| "other".into());
-    let method =
-        ["GET", "HEAD", "POST", "PATCH", "DELETE"].into_iter().find(|it| *it == request.method()).unwrap_or("other");
+    let method = ["GET", "HEAD", "POST", "PATCH", "DELETE"]
+        .into_iter()
+        .find(|it| *it == request.method())
+        .unwrap_or("other");
     let drain = drain_in(request.path()).and_then(Result::ok).map(field::display);
     let span = info_span!("request", request_id = id, method, route, drain, status = field::Empty);
     if let Some(parent) = request.headers().get(TRACE_PARENT).and_then(|value| value.to_str().ok()) {

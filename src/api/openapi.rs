@@ -17,7 +17,7 @@ use utoipa::{
 
 use super::{GuardedPaths, OpenPaths, auth::need, problem::PROBLEM_JSON};
 use crate::{
-    domain::event::{DrainEvent, NodeEvent, PodEvent},
+    domain::drain::event::{DrainEvent, NodeEvent, PodEvent},
     wire::{Problem, Role},
 };
 
@@ -53,7 +53,9 @@ pub fn document() -> openapi::OpenApi {
 /// Adds what every call under `/v1` has in common.
 fn guard(operation: &mut Operation, role: Role) {
     let problem = ContentBuilder::new().schema(Some(Ref::from_schema_name("Problem"))).build();
-    let error = ResponseBuilder::new().description("An error, with a stable `code`.").content(PROBLEM_JSON, problem);
+    let error = ResponseBuilder::new()
+        .description("An error, with a stable `code`.")
+        .content(PROBLEM_JSON, problem);
     operation.responses.responses.insert("default".into(), error.build().into());
     operation.security = Some(vec![SecurityRequirement::new("bearer", [role.to_string()])]);
 }
@@ -70,5 +72,13 @@ pub fn methods(pattern: &str) -> Option<String> {
         paths: BTreeMap<String, BTreeMap<String, IgnoredAny>>,
     }
     static OUTLINE: LazyLock<Outline> = LazyLock::new(|| serde_json::from_str(COMMITTED).unwrap_or_default());
-    Some(OUTLINE.paths.get(pattern)?.keys().map(|method| method.to_uppercase()).collect::<Vec<_>>().join(", "))
+    Some(
+        OUTLINE
+            .paths
+            .get(pattern)?
+            .keys()
+            .map(|method| method.to_uppercase())
+            .collect::<Vec<_>>()
+            .join(", "),
+    )
 }

@@ -7,7 +7,7 @@ use actix_web::{
 
 use super::openapi;
 use crate::{
-    domain::{admission::Refusal, command::Rejection},
+    domain::{drain::command::Rejection, rules::validation::Refusal},
     engine::{CreateError, ports::StoreError},
     wire::{DrainId, InvalidField, Problem, ProblemCode},
 };

@@ -19,5 +19,7 @@ pub async fn see_through(
     if request.method().is_safe() {
         return next.call(request).await;
     }
-    spawn(async move { next.call(request).await }).await.map_err(|error| ApiError::new(ProblemCode::Internal, error))?
+    spawn(async move { next.call(request).await })
+        .await
+        .map_err(|error| ApiError::new(ProblemCode::Internal, error))?
 }

@@ -12,18 +12,19 @@ use super::{
     problem::Reply,
 };
 use crate::{
-    domain::command::Command,
-    engine::ports::Order,
+    domain::drain::command::Command,
+    engine::ports::CommandEnvelope,
     wire::{Amendment, DrainId, DrainView, Justification, NodeName, Uid, check_reason},
 };
 
-async fn order(api: &Api, caller: &Caller, id: DrainId, command: Command, reason: Option<String>) -> Reply {
+async fn append_command(api: &Api, caller: &Caller, id: DrainId, command: Command, reason: Option<String>) -> Reply {
     check_reason(reason.as_deref())?;
     // A changed request holds at once. The other commands are wishes, which the worker has yet to carry out.
     let mut response =
         if matches!(command, Command::Amend(..)) { HttpResponse::Ok() } else { HttpResponse::Accepted() };
-    let order = Order { command, actor: caller.identity.actor.clone(), reason, time: (api.engine.clock)() };
-    Ok(response.json(api.engine.store.order(id, order).await??))
+    let envelope =
+        CommandEnvelope { command, actor: caller.identity.actor.clone(), reason, time: (api.engine.clock)() };
+    Ok(response.json(api.engine.store.append_command(id, envelope).await??))
 }
 
 /// Cancel a drain
@@ -39,7 +40,7 @@ pub async fn cancel(
     id: Path<DrainId>,
     body: OptionalBody<Justification>,
 ) -> Reply {
-    order(&api, &caller, *id, Command::Cancel, body.0.reason).await
+    append_command(&api, &caller, *id, Command::Cancel, body.0.reason).await
 }
 
 /// Release a drain's nodes
@@ -55,7 +56,7 @@ pub async fn release(
     id: Path<DrainId>,
     body: OptionalBody<Justification>,
 ) -> Reply {
-    order(&api, &caller, *id, Command::Release, body.0.reason).await
+    append_command(&api, &caller, *id, Command::Release, body.0.reason).await
 }
 
 /// Release one node
@@ -72,7 +73,7 @@ pub async fn release_node(
     body: OptionalBody<Justification>,
 ) -> Reply {
     let (id, node) = path.into_inner();
-    order(&api, &caller, id, Command::ReleaseNode(node), body.0.reason).await
+    append_command(&api, &caller, id, Command::ReleaseNode(node), body.0.reason).await
 }
 
 /// Pause a drain
@@ -87,7 +88,7 @@ pub async fn pause(
     id: Path<DrainId>,
     body: OptionalBody<Justification>,
 ) -> Reply {
-    order(&api, &caller, *id, Command::Pause, body.0.reason).await
+    append_command(&api, &caller, *id, Command::Pause, body.0.reason).await
 }
 
 /// Resume a paused drain
@@ -102,7 +103,7 @@ pub async fn resume(
     id: Path<DrainId>,
     body: OptionalBody<Justification>,
 ) -> Reply {
-    order(&api, &caller, *id, Command::Resume, body.0.reason).await
+    append_command(&api, &caller, *id, Command::Resume, body.0.reason).await
 }
 
 /// Leave one pod on its node
@@ -117,7 +118,7 @@ pub async fn skip(
     path: Path<(DrainId, Uid)>,
     body: OptionalBody<Justification>,
 ) -> Reply {
-    order(&api, &caller, path.0, Command::Skip(path.1.clone()), body.0.reason).await
+    append_command(&api, &caller, path.0, Command::Skip(path.1.clone()), body.0.reason).await
 }
 
 /// Delete one pod, past its budget
@@ -132,7 +133,7 @@ pub async fn force(
     path: Path<(DrainId, Uid)>,
     body: OptionalBody<Justification>,
 ) -> Reply {
-    order(&api, &caller, path.0, Command::Force(path.1.clone()), body.0.reason).await
+    append_command(&api, &caller, path.0, Command::Force(path.1.clone()), body.0.reason).await
 }
 
 /// Change an active drain
@@ -143,5 +144,5 @@ pub async fn force(
 #[patch("/drains/{id}")]
 pub async fn amend(api: Data<Api>, caller: ReqData<Caller>, id: Path<DrainId>, body: Body<Amendment>) -> Reply {
     let reason = body.0.reason.clone();
-    order(&api, &caller, *id, Command::Amend(Box::new(body.0), caller.identity.role), reason).await
+    append_command(&api, &caller, *id, Command::Amend(Box::new(body.0), caller.identity.role), reason).await
 }

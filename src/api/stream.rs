@@ -71,7 +71,9 @@ pub fn is_wanted(http: &HttpRequest) -> bool {
 
 pub async fn open(api: Data<Api>, caller: Caller, http: &HttpRequest, feed: Feed, after: Option<u64>) -> Reply {
     let mut stream = Stream {
-        cursor: paging::cursor(RESUME_HEADER, header_of(http, RESUME_HEADER))?.or(after).unwrap_or_default(),
+        cursor: paging::cursor(RESUME_HEADER, header_of(http, RESUME_HEADER))?
+            .or(after)
+            .unwrap_or_default(),
         _permit: api.limits.stream()?,
         source: Source::Store,
         news: api.tail.subscribe(),

@@ -12,9 +12,9 @@ use serde::Deserialize;
 use super::Settings;
 use crate::{
     api::{Issuer, IssuerConfig},
-    cluster::{Access, Kubernetes},
     domain::names::ClusterName,
     engine::ports::Cluster,
+    kubernetes::{Access, Kubernetes},
     webhooks::{Receiver, ReceiverConfig},
 };
 

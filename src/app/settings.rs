@@ -11,8 +11,8 @@ use anyhow::{Context, Result, ensure};
 use super::telemetry::LogFormat;
 use crate::{
     client::local::DEFAULT_ADDRESS,
-    cluster::PlaceholderSettings,
-    domain::{names::Name, planner::Policy},
+    domain::{names::Name, reconcile::Policy},
+    kubernetes::PlaceholderSettings,
 };
 
 const SHORTEST_TOKEN: usize = 16;

@@ -34,8 +34,9 @@ impl Local {
             return connect(url.trim()).await.context("cannot use the database of DATABASE_URL");
         }
         let started = PrivatePostgres::start(self.open_folder(settings)?).await;
-        let postgres =
-            self.postgres.insert(started.context("DATABASE_URL is not set, and no private Postgres can be started")?);
+        let postgres = self
+            .postgres
+            .insert(started.context("DATABASE_URL is not set, and no private Postgres can be started")?);
         connect(&postgres.url()).await.context("cannot use the private Postgres")
     }
 

@@ -34,7 +34,10 @@ impl StateFolder {
 
     fn claim(path: &Path) -> Result<Self> {
         // Root's Postgres runs as another user, who has to pass through.
-        DirBuilder::new().recursive(true).mode(if geteuid().is_root() { 0o711 } else { 0o700 }).create(path)?;
+        DirBuilder::new()
+            .recursive(true)
+            .mode(if geteuid().is_root() { 0o711 } else { 0o700 })
+            .create(path)?;
         let (path, metadata) = (path.canonicalize()?, path.metadata()?);
         let is_ours = metadata.uid() == geteuid().as_raw() && metadata.mode() & 0o002 == 0;
         ensure!(is_ours, "another user owns it or can write to it");
@@ -71,7 +74,10 @@ impl StateFolder {
         }
         let file = self.write(URL_FILE, &format!("{scheme}://{address}"))?;
         // A command that looks for the lock holds it for a moment.
-        self.url_file.insert(file).lock().context("cannot lock the file with the server's address")
+        self.url_file
+            .insert(file)
+            .lock()
+            .context("cannot lock the file with the server's address")
     }
 
     fn withdraw_address(&self) {

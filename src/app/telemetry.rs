@@ -27,7 +27,10 @@ impl Drop for Telemetry {
 }
 
 fn variable(name: &str) -> Option<String> {
-    env::var(name).ok().map(|value| value.trim().to_string()).filter(|value| !value.is_empty())
+    env::var(name)
+        .ok()
+        .map(|value| value.trim().to_string())
+        .filter(|value| !value.is_empty())
 }
 
 pub fn init(format: LogFormat) -> anyhow::Result<Telemetry> {
@@ -41,9 +44,11 @@ pub fn init(format: LogFormat) -> anyhow::Result<Telemetry> {
     // A term lasts for days, and as a trace it would only gather events and never be sent.
     let is_traced =
         |it: &Metadata<'_>| it.target().starts_with("ebbtide") && *it.level() <= Level::INFO && it.name() != TERM_SPAN;
-    let spans = traces
-        .as_ref()
-        .map(|it| tracing_opentelemetry::layer().with_tracer(it.tracer("ebbtide")).with_filter(filter_fn(is_traced)));
+    let spans = traces.as_ref().map(|it| {
+        tracing_opentelemetry::layer()
+            .with_tracer(it.tracer("ebbtide"))
+            .with_filter(filter_fn(is_traced))
+    });
     tracing_subscriber::registry()
         .with(logs.with_filter(filter.context("RUST_LOG cannot be used")?))
         .with(spans)
@@ -60,13 +65,22 @@ fn endpoint() -> anyhow::Result<Option<String>> {
     };
     let Some((name, url)) = read("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT").or_else(base) else { return Ok(None) };
     let url = reqwest::Url::parse(&url).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
-    Ok(Some(url.with_context(|| format!("{name} is not a URL that starts with http:// or https://"))?.into()))
+    Ok(Some(
+        url.with_context(|| format!("{name} is not a URL that starts with http:// or https://"))?
+            .into(),
+    ))
 }
 
 fn provider(endpoint: String) -> anyhow::Result<SdkTracerProvider> {
-    let exporter =
-        SpanExporter::builder().with_http().with_endpoint(endpoint).build().context("traces cannot be exported")?;
+    let exporter = SpanExporter::builder()
+        .with_http()
+        .with_endpoint(endpoint)
+        .build()
+        .context("traces cannot be exported")?;
     let service =
         Resource::builder().with_service_name(variable("OTEL_SERVICE_NAME").unwrap_or_else(|| "ebbtide".into()));
-    Ok(SdkTracerProvider::builder().with_batch_exporter(exporter).with_resource(service.build()).build())
+    Ok(SdkTracerProvider::builder()
+        .with_batch_exporter(exporter)
+        .with_resource(service.build())
+        .build())
 }

@@ -85,7 +85,9 @@ fn fault(tally: &Tally, kept: &Checkpoint) -> Option<String> {
     if tally.checkpoint() != *kept {
         return Some(format!("an event up to position {} was altered, removed or inserted", kept.position));
     }
-    tally.misquoted.map(|position| format!("event {position} is shown with a reason that its request did not have"))
+    tally
+        .misquoted
+        .map(|position| format!("event {position} is shown with a reason that its request did not have"))
 }
 
 async fn tally(connection: &Connection, last: u64, screen: &Screen) -> Result<Tally, Failure> {

@@ -44,19 +44,19 @@ impl Connection {
         let token = self.token_file.clone().map(Token::File).or(token.map(Token::Fixed));
         let url = match &self.url {
             Some(url) => parse_url(url)?,
-            None if token.is_some() => {
-                self.local(local::url)?.map_or_else(|| parse_url(&format!("http://{}", local::DEFAULT_ADDRESS)), Ok)?
-            }
+            None if token.is_some() => self
+                .local(local::url)?
+                .map_or_else(|| parse_url(&format!("http://{}", local::DEFAULT_ADDRESS)), Ok)?,
             None => self.wait_for_local_url(screen).await?,
         };
         let token = token.map_or_else(|| self.local_token_for(&url), Ok)?;
         let screen = screen.clone();
-        Ok(Client::new(url, token, self.ca_file.as_deref())?.retrying_for(FIRST_CONTACT).observed_by(move |contact| {
-            match contact {
+        Ok(Client::new(url, token, self.ca_file.as_deref())?
+            .retrying_for(FIRST_CONTACT)
+            .observed_by(move |contact| match contact {
                 Contact::Lost(error) => screen.note(&format!("{error}; trying again")),
                 Contact::Restored => screen.note("the server answers"),
-            }
-        }))
+            }))
     }
 
     async fn wait_for_local_url(&self, screen: &Screen) -> Result<Url, Failure> {

@@ -198,7 +198,9 @@ fn csv_row(event: &EventView) -> String {
 /// An apostrophe keeps a formula as text. Where spreadsheets split at semicolons, a cell also starts after each.
 fn csv_cell(text: &str) -> String {
     let defuse = |part: &str| {
-        let is_formula = part.trim_start_matches([' ', '"']).starts_with(['=', '+', '-', '@', '＝', '＋', '－', '＠']);
+        let is_formula = part
+            .trim_start_matches([' ', '"'])
+            .starts_with(['=', '+', '-', '@', '＝', '＋', '－', '＠']);
         format!("{}{}", if is_formula { "'" } else { "" }, part.replace('"', "\"\""))
     };
     format!("\"{}\"", printable(text).split(';').map(defuse).collect::<Vec<_>>().join(";"))

@@ -26,7 +26,7 @@ use super::{
 };
 use crate::{
     client::{Client, Error, Order},
-    wire::{DrainId, DrainView, Duration, EventQuery, Mode, NodeName, NodePhase, Wish},
+    wire::{DesiredState, DrainId, DrainView, Duration, EventQuery, Mode, NodeName, NodePhase},
 };
 
 const POLL: Duration = Duration::millis(250);
@@ -65,7 +65,9 @@ impl Maintenance<'_> {
         };
         let outcomes = [outcome].into_iter().chain(running.collect::<Vec<_>>().await);
         let failures = outcomes.filter_map(Result::err);
-        failures.reduce(|first, next| next.lines.into_iter().fold(first, Failure::and)).map_or(Ok(()), Err)
+        failures
+            .reduce(|first, next| next.lines.into_iter().fold(first, Failure::and))
+            .map_or(Ok(()), Err)
     }
 
     /// Goes on from an earlier run, and returns the nodes that it has seen to.
@@ -75,7 +77,7 @@ impl Maintenance<'_> {
         let events = self.client.feed(query).try_concat().await?;
         let last_wish = events.iter().rfind(|event| event.node.is_none());
         let reason = last_wish.and_then(|event| event.data["reason"].as_str()).unwrap_or_default();
-        if drain.status.wish == Wish::Pause && reason.starts_with(FAILED) {
+        if drain.status.wish == DesiredState::Pause && reason.starts_with(FAILED) {
             self.client.order(self.drain, &Order::Resume, Some("--exec is run again".into())).await?;
         }
         Ok(events.into_iter().filter_map(|event| event.node).collect())
@@ -88,7 +90,7 @@ impl Maintenance<'_> {
         if drain.state.has_ended() {
             return Ok(None);
         }
-        if drain.wish != Wish::Run || drain.progress.nodes.done == 0 {
+        if drain.wish != DesiredState::Run || drain.progress.nodes.done == 0 {
             return Ok(Some(Vec::new()));
         }
         let nodes = self.client.nodes(self.drain).await?.into_iter();
@@ -100,7 +102,9 @@ impl Maintenance<'_> {
         self.screen.record(Timestamp::now(), &format!("{node}: running the command"));
         let cause = match self.execute(&node).await {
             Ok(status) if status.success() => {
-                self.client.order(self.drain, &Order::ReleaseNode(node), Some("--exec succeeded".into())).await?;
+                self.client
+                    .order(self.drain, &Order::ReleaseNode(node), Some("--exec succeeded".into()))
+                    .await?;
                 return Ok(());
             }
             Ok(status) => format!("{FAILED} on {node} with {status}"),
@@ -115,8 +119,13 @@ impl Maintenance<'_> {
 
     async fn execute(&self, node: &str) -> io::Result<ExitStatus> {
         let mut shell = Command::new("/bin/sh");
-        shell.args(["-c", self.command]).env("EBBTIDE_NODE", node).env("EBBTIDE_DRAIN", self.drain.to_string());
-        shell.stdin(Stdio::null()).stdout(if self.output.is_json() { io::stderr().into() } else { Stdio::inherit() });
+        shell
+            .args(["-c", self.command])
+            .env("EBBTIDE_NODE", node)
+            .env("EBBTIDE_DRAIN", self.drain.to_string());
+        shell
+            .stdin(Stdio::null())
+            .stdout(if self.output.is_json() { io::stderr().into() } else { Stdio::inherit() });
         // Only the foreground group can ask for a password, and Ctrl-C reaches all of it anyway.
         let has_own_group = !is_in_foreground();
         if has_own_group {

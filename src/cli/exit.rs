@@ -109,7 +109,9 @@ pub fn refused_pods(pods: &[RefusedPod]) -> Vec<String> {
     all_flags.dedup();
     lines.push(format!("To evict them, add {}. The other choices are wait and leave.", all_flags.join(" ")));
     lines.extend(
-        all_flags.iter().filter_map(|flag| Some(format!("{} is the same as {flag}.", kubectl::synonym(flag)?))),
+        all_flags
+            .iter()
+            .filter_map(|flag| Some(format!("{} is the same as {flag}.", kubectl::synonym(flag)?))),
     );
     lines
 }

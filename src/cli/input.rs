@@ -23,8 +23,9 @@ impl Source {
             Self::Stdin => ("standard input".into(), io::read_to_string(io::stdin())),
             Self::File(path) => (path.display().to_string(), fs::read_to_string(path)),
         };
-        let parsed =
-            text.map_err(|error| error.to_string()).and_then(|text| parser(text.trim_start_matches('\u{feff}')));
+        let parsed = text
+            .map_err(|error| error.to_string())
+            .and_then(|text| parser(text.trim_start_matches('\u{feff}')));
         parsed.map_err(|error| Failure::usage(format!("{name}: {error}")))
     }
 }

@@ -129,7 +129,12 @@ struct Foreign(Option<(&'static str, &'static str)>);
 impl Args for Foreign {
     fn augment_args(command: Command) -> Command {
         command.args(FOREIGN.iter().map(|&(long, short, _)| {
-            Arg::new(long).long(long).short(short).num_args(0..=1).action(ArgAction::Append).hide(true)
+            Arg::new(long)
+                .long(long)
+                .short(short)
+                .num_args(0..=1)
+                .action(ArgAction::Append)
+                .hide(true)
         }))
     }
 
@@ -140,7 +145,12 @@ impl Args for Foreign {
 
 impl FromArgMatches for Foreign {
     fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
-        Ok(Self(FOREIGN.iter().find(|(long, ..)| matches.contains_id(long)).map(|&(long, _, advice)| (long, advice))))
+        Ok(Self(
+            FOREIGN
+                .iter()
+                .find(|(long, ..)| matches.contains_id(long))
+                .map(|&(long, _, advice)| (long, advice)),
+        ))
     }
 
     fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {

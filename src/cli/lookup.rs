@@ -45,13 +45,17 @@ pub async fn drain_or_newest(client: &Client, typed: Option<&str>) -> Result<Dra
         return drain(client, typed).await;
     }
     let newest = client.drains(DrainQuery::default(), 1).await?.pop();
-    newest.map(|drain| drain.status.id).ok_or_else(|| Failure::new(Exit::Refused, "there is no drain yet"))
+    newest
+        .map(|drain| drain.status.id)
+        .ok_or_else(|| Failure::new(Exit::Refused, "there is no drain yet"))
 }
 
 pub async fn pod(client: &Client, drain: DrainId, typed: &str) -> Result<PodRef, Failure> {
     let (namespace, name) = pod_name(typed);
     // The server searches `namespace/name`, which has no UID in it.
-    let search = Uuid::try_parse(name).is_err().then(|| format!("{}/{name}", namespace.unwrap_or_default()));
+    let search = Uuid::try_parse(name)
+        .is_err()
+        .then(|| format!("{}/{name}", namespace.unwrap_or_default()));
     let mut pods = client.pods(drain, PodQuery { search, ..PodQuery::default() }).await?;
     pods.retain(|PodView { pod, .. }| {
         (*pod.uid == *name || *pod.name == *name) && namespace.is_none_or(|namespace| *pod.namespace == *namespace)
@@ -65,7 +69,10 @@ pub async fn pod(client: &Client, drain: DrainId, typed: &str) -> Result<PodRef,
         [] => Err(Failure::new(Exit::Refused, format!("drain {drain} has no pod {typed}"))),
         several => {
             let failure = Failure::usage(format!("{typed} fits several pods; give one's UID"));
-            Err(several.iter().map(|it| format!("  {} {}", it.pod.uid, it.pod)).fold(failure, Failure::and))
+            Err(several
+                .iter()
+                .map(|it| format!("  {} {}", it.pod.uid, it.pod))
+                .fold(failure, Failure::and))
         }
     }
 }

@@ -104,7 +104,10 @@ pub async fn run(command: Command, program: fn() -> clap::Command) -> ExitCode {
         Command::Whoami(arguments) => tokens::whoami(arguments, &screen).await,
         Command::Completions { shell } => Ok(completions(shell, program(), &screen)),
     };
-    let outcome = match screen.output_error().filter(|error| !is_narrated && error.kind() != ErrorKind::BrokenPipe) {
+    let outcome = match screen
+        .output_error()
+        .filter(|error| !is_narrated && error.kind() != ErrorKind::BrokenPipe)
+    {
         Some(error) => Err(Failure::new(Exit::Failed, format!("the output is incomplete: {error}"))),
         None => outcome,
     };

@@ -56,7 +56,9 @@ fn blockers(plan: &Plan, is_meant: fn(&Blocker) -> bool) -> Vec<String> {
 fn downtime(Downtime { namespace, workload, pod }: &Downtime, plan: &Plan) -> String {
     let Some(workload) = workload else { return format!("  {pod}: nothing would recreate it") };
     let obstacle = plan.pods.iter().find(|planned| planned.pod == *pod).and_then(|it| it.not_replaced_first);
-    let why = obstacle.map(|it| format!(", and is not replaced first: {}", it.explain())).unwrap_or_default();
+    let why = obstacle
+        .map(|it| format!(", and is not replaced first: {}", it.explain()))
+        .unwrap_or_default();
     format!("  {:?} {namespace}/{}: {} is its last Ready pod{why}", workload.kind, workload.name, pod.name)
 }
 

@@ -83,7 +83,8 @@ impl Screen {
         let pods = format!("pods  {gone} {} replacing, {} terminating", pods.replacing, pods.terminating);
         self.bars.set_style(style("\n{prefix}\n{elapsed:>5} {wide_msg}"));
         self.bars.set_prefix(format!("{nodes}\n{pods}"));
-        self.bars.set_message(printable(drain.blockers.first().map_or("", |blocker| &blocker.message)));
+        self.bars
+            .set_message(printable(drain.blockers.first().map_or("", |blocker| &blocker.message)));
     }
 
     pub fn remove_bars(&self) {

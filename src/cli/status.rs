@@ -91,7 +91,9 @@ pub async fn list(arguments: List, screen: &Screen) -> Result<Exit, Failure> {
         screen.note("There are older drains: see --limit.");
     }
     let headings = ["ID", "STATE", "CLUSTER", "NODES", "PODS", "REQUESTED", "BY", "REASON"];
-    arguments.output.show(screen, &drains, || Table::whole(headings, drains.iter().map(drain_row)));
+    arguments
+        .output
+        .show(screen, &drains, || Table::whole(headings, drains.iter().map(drain_row)));
     Ok(Exit::Done)
 }
 
@@ -120,7 +122,9 @@ pub async fn show(arguments: Status, screen: &Screen) -> Result<Exit, Failure> {
     let id = lookup::drain_or_newest(&client, arguments.drain.as_deref()).await?;
     if arguments.nodes {
         let (nodes, headings) = (client.nodes(id).await?, ["NODE", "PHASE", "PODS", "NOTE"]);
-        arguments.output.show(screen, &nodes, || Table::whole(headings, nodes.iter().map(node_row)));
+        arguments
+            .output
+            .show(screen, &nodes, || Table::whole(headings, nodes.iter().map(node_row)));
     } else {
         let drain = client.drain(id, None).await?;
         arguments.output.show(screen, &drain, || report(&drain));

@@ -103,7 +103,8 @@ impl Wish {
     async fn make(&self, order: Order, is_met: fn(DrainState) -> bool, screen: &Screen) -> Result<Exit, Failure> {
         let (client, id) = self.target.open(screen).await?;
         client.order(id, &order, self.target.reason.clone()).await?;
-        self.wait_until(async || client.drain(id, None).await.map(|drain| is_met(drain.status.state))).await?;
+        self.wait_until(async || client.drain(id, None).await.map(|drain| is_met(drain.status.state)))
+            .await?;
         Ok(self.target.show(&client.drain(id, None).await?, screen))
     }
 }
@@ -113,7 +114,8 @@ pub async fn cancel(wish: Wish, screen: &Screen) -> Result<Exit, Failure> {
 }
 
 pub async fn pause(wish: Wish, screen: &Screen) -> Result<Exit, Failure> {
-    wish.make(Order::Pause, |state| state == DrainState::Paused || state.has_ended(), screen).await
+    wish.make(Order::Pause, |state| state == DrainState::Paused || state.has_ended(), screen)
+        .await
 }
 
 pub async fn resume(wish: Wish, screen: &Screen) -> Result<Exit, Failure> {
@@ -153,6 +155,8 @@ pub async fn pod(OnePod { target, pod }: OnePod, order: fn(Uid) -> Order, screen
     let (client, id) = target.open(screen).await?;
     let pod = lookup::pod(&client, id, &pod).await?;
     let drain = client.order(id, &order(pod.uid.clone()), target.reason.clone()).await?;
-    target.output.show(screen, &drain, || vec![format!("recorded for {pod} ({}) in drain {id}", pod.uid)]);
+    target
+        .output
+        .show(screen, &drain, || vec![format!("recorded for {pod} ({}) in drain {id}", pod.uid)]);
     Ok(Exit::Done)
 }

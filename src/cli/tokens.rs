@@ -79,7 +79,9 @@ pub async fn run(command: Command, screen: &Screen) -> Result<Exit, Failure> {
 pub async fn whoami(plain: Plain, screen: &Screen) -> Result<Exit, Failure> {
     let me = plain.connection.open(screen).await?.whoami().await?;
     let row = [me.actor.to_string(), me.role.to_string(), reach(me.clusters.as_deref())];
-    plain.output.show(screen, &me, || Table::whole(["ACTOR", "ROLE", "CLUSTERS"], [row].into_iter()));
+    plain
+        .output
+        .show(screen, &me, || Table::whole(["ACTOR", "ROLE", "CLUSTERS"], [row].into_iter()));
     Ok(Exit::Done)
 }
 

@@ -135,7 +135,9 @@ impl Following {
 }
 
 async fn cancel(client: &Client, id: DrainId, screen: &Screen) -> Result<DrainView, Failure> {
-    client.order(id, &Order::Cancel, Some("the command that followed it was interrupted".into())).await?;
+    client
+        .order(id, &Order::Cancel, Some("the command that followed it was interrupted".into()))
+        .await?;
     screen.remove_bars();
     screen.note("interrupted: the drain is being cancelled");
     let drain = client.drain(id, Some(CANCEL_WAIT)).await?;

@@ -28,7 +28,8 @@ pub enum Order {
 impl Client {
     /// The same key gives the same drain, so an answer that was lost does no harm.
     pub async fn create(&self, request: &DrainRequest, idempotency_key: &str) -> Result<DrainView, Error> {
-        self.json(|| self.call(Method::POST, "drains").header("Idempotency-Key", idempotency_key).json(request)).await
+        self.json(|| self.call(Method::POST, "drains").header("Idempotency-Key", idempotency_key).json(request))
+            .await
     }
 
     pub async fn rebuild(&self) -> Result<Rebuilt, Error> {
@@ -43,7 +44,8 @@ impl Client {
 
     /// With `wait`, answers when the drain has ended or that time is up.
     pub async fn drain(&self, id: DrainId, wait: Option<Duration>) -> Result<DrainView, Error> {
-        self.json(|| self.call(Method::GET, &format!("drains/{id}")).query(&WaitQuery { wait })).await
+        self.json(|| self.call(Method::GET, &format!("drains/{id}")).query(&WaitQuery { wait }))
+            .await
     }
 
     /// The newest `most` that match.

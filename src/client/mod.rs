@@ -84,7 +84,8 @@ impl Client {
     }
 
     fn call(&self, method: Method, path: &str) -> RequestBuilder {
-        self.http.request(method, format!("{}/v1/{path}", self.url.as_str().trim_end_matches('/')))
+        self.http
+            .request(method, format!("{}/v1/{path}", self.url.as_str().trim_end_matches('/')))
     }
 
     async fn json<T: DeserializeOwned>(&self, call: impl Fn() -> RequestBuilder) -> Result<T, Error> {

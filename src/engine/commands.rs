@@ -13,14 +13,18 @@ use super::{
     survey::ReadError,
 };
 use crate::domain::{
-    admission::{Refusal, admit, attaches, chosen_nodes},
-    cluster::{Kind, Observation},
-    drain::Drain,
-    event::{DrainEvent, Event, Idempotency, Recorded, Requested, Target},
+    drain::{
+        Drain,
+        event::{DrainEvent, Event, Idempotency, Recorded, Requested, Target},
+    },
+    dry_run::{Plan, plan},
     names::{Actor, ClusterName, DrainId, NodeName, some_of},
-    plan::{Plan, plan},
     request::{DrainRequest, InvalidField, OnConflict},
-    rules::Rules,
+    rules::{
+        Rules,
+        validation::{Refusal, attaches, chosen_nodes, validate},
+    },
+    snapshot::{Kind, Snapshot},
     view::DrainView,
 };
 
@@ -74,17 +78,21 @@ impl Engine {
         if let Some(active) = self.attachable(&site, &request, &request.nodes).await? {
             return Ok(Accepted::Known(active));
         }
-        let mut seen = site.survey_nodes().await?;
-        let names: Vec<NodeName> = chosen_nodes(&request, &seen)?.iter().map(|node| node.name.clone()).collect();
+        let mut snapshot = site.survey_nodes().await?;
+        let names: Vec<NodeName> = chosen_nodes(&request, &snapshot)?.iter().map(|node| node.name.clone()).collect();
         if request.selector.is_some()
             && let Some(active) = self.attachable(&site, &request, &names).await?
         {
             return Ok(Accepted::Known(active));
         }
-        site.survey_pods(&names, &mut seen).await?;
+        site.survey_pods(&names, &mut snapshot).await?;
         let now = (self.clock)();
-        let nodes =
-            admit(&Rules { request: &request, scratch_volumes: &self.policy.scratch_volumes, seen: &seen, now })?;
+        let nodes = validate(&Rules {
+            request: &request,
+            scratch_volumes: &self.policy.scratch_volumes,
+            snapshot: &snapshot,
+            now,
+        })?;
 
         let requested = Requested { cluster: site.name.clone(), request: request.clone(), nodes, idempotency };
         let event = Event::Drain(DrainEvent::DrainRequested(Box::new(requested)));
@@ -108,12 +116,12 @@ impl Engine {
     /// What `request` would do. Nothing is changed, in the cluster or in the store.
     pub async fn plan(&self, request: DrainRequest) -> Result<Plan, CreateError> {
         let request = request.checked().map_err(Refusal::from)?;
-        let (site, mut seen) = (self.site_for(&request)?, Observation::default());
-        try_join!(site.verify(), site.survey(Kind::ALL, &mut seen))?;
-        let held = self.in_the_way(&site, &request, &seen).await?;
+        let (site, mut snapshot) = (self.site_for(&request)?, Snapshot::default());
+        try_join!(site.verify(), site.survey(Kind::ALL, &mut snapshot))?;
+        let held = self.in_the_way(&site, &request, &snapshot).await?;
         let (policy, now) = (self.policy.clone(), (self.clock)());
         // A large plan takes seconds, in which this thread has other callers to serve.
-        match spawn_blocking(move || plan(&request, &policy, seen, now)).await {
+        match spawn_blocking(move || plan(&request, &policy, snapshot, now)).await {
             Ok(plan) => Ok(plan?.with_held(&held, now)),
             Err(error) => std::panic::resume_unwind(error.into_panic()),
         }
@@ -124,14 +132,16 @@ impl Engine {
         &self,
         site: &Site,
         request: &DrainRequest,
-        seen: &Observation,
+        snapshot: &Snapshot,
     ) -> Result<Vec<(NodeName, DrainId)>, CreateError> {
-        let nodes = chosen_nodes(request, seen)?;
+        let nodes = chosen_nodes(request, snapshot)?;
         let names: Vec<NodeName> = nodes.iter().map(|node| node.name.clone()).collect();
         if request.on_conflict == OnConflict::TakeOver || self.attachable(site, request, &names).await?.is_some() {
             return Ok(Vec::new());
         }
-        let targets = nodes.iter().map(|node| Target { name: node.name.clone(), uid: node.uid.clone(), domain: None });
+        let targets = nodes
+            .iter()
+            .map(|node| Target { name: node.name.clone(), uid: node.uid.clone(), domain: None });
         Ok(self.store.held(&site.name, &targets.collect::<Vec<_>>()).await?)
     }
 
@@ -170,7 +180,10 @@ impl Engine {
 fn fingerprint(request: &DrainRequest) -> String {
     let (mut fields, defaults) = (json!(request), json!(DrainRequest::default()));
     // A field that a later release adds must not turn a repeat into another request.
-    fields.as_object_mut().into_iter().for_each(|fields| fields.retain(|name, value| defaults[name] != *value));
+    fields
+        .as_object_mut()
+        .into_iter()
+        .for_each(|fields| fields.retain(|name, value| defaults[name] != *value));
     hex::encode(Sha256::digest(fields.to_string()))
 }
 

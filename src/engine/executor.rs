@@ -10,8 +10,10 @@ use tokio::{
 use tracing::{Instrument, debug, field, info_span};
 
 use super::{Site, lease::Tenure};
-use crate::domain::call::{Action, Answer, Call, Operation, Ticket};
-use crate::metrics::METRICS;
+use crate::{
+    domain::call::{Action, Call, CallId, CallResult, Operation},
+    metrics::METRICS,
+};
 
 const MOST_IN_FLIGHT: usize = 32;
 /// A call that has queued this long goes back to the planner, since what it was decided on may have changed.
@@ -19,7 +21,7 @@ const SHELF_LIFE: Duration = Duration::from_secs(1);
 
 pub struct Executor {
     line: Arc<Line>,
-    calls: JoinSet<(Ticket, Answer)>,
+    calls: JoinSet<(CallId, CallResult)>,
 }
 
 struct Line {
@@ -40,23 +42,23 @@ impl Executor {
         Self { line: Arc::new(line), calls: JoinSet::new() }
     }
 
-    pub fn start(&mut self, Call { ticket, action }: Call) {
+    pub fn start(&mut self, Call { id: call_id, action }: Call) {
         let (line, span) = (
             self.line.clone(),
-            info_span!("call", drain = ticket.place.map(|(drain, _)| field::display(drain)), verb = %ticket.verb, subject = %ticket.subject),
+            info_span!("call", drain = call_id.place.map(|(drain, _)| field::display(drain)), verb = %call_id.verb, subject = %call_id.subject),
         );
         let call = async move {
-            let answer = line.send(&action).await;
-            debug!(%answer);
-            METRICS.called(&line.site.name, ticket.verb, &answer);
-            (ticket, answer)
+            let result = line.send(&action).await;
+            debug!(%result);
+            METRICS.called(&line.site.name, call_id.verb, &result);
+            (call_id, result)
         };
         self.calls.spawn(call.instrument(span));
     }
 
-    pub async fn answer(&mut self) -> (Ticket, Answer) {
+    pub async fn result(&mut self) -> (CallId, CallResult) {
         match self.calls.join_next().await {
-            Some(Ok(answer)) => answer,
+            Some(Ok(result)) => result,
             Some(Err(error)) if error.is_panic() => std::panic::resume_unwind(error.into_panic()),
             _ => std::future::pending().await,
         }
@@ -66,13 +68,13 @@ impl Executor {
         self.calls.join_all().await;
     }
 
-    pub fn ready_answer(&mut self) -> Option<(Ticket, Answer)> {
-        futures::FutureExt::now_or_never(self.answer())
+    pub fn ready_answer(&mut self) -> Option<(CallId, CallResult)> {
+        futures::FutureExt::now_or_never(self.result())
     }
 }
 
 impl Line {
-    async fn send(&self, action: &Action) -> Answer {
+    async fn send(&self, action: &Action) -> CallResult {
         let turn = async {
             let turn = self.turns.acquire().await;
             let until = *self.throttled_until.borrow();
@@ -81,25 +83,26 @@ impl Line {
             }
             turn
         };
-        let Ok(Ok(_turn)) = timeout(SHELF_LIFE, turn).await else { return Answer::NotSent };
+        let Ok(Ok(_turn)) = timeout(SHELF_LIFE, turn).await else { return CallResult::NotSent };
         if !self.tenure.holds() {
-            return Answer::NotSent;
+            return CallResult::NotSent;
         }
-        let answer = match action {
+        let result = match action {
             Action::Change(operation) => self.site.cluster.perform(operation).await,
             Action::MakeWay { placeholder, then } => {
                 // If this fails the replacement preempts the placeholder, or the sweep deletes it.
                 self.site.cluster.perform(&Operation::Discard { placeholder: placeholder.clone() }).await;
-                if self.tenure.holds() { self.site.cluster.perform(then).await } else { Answer::NotSent }
+                if self.tenure.holds() { self.site.cluster.perform(then).await } else { CallResult::NotSent }
             }
             Action::Inspect(node) => match self.site.inspect(node).await {
-                Ok(inspection) => Answer::Inspected(Box::new(inspection)),
-                Err(error) => Answer::Refused(error.to_string()),
+                Ok(inspection) => CallResult::Inspected(Box::new(inspection)),
+                Err(error) => CallResult::Refused(error.to_string()),
             },
         };
-        if let Answer::Throttled(pause) = &answer {
-            self.throttled_until.send_modify(|until| *until = (*until).max(Instant::now() + pause.as_std()));
+        if let CallResult::Throttled(pause) = &result {
+            self.throttled_until
+                .send_modify(|until| *until = (*until).max(Instant::now() + pause.as_std()));
         }
-        answer
+        result
     }
 }

@@ -70,9 +70,10 @@ pub async fn lead(site: Site, stop: CancellationToken) {
 }
 
 /// Lets the other replicas count on this one, so that the clusters spread over all of them.
-pub async fn attend(engine: Engine, stop: CancellationToken) {
+pub async fn heartbeat(engine: Engine, stop: CancellationToken) {
     let clusters: Vec<ClusterName> = engine.clusters.keys().cloned().collect();
-    let say = async |term: Duration| drop(timeout(RENEWAL, engine.store.attend(engine.replica, &clusters, term)).await);
+    let say =
+        async |term: Duration| drop(timeout(RENEWAL, engine.store.heartbeat(engine.replica, &clusters, term)).await);
     let stay = async {
         loop {
             say(TERM).await;

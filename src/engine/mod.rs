@@ -2,7 +2,7 @@
 
 mod commands;
 mod executor;
-mod herald;
+mod kube_events;
 mod lease;
 mod observer;
 pub mod ports;
@@ -19,7 +19,7 @@ use tokio::task::JoinError;
 use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
 use uuid::Uuid;
 
-use crate::domain::{names::ClusterName, planner::Policy};
+use crate::domain::{names::ClusterName, reconcile::Policy};
 
 /// The name of the span that lasts for as long as a replica competes for one cluster.
 pub const TERM_SPAN: &str = "lease";
@@ -51,7 +51,7 @@ impl Engine {
         let _stop_all_if_one_crashes = stop.drop_guard_ref();
         let sites = self.clusters.iter().map(|(name, cluster)| self.site(name, cluster));
         let tasks = sites.map(|site| AbortOnDropHandle::new(tokio::spawn(lease::lead(site, stop.clone()))));
-        let attendance = AbortOnDropHandle::new(tokio::spawn(lease::attend(self.clone(), stop.clone())));
+        let attendance = AbortOnDropHandle::new(tokio::spawn(lease::heartbeat(self.clone(), stop.clone())));
         try_join_all(tasks.chain([attendance])).await.map(drop)
     }
 

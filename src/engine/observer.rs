@@ -10,7 +10,7 @@ use tokio::{
 use tracing::warn;
 
 use super::Site;
-use crate::domain::cluster::{Change, Kind};
+use crate::domain::snapshot::{Change, Kind};
 
 const FIRST_PAUSE: Duration = Duration::from_millis(250);
 const LONGEST_PAUSE: Duration = Duration::from_secs(2);

@@ -9,15 +9,17 @@ use tokio::sync::watch;
 use uuid::Uuid;
 
 use crate::domain::{
-    bulletin::Bulletin,
-    call::{Answer, Operation},
+    call::{CallResult, Operation},
     capacity::Backoffs,
-    cluster::{Change, Kind, Node, Object},
-    command::{Command, Rejection},
-    drain::Drain,
-    event::{Recorded, Target},
+    drain::{
+        Drain,
+        command::{Command, Rejection},
+        event::{Recorded, Target},
+    },
+    kube_event::KubeEvent,
     names::{Actor, ClusterName, DrainId, NodeName, Uid},
-    planner::Batch,
+    reconcile::Batch,
+    snapshot::{Change, Kind, Node, Object},
     view::DrainView,
 };
 
@@ -71,7 +73,7 @@ pub struct Keyed {
 
 /// A command, with who gave it, when and why.
 #[derive(Clone, Debug)]
-pub struct Order {
+pub struct CommandEnvelope {
     pub command: Command,
     pub actor: Actor,
     pub reason: Option<String>,
@@ -96,7 +98,11 @@ pub trait Store: Send + Sync {
     async fn held(&self, cluster: &ClusterName, nodes: &[Target]) -> Result<Vec<(NodeName, DrainId)>, StoreError>;
 
     /// Judges `order` and appends its wish, with no other append in between.
-    async fn order(&self, id: DrainId, order: Order) -> Result<Result<DrainView, Rejection>, StoreError>;
+    async fn append_command(
+        &self,
+        id: DrainId,
+        envelope: CommandEnvelope,
+    ) -> Result<Result<DrainView, Rejection>, StoreError>;
 
     /// The drains that a worker has something to do for, with their versions.
     async fn open_drains(&self, cluster: &ClusterName) -> Result<Vec<(DrainId, u64)>, StoreError>;
@@ -110,10 +116,10 @@ pub trait Store: Send + Sync {
     async fn commit(&self, lease: &Lease, batches: &[Batch]) -> Result<Commit, StoreError>;
 
     /// Changes when a drain may have been created or given an order. It is a hint, and can be lost.
-    fn orders(&self) -> watch::Receiver<()>;
+    fn command_notifications(&self) -> watch::Receiver<()>;
 
     /// Says that `replica` is there for `term`, and can serve `clusters`.
-    async fn attend(&self, replica: Uuid, clusters: &[ClusterName], term: Duration) -> Result<(), StoreError>;
+    async fn heartbeat(&self, replica: Uuid, clusters: &[ClusterName], term: Duration) -> Result<(), StoreError>;
 
     /// Whether the cluster is idle, and its holder has more than its share of the leases.
     async fn is_surplus(&self, lease: &Lease) -> Result<bool, StoreError>;
@@ -148,8 +154,8 @@ pub trait Cluster: Send + Sync {
     /// A fresh read.
     async fn node(&self, name: &NodeName) -> Result<Option<Node>, ClusterError>;
 
-    async fn perform(&self, operation: &Operation) -> Answer;
+    async fn perform(&self, operation: &Operation) -> CallResult;
 
     /// Posts a Kubernetes Event on a node.
-    async fn announce(&self, bulletin: &Bulletin) -> Answer;
+    async fn publish_event(&self, kube_event: &KubeEvent) -> CallResult;
 }

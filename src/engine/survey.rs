@@ -10,8 +10,8 @@ use super::{
 };
 use crate::domain::{
     call::Inspection,
-    cluster::{Change, Kind, Object, Observation},
     names::NodeName,
+    snapshot::{Change, Kind, Object, Snapshot},
 };
 
 /// Past this many nodes, or this share of the cluster's, listing all pods is cheaper than asking for each node's.
@@ -56,26 +56,28 @@ impl Site {
         Ok(Inspection { node, pods: pods.collect() })
     }
 
-    pub async fn survey(&self, kinds: &[Kind], seen: &mut Observation) -> Result<(), ReadError> {
-        let lists: Vec<_> =
-            kinds.iter().map(|&kind| self.cluster.list(kind).map_ok(move |page| (kind, page))).collect();
+    pub async fn survey(&self, kinds: &[Kind], snapshot: &mut Snapshot) -> Result<(), ReadError> {
+        let lists: Vec<_> = kinds
+            .iter()
+            .map(|&kind| self.cluster.list(kind).map_ok(move |page| (kind, page)))
+            .collect();
         let mut pages = stream::iter(lists).flatten_unordered(READS_AT_ONCE);
         while let Some((kind, page)) = pages.try_next().await? {
-            page.into_iter().for_each(|object| seen.apply(Change::Put(kind, object)));
+            page.into_iter().for_each(|object| snapshot.apply(Change::Put(kind, object)));
         }
-        kinds.iter().for_each(|kind| seen.apply(Change::Watching(*kind)));
+        kinds.iter().for_each(|kind| snapshot.apply(Change::Watching(*kind)));
         Ok(())
     }
 
-    pub async fn survey_nodes(&self) -> Result<Observation, ReadError> {
-        let mut seen = Observation::default();
-        try_join!(self.verify(), self.survey(&[Kind::Node], &mut seen))?;
-        Ok(seen)
+    pub async fn survey_nodes(&self) -> Result<Snapshot, ReadError> {
+        let mut snapshot = Snapshot::default();
+        try_join!(self.verify(), self.survey(&[Kind::Node], &mut snapshot))?;
+        Ok(snapshot)
     }
 
     /// Adds what the pod rules need to know about `nodes`.
-    pub async fn survey_pods(&self, nodes: &[NodeName], seen: &mut Observation) -> Result<(), ReadError> {
-        let mut pages = if nodes.len() > FEW_NODES.min(seen.nodes().count() / FEW_IS_ONE_IN).max(1) {
+    pub async fn survey_pods(&self, nodes: &[NodeName], snapshot: &mut Snapshot) -> Result<(), ReadError> {
+        let mut pages = if nodes.len() > FEW_NODES.min(snapshot.nodes().count() / FEW_IS_ONE_IN).max(1) {
             self.cluster.list(Kind::Pod)
         } else {
             let lists: Vec<_> = nodes.iter().map(|node| self.cluster.pods_on(node)).collect();
@@ -85,10 +87,12 @@ impl Site {
         let is_wanted =
             |it: &Object| matches!(it, Object::Pod(pod) if pod.node.as_ref().is_some_and(|on| nodes.contains(on)));
         while let Some(page) = pages.try_next().await? {
-            page.into_iter().filter(is_wanted).for_each(|pod| seen.apply(Change::Put(Kind::Pod, pod)));
+            page.into_iter()
+                .filter(is_wanted)
+                .for_each(|pod| snapshot.apply(Change::Put(Kind::Pod, pod)));
         }
-        if nodes.iter().flat_map(|node| seen.pods_on(node)).any(|pod| !pod.claims.is_empty()) {
-            self.survey(&[Kind::Claim, Kind::Volume], seen).await?;
+        if nodes.iter().flat_map(|node| snapshot.pods_on(node)).any(|pod| !pod.claims.is_empty()) {
+            self.survey(&[Kind::Claim, Kind::Volume], snapshot).await?;
         }
         Ok(())
     }

@@ -13,20 +13,22 @@ use tracing::{Instrument, error, field, info, info_span, warn};
 use super::{
     Site,
     executor::Executor,
-    herald::Herald,
+    kube_events::KubeEventPublisher,
     lease::Tenure,
     observer::observe,
     ports::{Commit, Lease, StoreError},
 };
-use crate::domain::{
-    self,
-    bulletin::bulletins,
-    cluster::{Change, Observation},
-    drain::{Drain, ImpossibleHistory},
-    names::DrainId,
-    planner::{Batch, Planner, Step},
+use crate::{
+    domain::{
+        self,
+        drain::{Drain, ImpossibleHistory},
+        kube_event::kube_events,
+        names::DrainId,
+        reconcile::{Batch, Planner, Step},
+        snapshot::{Change, Snapshot},
+    },
+    metrics::METRICS,
 };
-use crate::metrics::METRICS;
 
 /// Notifications can be lost, so the store is also asked for news this often.
 const POLL: Duration = Duration::from_secs(1);
@@ -46,9 +48,9 @@ pub struct Worker {
     gathered: Step,
     commit_by: Instant,
     executor: Executor,
-    herald: Herald,
+    kube_events: KubeEventPublisher,
     changes: mpsc::Receiver<Change>,
-    orders: watch::Receiver<()>,
+    command_notifications: watch::Receiver<()>,
     next_poll: Instant,
     /// Drains that marks name, but that are another installation's or cannot be replayed.
     strangers: BTreeSet<DrainId>,
@@ -65,12 +67,12 @@ impl Worker {
         };
         let (sender, changes) = mpsc::channel(CHANGES_BUFFERED);
         Self {
-            planner: Planner::new(site.engine.policy.clone(), Observation::default(), backoffs),
+            planner: Planner::new(site.engine.policy.clone(), Snapshot::default(), backoffs),
             gathered: Step::default(),
             commit_by: Instant::now(),
             executor: Executor::new(site.clone(), tenure.clone()),
-            herald: Herald::new(site.clone(), tenure.clone()),
-            orders: site.engine.store.orders(),
+            kube_events: KubeEventPublisher::new(site.clone(), tenure.clone()),
+            command_notifications: site.engine.store.command_notifications(),
             next_poll: Instant::now(),
             strangers: BTreeSet::new(),
             _watcher: AbortOnDropHandle::new(tokio::spawn(observe(site.clone(), sender, sight).in_current_span())),
@@ -119,7 +121,7 @@ impl Worker {
     }
 
     async fn turn(&mut self) -> Result<Commit, StoreError> {
-        if self.next_poll <= Instant::now() || self.orders.has_changed().unwrap_or_default() {
+        if self.next_poll <= Instant::now() || self.command_notifications.has_changed().unwrap_or_default() {
             // The store's events can follow only those that it has too.
             if self.commit().await? == Commit::LeaseLost {
                 return Ok(Commit::LeaseLost);
@@ -131,8 +133,8 @@ impl Worker {
             self.planner.observe(change);
         }
         let now = (self.site.engine.clock)();
-        while let Some((ticket, answer)) = self.executor.ready_answer() {
-            self.planner.answer(ticket, answer, now);
+        while let Some((call_id, result)) = self.executor.ready_answer() {
+            self.planner.handle_result(call_id, result, now);
         }
         let began = Instant::now();
         let step = self.planner.step(now);
@@ -152,13 +154,18 @@ impl Worker {
         }
         let drain = step.batches.first().map(|batch| field::display(batch.after.id));
         let (began, span) = (Instant::now(), info_span!("commit", drain, calls = step.calls.len()));
-        let outcome = in_time(self.site.engine.store.commit(&self.lease, &step.batches)).instrument(span.clone()).await;
+        let outcome = in_time(self.site.engine.store.commit(&self.lease, &step.batches))
+            .instrument(span.clone())
+            .await;
         if let Ok(Commit::Done) = outcome {
             let _calls_follow_from_it = span.enter();
             step.calls.into_iter().for_each(|call| self.executor.start(call));
             METRICS.committed(&self.site.name, &step.batches, began.elapsed());
             step.batches.iter().for_each(log);
-            step.batches.iter().flat_map(bulletins).for_each(|bulletin| self.herald.post(bulletin));
+            step.batches
+                .iter()
+                .flat_map(kube_events)
+                .for_each(|kube_event| self.kube_events.post(kube_event));
         } else {
             self.planner.undo(step, (self.site.engine.clock)());
         }
@@ -174,16 +181,16 @@ impl Worker {
         let alarms = alarm.into_iter().chain((!self.gathered.is_empty()).then_some(self.commit_by));
         select! {
             biased;
-            (ticket, answer) = self.executor.answer() => self.planner.answer(ticket, answer, clock()),
+            (call_id, result) = self.executor.result() => self.planner.handle_result(call_id, result, clock()),
             Some(change) = self.changes.recv() => self.planner.observe(change),
-            Ok(()) = self.orders.changed() => self.next_poll = Instant::now(),
+            Ok(()) = self.command_notifications.changed() => self.next_poll = Instant::now(),
             () = sleep_until(alarms.fold(self.next_poll, Instant::min)) => {}
         }
     }
 
     /// Brings in new drains and orders, and any ended drain that a mark in the cluster still names.
     async fn catch_up(&mut self) -> Result<(), StoreError> {
-        self.orders.mark_unchanged();
+        self.command_notifications.mark_unchanged();
         let store = self.site.engine.store.clone();
         self.planner.unload_finished();
         let open = in_time(store.open_drains(&self.site.name)).await?;
@@ -193,7 +200,7 @@ impl Worker {
         // One that is open here only has ended in a commit whose reply was lost.
         let listed: BTreeSet<DrainId> = open.iter().map(|(id, _)| *id).collect();
         behind.extend(self.planner.open_drains().filter(|id| !listed.contains(id)));
-        behind.extend(self.planner.seen().marking_drains().filter(|id| version(*id) == 0));
+        behind.extend(self.planner.snapshot().marking_drains().filter(|id| version(*id) == 0));
         for id in &behind - &self.strangers {
             match self.replay(id).await {
                 Err(StoreError::Unreadable(cause)) => {
@@ -205,7 +212,7 @@ impl Worker {
             }
         }
         listed.into_iter().for_each(|id| self.planner.close_if_idle(id));
-        METRICS.lease(&self.site.name, true, self.planner.seen().is_current());
+        METRICS.lease(&self.site.name, true, self.planner.snapshot().is_current());
         self.next_poll = Instant::now() + POLL;
         Ok(())
     }
@@ -240,7 +247,9 @@ impl From<ImpossibleHistory> for StoreError {
 
 /// A connection that was cut without a word would otherwise hang for good.
 async fn in_time<T>(call: impl Future<Output = Result<T, StoreError>>) -> Result<T, StoreError> {
-    timeout(STORE_PATIENCE, call).await.unwrap_or_else(|_| Err(StoreError::Unavailable("it did not answer".into())))
+    timeout(STORE_PATIENCE, call)
+        .await
+        .unwrap_or_else(|_| Err(StoreError::Unavailable("it did not answer".into())))
 }
 
 fn log(Batch { before, after, .. }: &Batch) {

@@ -17,12 +17,14 @@ use prometheus_client::{
 };
 
 use crate::domain::{
-    call::{Answer, Verb},
-    drain::NodePhase,
+    call::{CallResult, Verb},
+    drain::{
+        NodePhase,
+        event::{Event, NodeEvent},
+    },
     duration::Duration,
-    event::{Event, NodeEvent},
     names::ClusterName,
-    planner::Batch,
+    reconcile::Batch,
 };
 
 type Labels = Vec<(&'static str, String)>;
@@ -47,7 +49,10 @@ pub struct Metrics {
 fn of(cluster: &ClusterName, more: &[(&'static str, &dyn ToString)]) -> Labels {
     // The encoder leaves escaping to its caller.
     let name = cluster.replace('\\', r"\\").replace('"', "\\\"");
-    [("cluster", name)].into_iter().chain(more.iter().map(|(key, value)| (*key, value.to_string()))).collect()
+    [("cluster", name)]
+        .into_iter()
+        .chain(more.iter().map(|(key, value)| (*key, value.to_string())))
+        .collect()
 }
 
 fn register<M: Metric + Clone>(registry: &mut Registry, name: &str, help: &str, metric: M) -> M {
@@ -89,8 +94,8 @@ impl Metrics {
         for phase in [Queued, Cordoning, DelayWait, EvictingNonCritical, EvictingCritical, Finishing] {
             drop(self.phases.get_or_create(&of(cluster, &[("phase", &phase)])));
         }
-        for answer in [Answer::Done, Answer::NoAllowance(String::new()), Answer::Refused(String::new())] {
-            drop(self.evictions.get_or_create(&of(cluster, &[("outcome", &answer)])));
+        for result in [CallResult::Done, CallResult::NoAllowance(String::new()), CallResult::Refused(String::new())] {
+            drop(self.evictions.get_or_create(&of(cluster, &[("outcome", &result)])));
         }
     }
 
@@ -99,10 +104,10 @@ impl Metrics {
         self.watches_healthy.get_or_create(&of(cluster, &[])).set(watching.into());
     }
 
-    pub fn called(&self, cluster: &ClusterName, verb: Verb, answer: &Answer) {
-        self.calls.get_or_create(&of(cluster, &[("verb", &verb), ("outcome", answer)])).inc();
-        if verb == Verb::Evict && *answer != Answer::NotSent {
-            self.evictions.get_or_create(&of(cluster, &[("outcome", answer)])).inc();
+    pub fn called(&self, cluster: &ClusterName, verb: Verb, result: &CallResult) {
+        self.calls.get_or_create(&of(cluster, &[("verb", &verb), ("outcome", result)])).inc();
+        if verb == Verb::Evict && *result != CallResult::NotSent {
+            self.evictions.get_or_create(&of(cluster, &[("outcome", result)])).inc();
         }
     }
 
@@ -117,14 +122,17 @@ impl Metrics {
             let mut changes = BTreeMap::<_, usize>::new();
             for recorded in events {
                 if let Event::Node(name, NodeEvent::NodePhaseChanged { .. }) = &recorded.event {
-                    after.slot(name).into_iter().for_each(|slot| *changes.entry(slot).or_default() += 1);
+                    after.index_of(name).into_iter().for_each(|index| *changes.entry(index).or_default() += 1);
                 }
             }
-            for span in
-                changes.into_iter().flat_map(|(slot, count)| after.node(slot).timeline.windows(2).rev().take(count))
+            for span in changes
+                .into_iter()
+                .flat_map(|(index, count)| after.node(index).timeline.windows(2).rev().take(count))
             {
                 let took = Duration::between(span[0].since, span[1].since).as_std();
-                self.phases.get_or_create(&of(cluster, &[("phase", &span[0].phase)])).observe(took.as_secs_f64());
+                self.phases
+                    .get_or_create(&of(cluster, &[("phase", &span[0].phase)]))
+                    .observe(took.as_secs_f64());
             }
         }
     }

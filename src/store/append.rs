@@ -6,69 +6,77 @@ use sqlx::{PgConnection, PgPool, query};
 use super::{
     codec::signed,
     project, reads,
-    signals::{CHANGES, ORDERS},
+    signals::{CHANGES, COMMANDS},
     write::Write,
 };
 use crate::{
     domain::{
-        command::{Command, Rejection, Standing},
-        drain::Drain,
-        event::Recorded,
+        drain::{
+            Drain,
+            command::{Command, CommandContext, Rejection},
+            event::Recorded,
+        },
         names::DrainId,
-        planner::Batch,
+        reconcile::Batch,
         request::OnConflict,
         view::{DrainStatus, DrainView},
     },
-    engine::ports::{Commit, Creation, Lease, Order, StoreError},
+    engine::ports::{CommandEnvelope, Commit, Creation, Lease, StoreError},
 };
 
 pub async fn create(pool: &PgPool, drain: &Drain, first: &Recorded) -> Result<Creation, StoreError> {
     let idempotency = first.event.requested().and_then(|requested| requested.idempotency.as_ref());
     let mut db = pool.begin().await?;
     // One creation at a time, so that neither a node nor a key can be taken twice.
-    query("SELECT pg_advisory_xact_lock(hashtext('ebbtide.create'))").execute(&mut *db).await?;
+    query("SELECT pg_advisory_xact_lock(hashtext('ebbtide.create'))")
+        .execute(&mut *db)
+        .await?;
     if let Some(idempotency) = idempotency
         && let Some(earlier) = reads::keyed(&mut *db, &drain.requester, &idempotency.key).await?
     {
         return Ok(Creation::KeyUsed(Box::new(earlier)));
     }
-    let targets: Vec<_> = drain.slots().map(|slot| &drain.node(slot).target).collect();
+    let targets: Vec<_> = drain.indexes().map(|index| &drain.node(index).target).collect();
     let held = reads::held(&mut *db, &drain.cluster, &targets).await?;
     if !held.is_empty() && drain.request.on_conflict != OnConflict::TakeOver {
         return Ok(Creation::Held(held));
     }
     project::drain(&mut db, drain, idempotency).await?;
-    for slots in project::parts(drain) {
-        project::nodes(&mut db, drain, &slots).await?;
+    for indexes in project::parts(drain) {
+        project::nodes(&mut db, drain, &indexes).await?;
     }
-    append_order(&mut db, drain.id, first).await?;
+    append_and_notify(&mut db, drain.id, first).await?;
     db.commit().await?;
     Ok(Creation::Created)
 }
 
-pub async fn order(pool: &PgPool, id: DrainId, order: Order) -> Result<Result<DrainView, Rejection>, StoreError> {
+pub async fn append_command(
+    pool: &PgPool,
+    id: DrainId,
+    envelope: CommandEnvelope,
+) -> Result<Result<DrainView, Rejection>, StoreError> {
     let mut db = pool.begin().await?;
     query("SELECT FROM drains WHERE id = $1 FOR UPDATE").bind(id.0).execute(&mut *db).await?;
     let Some(drain) = reads::drain(&mut *db, id).await? else {
         return Ok(Err(Rejection::NotFound(format!("there is no drain {id}"))));
     };
-    let pod = match order.command.pod() {
+    let pod = match envelope.command.pod() {
         Some(uid) => reads::pod(&mut *db, id, uid).await?,
         None => None,
     };
-    let node = match order.command.node().or(pod.as_ref().map(|pod| &pod.node)) {
+    let node = match envelope.command.node().or(pod.as_ref().map(|pod| &pod.node)) {
         Some(name) => reads::node(&mut *db, id, name).await?,
         None => None,
     };
-    let mut standing = Standing { drain, node, pod };
-    let event = match order.command.decide(order.reason, &mut standing) {
+    let mut context = CommandContext { drain, node, pod };
+    let event = match envelope.command.decide(envelope.reason, &mut context) {
         Ok(Some(event)) => event,
-        Ok(None) => return Ok(Ok(standing.drain)),
+        Ok(None) => return Ok(Ok(context.drain)),
         Err(rejection) => return Ok(Err(rejection)),
     };
-    let DrainView { status, request } = &standing.drain;
+    let DrainView { status, request } = &context.drain;
     // Left alone where it can be, since it is large.
-    let amended = matches!(order.command, Command::Amend(..)).then(|| to_string(request)).transpose()?;
+    let amended = matches!(envelope.command, Command::Amend(..)).then(|| to_string(request)).transpose()?;
     query("UPDATE drains SET open = true, version = $2, status = $3::json, request = coalesce($4::json, request) WHERE id = $1")
         .bind(id.0)
         .bind(signed(status.version))
@@ -76,23 +84,29 @@ pub async fn order(pool: &PgPool, id: DrainId, order: Order) -> Result<Result<Dr
         .bind(amended)
         .execute(&mut *db)
         .await?;
-    append_order(&mut db, id, &Recorded { seq: status.version, time: order.time, actor: order.actor, event }).await?;
+    append_and_notify(
+        &mut db,
+        id,
+        &Recorded { seq: status.version, time: envelope.time, actor: envelope.actor, event },
+    )
+    .await?;
     db.commit().await?;
-    Ok(Ok(standing.drain))
+    Ok(Ok(context.drain))
 }
 
 pub async fn commit(pool: &PgPool, lease: &Lease, batches: &[Batch]) -> Result<Commit, StoreError> {
     if batches.is_empty() {
-        let proof =
-            query("SELECT FROM clusters WHERE name = $1 AND epoch = $2").bind(&*lease.cluster).bind(lease.epoch);
+        let proof = query("SELECT FROM clusters WHERE name = $1 AND epoch = $2")
+            .bind(&*lease.cluster)
+            .bind(lease.epoch);
         return Ok(proof.fetch_optional(pool).await?.map_or(Commit::LeaseLost, |_| Commit::Done));
     }
     Write::fenced(lease, batches).batches(batches)?.run(pool).await
 }
 
-async fn append_order(db: &mut PgConnection, id: DrainId, recorded: &Recorded) -> Result<(), StoreError> {
+async fn append_and_notify(db: &mut PgConnection, id: DrainId, recorded: &Recorded) -> Result<(), StoreError> {
     let notify = query("SELECT pg_notify($1, ''), pg_notify($2, $3::text)");
-    notify.bind(ORDERS).bind(CHANGES).bind(id.0).execute(&mut *db).await?;
+    notify.bind(COMMANDS).bind(CHANGES).bind(id.0).execute(&mut *db).await?;
     // This locks the global position until the commit, so it comes last.
     Write::unconditional().events([(id, recorded)].into_iter())?.run(db).await.map(drop)
 }

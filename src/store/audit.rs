@@ -48,7 +48,9 @@ impl EventFilter {
             && clusters.as_ref().is_none_or(|clusters| clusters.contains(&event.cluster))
             && (node.is_none() || *node == event.node)
             && namespace.as_ref().is_none_or(|name| its_pod.is_some_and(|it| it.namespace == *name))
-            && pod.as_deref().is_none_or(|pod| its_pod.is_some_and(|it| *it.name == *pod || *it.uid == *pod))
+            && pod
+                .as_deref()
+                .is_none_or(|pod| its_pod.is_some_and(|it| *it.name == *pod || *it.uid == *pod))
             && !(*of_drains && event.node.is_some())
     }
 }
@@ -99,6 +101,8 @@ impl Postgres {
         let is_indexed = filter.of_drains || *filter == EventFilter::default();
         let pool = if is_indexed { &self.readers } else { &self.searchers };
         // Planned for the values at hand: whether a pod or a month is rare decides everything.
-        window.read(pool, sql.build().persistent(false), |row| event_view(row).map(|view| (view.position, view))).await
+        window
+            .read(pool, sql.build().persistent(false), |row| event_view(row).map(|view| (view.position, view)))
+            .await
     }
 }

@@ -10,8 +10,10 @@ use uuid::Uuid;
 
 use crate::{
     domain::{
-        drain::Drain,
-        event::{Event, Recorded},
+        drain::{
+            Drain,
+            event::{Event, Recorded},
+        },
         names::{DrainId, PodRef},
         view::{DrainStatus, EventView},
     },
@@ -144,7 +146,7 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
-    use crate::domain::event::{DrainEvent, NodeEvent, PodEvent};
+    use crate::domain::drain::event::{DrainEvent, NodeEvent, PodEvent};
 
     proptest! {
         #![proptest_config(crate::seeded())]

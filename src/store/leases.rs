@@ -53,7 +53,12 @@ pub async fn extend(pool: &PgPool, lease: &Lease, term: Duration) -> Result<bool
     Ok(done.rows_affected() == 1)
 }
 
-pub async fn attend(pool: &PgPool, replica: Uuid, clusters: &[ClusterName], term: Duration) -> Result<(), StoreError> {
+pub async fn heartbeat(
+    pool: &PgPool,
+    replica: Uuid,
+    clusters: &[ClusterName],
+    term: Duration,
+) -> Result<(), StoreError> {
     query(
         "WITH departed AS (DELETE FROM replicas WHERE id <> $1 AND expires_at < clock_timestamp() - interval '1 hour')
          INSERT INTO replicas (id, clusters, expires_at) VALUES ($1, $2, clock_timestamp() + make_interval(secs => $3))

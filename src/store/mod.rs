@@ -33,14 +33,16 @@ use uuid::Uuid;
 use crate::{
     domain::{
         capacity::Backoffs,
-        command::Rejection,
-        drain::Drain,
-        event::{Recorded, Target},
+        drain::{
+            Drain,
+            command::Rejection,
+            event::{Recorded, Target},
+        },
         names::{Actor, ClusterName, DrainId, NodeName, Uid},
-        planner::Batch,
+        reconcile::Batch,
         view::DrainView,
     },
-    engine::ports::{Commit, Creation, Keyed, Lease, Order, Store, StoreError},
+    engine::ports::{CommandEnvelope, Commit, Creation, Keyed, Lease, Store, StoreError},
 };
 
 const READERS: u32 = 7;
@@ -89,7 +91,10 @@ impl Postgres {
         let mut migrator = sqlx::migrate!();
         // During an upgrade, a replica of the release before may still start on the newer schema.
         migrator.set_ignore_missing(true);
-        migrator.run(&mut connection).await.map_err(|error| StoreError::Unreadable(error.to_string()))?;
+        migrator
+            .run(&mut connection)
+            .await
+            .map_err(|error| StoreError::Unreadable(error.to_string()))?;
         connection.close().await?;
 
         let pool = |size: u32, options: &PgConnectOptions| {
@@ -180,8 +185,12 @@ impl Store for Postgres {
         reads::held(&self.readers, cluster, &nodes.iter().collect::<Vec<_>>()).await
     }
 
-    async fn order(&self, id: DrainId, order: Order) -> Result<Result<DrainView, Rejection>, StoreError> {
-        append::order(&self.writers, id, order).await
+    async fn append_command(
+        &self,
+        id: DrainId,
+        envelope: CommandEnvelope,
+    ) -> Result<Result<DrainView, Rejection>, StoreError> {
+        append::append_command(&self.writers, id, envelope).await
     }
 
     async fn open_drains(&self, cluster: &ClusterName) -> Result<Vec<(DrainId, u64)>, StoreError> {
@@ -200,12 +209,12 @@ impl Store for Postgres {
         append::commit(&self.writers, lease, batches).await
     }
 
-    fn orders(&self) -> watch::Receiver<()> {
-        self.signals.of_orders()
+    fn command_notifications(&self) -> watch::Receiver<()> {
+        self.signals.of_commands()
     }
 
-    async fn attend(&self, replica: Uuid, clusters: &[ClusterName], term: Duration) -> Result<(), StoreError> {
-        leases::attend(&self.writers, replica, clusters, term).await
+    async fn heartbeat(&self, replica: Uuid, clusters: &[ClusterName], term: Duration) -> Result<(), StoreError> {
+        leases::heartbeat(&self.writers, replica, clusters, term).await
     }
 
     async fn is_surplus(&self, lease: &Lease) -> Result<bool, StoreError> {

@@ -65,5 +65,7 @@ impl<K> Window<K> {
 }
 
 fn size(row: &PgRow) -> usize {
-    (0..row.len()).filter_map(|column| Some(row.try_get_raw(column).ok()?.as_bytes().ok()?.len())).sum()
+    (0..row.len())
+        .filter_map(|column| Some(row.try_get_raw(column).ok()?.as_bytes().ok()?.len()))
+        .sum()
 }

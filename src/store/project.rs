@@ -10,8 +10,7 @@ use super::{
 };
 use crate::{
     domain::{
-        drain::{Drain, Slot},
-        event::Idempotency,
+        drain::{Drain, NodeIndex, event::Idempotency},
         view::DrainStatus,
     },
     engine::ports::StoreError,
@@ -52,13 +51,20 @@ pub async fn drain(db: &mut PgConnection, drain: &Drain, idempotency: Option<&Id
 }
 
 /// The drain's nodes, in parts that are quick to write.
-pub fn parts(drain: &Drain) -> Vec<Vec<Slot>> {
-    drain.slots().collect::<Vec<_>>().chunks(NODES_AT_ONCE).map(<[Slot]>::to_vec).collect()
+pub fn parts(drain: &Drain) -> Vec<Vec<NodeIndex>> {
+    drain
+        .indexes()
+        .collect::<Vec<_>>()
+        .chunks(NODES_AT_ONCE)
+        .map(<[NodeIndex]>::to_vec)
+        .collect()
 }
 
 /// Writes these nodes and their pods.
-pub async fn nodes(db: &mut PgConnection, drain: &Drain, slots: &[Slot]) -> Result<(), StoreError> {
-    let pods = slots.iter().flat_map(|slot| drain.node(*slot).pods.keys().map(|uid| (drain, *slot, uid)));
-    let write = Write::unconditional().nodes(slots.iter().map(|slot| (drain, *slot)))?.pods(pods)?;
+pub async fn nodes(db: &mut PgConnection, drain: &Drain, indexes: &[NodeIndex]) -> Result<(), StoreError> {
+    let pods = indexes
+        .iter()
+        .flat_map(|index| drain.node(*index).pods.keys().map(|uid| (drain, *index, uid)));
+    let write = Write::unconditional().nodes(indexes.iter().map(|index| (drain, *index)))?.pods(pods)?;
     write.run(db).await.map(drop)
 }

@@ -14,8 +14,10 @@ use super::{
 use crate::{
     domain::{
         capacity::Backoffs,
-        drain::{DrainState, PodState},
-        event::{Event, Recorded, Target},
+        drain::{
+            DrainState, PodState,
+            event::{Event, Recorded, Target},
+        },
         names::{Actor, ClusterName, DrainId, NodeName, Uid},
         view::{DrainStatus, DrainView, EventView, NodeView, PodView},
     },
@@ -56,19 +58,28 @@ impl Postgres {
     /// The drain's version and whether more events are to be expected, if there is such a drain.
     pub async fn head(&self, id: DrainId) -> Result<Option<(u64, bool)>, StoreError> {
         let head = query_as::<_, (i64, bool)>("SELECT version, open FROM drains WHERE id = $1").bind(id.0);
-        Ok(head.fetch_optional(&self.readers).await?.map(|(version, open)| (version.unsigned_abs(), open)))
+        Ok(head
+            .fetch_optional(&self.readers)
+            .await?
+            .map(|(version, open)| (version.unsigned_abs(), open)))
     }
 
     pub async fn count_drains(&self) -> Result<Vec<(ClusterName, DrainState, i64)>, StoreError> {
         let rows = query_as::<_, (String, String, i64)>("SELECT cluster, state, count(*) FROM drains GROUP BY 1, 2");
         let rows = rows.fetch_all(&self.readers).await?.into_iter();
-        Ok(rows.filter_map(|(cluster, state, count)| Some((cluster.into(), state.parse().ok()?, count))).collect())
+        Ok(rows
+            .filter_map(|(cluster, state, count)| Some((cluster.into(), state.parse().ok()?, count)))
+            .collect())
     }
 
     pub async fn active_drains(&self) -> Result<Vec<DrainStatus>, StoreError> {
         let rows =
             query_as::<_, (String, String)>("SELECT status::text, concerns::text FROM drains WHERE open AND active");
-        rows.fetch_all(&self.readers).await?.iter().map(|(status, concerns)| drain_status(status, concerns)).collect()
+        rows.fetch_all(&self.readers)
+            .await?
+            .iter()
+            .map(|(status, concerns)| drain_status(status, concerns))
+            .collect()
     }
 
     /// The newest first.
@@ -98,7 +109,9 @@ impl Postgres {
         .bind(filter.since.map(bound))
         .bind(filter.until.map(bound))
         .bind(filter.id_part.as_deref());
-        window.read(&self.readers, rows, |row| DrainRow::from_row(row)?.view().map(|view| (view.status.id, view))).await
+        window
+            .read(&self.readers, rows, |row| DrainRow::from_row(row)?.view().map(|view| (view.status.id, view)))
+            .await
     }
 
     /// In the order in which they start.
@@ -177,14 +190,26 @@ pub async fn drain(db: impl PgExecutor<'_>, id: DrainId) -> Result<Option<DrainV
 
 pub async fn node(db: impl PgExecutor<'_>, id: DrainId, name: &NodeName) -> Result<Option<NodeView>, StoreError> {
     let row = query_scalar::<_, String>("SELECT view::text FROM drain_nodes WHERE drain = $1 AND name = $2");
-    Ok(row.bind(id.0).bind(&**name).fetch_optional(db).await?.map(|view| serde_json::from_str(&view)).transpose()?)
+    Ok(row
+        .bind(id.0)
+        .bind(&**name)
+        .fetch_optional(db)
+        .await?
+        .map(|view| serde_json::from_str(&view))
+        .transpose()?)
 }
 
 pub async fn pod(db: impl PgExecutor<'_>, id: DrainId, uid: &Uid) -> Result<Option<PodView>, StoreError> {
     let row = query_scalar::<_, String>(
         "SELECT view::text FROM drain_pods WHERE drain = $1 AND split_part(key, '/', 3) = $2",
     );
-    Ok(row.bind(id.0).bind(&**uid).fetch_optional(db).await?.map(|view| serde_json::from_str(&view)).transpose()?)
+    Ok(row
+        .bind(id.0)
+        .bind(&**uid)
+        .fetch_optional(db)
+        .await?
+        .map(|view| serde_json::from_str(&view))
+        .transpose()?)
 }
 
 pub async fn holders(
@@ -223,7 +248,12 @@ pub async fn held(
     .bind(&**cluster)
     .bind(texts(nodes.iter().map(|node| &node.name)))
     .bind(texts(nodes.iter().map(|node| &node.uid)));
-    Ok(rows.fetch_all(db).await?.into_iter().map(|(node, holder)| (node.into(), DrainId(holder))).collect())
+    Ok(rows
+        .fetch_all(db)
+        .await?
+        .into_iter()
+        .map(|(node, holder)| (node.into(), DrainId(holder)))
+        .collect())
 }
 
 pub async fn keyed(db: impl PgExecutor<'_>, requester: &Actor, key: &str) -> Result<Option<Keyed>, StoreError> {
@@ -241,7 +271,12 @@ pub async fn keyed(db: impl PgExecutor<'_>, requester: &Actor, key: &str) -> Res
 pub async fn open_drains(pool: &PgPool, cluster: &ClusterName) -> Result<Vec<(DrainId, u64)>, StoreError> {
     let rows =
         query_as::<_, (Uuid, i64)>("SELECT id, version FROM drains WHERE cluster = $1 AND open").bind(&**cluster);
-    Ok(rows.fetch_all(pool).await?.into_iter().map(|(id, version)| (DrainId(id), version.unsigned_abs())).collect())
+    Ok(rows
+        .fetch_all(pool)
+        .await?
+        .into_iter()
+        .map(|(id, version)| (DrainId(id), version.unsigned_abs()))
+        .collect())
 }
 
 pub async fn backoffs(pool: &PgPool, cluster: &ClusterName) -> Result<Backoffs, StoreError> {

@@ -10,8 +10,7 @@ use super::{
 };
 use crate::{
     domain::{
-        drain::{Drain, Slot},
-        event::Idempotency,
+        drain::{Drain, NodeIndex, event::Idempotency},
         names::{DrainId, some_of},
     },
     engine::ports::StoreError,
@@ -24,7 +23,9 @@ impl Postgres {
         // It may take longer than a read, and its setting must not pass to one.
         db.close_on_drop();
         query("SET statement_timeout = 0").execute(&mut *db).await?;
-        query("DELETE FROM drains WHERE NOT EXISTS (SELECT FROM events WHERE drain = id)").execute(&mut *db).await?;
+        query("DELETE FROM drains WHERE NOT EXISTS (SELECT FROM events WHERE drain = id)")
+            .execute(&mut *db)
+            .await?;
         let ids: Vec<Uuid> = query_scalar("SELECT drain FROM events WHERE seq = 1").fetch_all(&mut *db).await?;
         let mut unreadable = Vec::new();
         for id in &ids {
@@ -51,7 +52,9 @@ impl Replay {
     async fn lock<'a>(&mut self, db: &'a mut PgConnection, id: DrainId) -> Result<PgTransaction<'a>, StoreError> {
         let mut db = db.begin().await?;
         // The drain's row may be missing, and then nothing else keeps a second rebuild from writing an older state.
-        query("SELECT pg_advisory_xact_lock(hashtext('ebbtide.rebuild'))").execute(&mut *db).await?;
+        query("SELECT pg_advisory_xact_lock(hashtext('ebbtide.rebuild'))")
+            .execute(&mut *db)
+            .await?;
         query("SELECT FROM drains WHERE id = $1 FOR UPDATE").bind(id.0).execute(&mut *db).await?;
         self.catch_up(&mut db, id).await?;
         Ok(db)
@@ -74,11 +77,11 @@ impl Replay {
 async fn rebuild(db: &mut PgConnection, id: DrainId) -> Result<(), StoreError> {
     let mut replay = Replay::default();
     replay.catch_up(db, id).await?;
-    for slots in replay.drain.iter().flat_map(project::parts).collect::<Vec<_>>() {
+    for indexes in replay.drain.iter().flat_map(project::parts).collect::<Vec<_>>() {
         let mut db = replay.lock(db, id).await?;
         if let Some(drain) = &replay.drain {
-            clear(&mut db, drain, &slots).await?;
-            project::nodes(&mut db, drain, &slots).await?;
+            clear(&mut db, drain, &indexes).await?;
+            project::nodes(&mut db, drain, &indexes).await?;
         }
         db.commit().await?;
     }
@@ -92,8 +95,8 @@ async fn rebuild(db: &mut PgConnection, id: DrainId) -> Result<(), StoreError> {
 }
 
 /// Deletes every row that is about these nodes or their pods, whichever of its columns says so.
-async fn clear(db: &mut PgConnection, drain: &Drain, slots: &[Slot]) -> Result<(), StoreError> {
-    let nodes = || slots.iter().map(|slot| drain.node(*slot));
+async fn clear(db: &mut PgConnection, drain: &Drain, indexes: &[NodeIndex]) -> Result<(), StoreError> {
+    let nodes = || indexes.iter().map(|index| drain.node(*index));
     let delete = query(
         "WITH nodes AS (DELETE FROM drain_nodes WHERE drain = $1 AND (name = ANY ($2) OR slot = ANY ($3)))
          DELETE FROM drain_pods
@@ -101,7 +104,7 @@ async fn clear(db: &mut PgConnection, drain: &Drain, slots: &[Slot]) -> Result<(
     )
     .bind(drain.id.0)
     .bind(texts(nodes().map(|node| &node.target.name)))
-    .bind(slots.iter().map(|slot| signed(*slot as u64)).collect::<Vec<_>>())
+    .bind(indexes.iter().map(|index| signed(*index as u64)).collect::<Vec<_>>())
     .bind(texts(nodes().flat_map(|node| node.pods.keys())));
     delete.persistent(false).execute(db).await?;
     Ok(())
@@ -113,7 +116,7 @@ async fn clear_strays(db: &mut PgConnection, drain: &Drain) -> Result<(), StoreE
         "WITH nodes AS (DELETE FROM drain_nodes WHERE drain = $1 AND name NOT IN (SELECT unnest($2)))
          DELETE FROM drain_pods WHERE drain = $1 AND node NOT IN (SELECT unnest($2))",
     );
-    let names = texts(drain.slots().map(|slot| &drain.node(slot).target.name));
+    let names = texts(drain.indexes().map(|index| &drain.node(index).target.name));
     delete.bind(drain.id.0).bind(names).persistent(false).execute(db).await?;
     Ok(())
 }

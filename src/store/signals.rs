@@ -15,7 +15,7 @@ use crate::domain::names::DrainId;
 /// Its payload is the id of a drain that has changed.
 pub const CHANGES: &str = "ebbtide_changes";
 /// A caller has created a drain or given an order.
-pub const ORDERS: &str = "ebbtide_orders";
+pub const COMMANDS: &str = "ebbtide_orders";
 
 /// A token has been revoked.
 pub const REVOCATIONS: &str = "ebbtide_revocations";
@@ -26,7 +26,7 @@ const LONGEST_SILENCE: Duration = Duration::from_secs(10);
 #[derive(Default)]
 pub struct Signals {
     revocations: watch::Sender<()>,
-    orders: watch::Sender<()>,
+    command_notifications: watch::Sender<()>,
     any_drain: watch::Sender<()>,
     drains: Mutex<HashMap<DrainId, watch::Sender<()>>>,
 }
@@ -45,8 +45,8 @@ impl Signals {
         signals
     }
 
-    pub fn of_orders(&self) -> watch::Receiver<()> {
-        self.orders.subscribe()
+    pub fn of_commands(&self) -> watch::Receiver<()> {
+        self.command_notifications.subscribe()
     }
 
     pub fn of_revocations(&self) -> watch::Receiver<()> {
@@ -67,7 +67,7 @@ impl Signals {
 
     fn pass_on(&self, channel: &str, payload: &str) {
         let sender = match channel {
-            ORDERS => &self.orders,
+            COMMANDS => &self.command_notifications,
             REVOCATIONS => &self.revocations,
             _ => &self.any_drain,
         };
@@ -84,7 +84,10 @@ impl Signals {
 async fn relay(pool: PgPool, signals: &Weak<Signals>) -> Option<()> {
     let mut listener = PgListener::connect_with(&pool).await.ok()?;
     listener.eager_reconnect(false);
-    timeout(ACQUIRE_TIMEOUT, listener.listen_all([CHANGES, ORDERS, REVOCATIONS])).await.ok()?.ok()?;
+    timeout(ACQUIRE_TIMEOUT, listener.listen_all([CHANGES, COMMANDS, REVOCATIONS]))
+        .await
+        .ok()?
+        .ok()?;
     loop {
         if let Ok(received) = timeout(LONGEST_SILENCE, listener.try_recv()).await {
             let notification = received.ok()??;

@@ -39,7 +39,10 @@ struct TokenRow {
 impl TokenRow {
     fn into_view(self) -> Result<TokenView, StoreError> {
         Ok(TokenView {
-            role: self.role.parse().map_err(|_| StoreError::Unreadable(format!("{} is no role", self.role)))?,
+            role: self
+                .role
+                .parse()
+                .map_err(|_| StoreError::Unreadable(format!("{} is no role", self.role)))?,
             name: self.name.into(),
             clusters: self.clusters.map(|names| names.into_iter().map(Into::into).collect()),
             created_by: self.created_by.into(),

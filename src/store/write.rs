@@ -15,10 +15,9 @@ use super::{
 };
 use crate::{
     domain::{
-        drain::{Drain, Slot},
-        event::Recorded,
+        drain::{Drain, NodeIndex, event::Recorded},
         names::{DrainId, Uid},
-        planner::Batch,
+        reconcile::Batch,
         view::{DrainStatus, NodeView, PodView},
     },
     engine::ports::{Commit, Lease, StoreError},
@@ -37,11 +36,18 @@ impl Write {
     /// Writes only if the lease has not passed on, and each drain is still at the version that its batch follows.
     pub fn fenced(lease: &Lease, batches: &[Batch]) -> Self {
         let mut write = Self(QueryBuilder::new("WITH lease AS (SELECT FROM clusters WHERE name = "));
-        write.0.push_bind(&*lease.cluster).push(" AND epoch = ").push_bind(lease.epoch).push(" FOR SHARE)");
+        write
+            .0
+            .push_bind(&*lease.cluster)
+            .push(" AND epoch = ")
+            .push_bind(lease.epoch)
+            .push(" FOR SHARE)");
         write.0.push(", unchanged AS (SELECT FROM drains JOIN unnest(");
         write.column(batches.iter().map(|batch| batch.before.id.0), ", ");
         write.column(batches.iter().map(|batch| signed(batch.before.version)), ") AS b (id, version)");
-        write.0.push(" USING (id, version) WHERE EXISTS (SELECT FROM lease) FOR UPDATE OF drains)");
+        write
+            .0
+            .push(" USING (id, version) WHERE EXISTS (SELECT FROM lease) FOR UPDATE OF drains)");
         write.0.push(", allowed AS (SELECT WHERE (SELECT count(*) FROM unchanged) = ");
         write.0.push_bind(signed(batches.len() as u64)).push(")");
         write
@@ -49,7 +55,8 @@ impl Write {
 
     fn statuses(mut self, batches: &[Batch]) -> Result<Self, StoreError> {
         let drains = || batches.iter().map(|batch| &batch.after);
-        let changed_concerns = |batch: &Batch| batch.changes_concerns().then(|| concerns(&batch.after)).transpose();
+        let changed_concerns =
+            |batch: &Batch| batch.changes_blockers_or_warnings().then(|| concerns(&batch.after)).transpose();
         self.0.push(
             ", statuses AS (
                  UPDATE drains d SET state = b.state, active = b.active, open = b.open, version = b.version,
@@ -63,13 +70,14 @@ impl Write {
         self.column(drains().map(|drain| signed(drain.version)), ", ");
         self.column(all(drains().map(|drain| to_string(&DrainStatus::brief(drain))))?, ", ");
         self.column(all(batches.iter().map(changed_concerns))?, ")");
-        self.0.push(" AS b (id, state, active, open, version, status, concerns) WHERE d.id = b.id");
+        self.0
+            .push(" AS b (id, state, active, open, version, status, concerns) WHERE d.id = b.id");
         self.0.push(" RETURNING pg_notify(").push_bind(CHANGES).push(", d.id::text))");
         Ok(self)
     }
 
-    pub fn nodes<'a>(mut self, nodes: impl Iterator<Item = (&'a Drain, Slot)>) -> Result<Self, StoreError> {
-        let nodes: Vec<_> = nodes.map(|(drain, slot)| (drain.id, slot, drain.node(slot))).collect();
+    pub fn nodes<'a>(mut self, nodes: impl Iterator<Item = (&'a Drain, NodeIndex)>) -> Result<Self, StoreError> {
+        let nodes: Vec<_> = nodes.map(|(drain, index)| (drain.id, index, drain.node(index))).collect();
         if nodes.is_empty() {
             return Ok(self);
         }
@@ -79,7 +87,7 @@ impl Write {
                  SELECT drain, slot, name, uid, held, view::json FROM allowed, unnest(",
         );
         self.column(nodes.iter().map(|(id, ..)| id.0), ", ");
-        self.column(nodes.iter().map(|(_, slot, _)| signed(*slot as u64)), ", ");
+        self.column(nodes.iter().map(|(_, index, _)| signed(*index as u64)), ", ");
         self.column(nodes.iter().map(|(.., node)| &*node.target.name), ", ");
         self.column(nodes.iter().map(|(.., node)| &*node.target.uid), ", ");
         self.column(nodes.iter().map(|(.., node)| node.phase.is_held()), ", ");
@@ -91,9 +99,9 @@ impl Write {
         Ok(self)
     }
 
-    pub fn pods<'a>(mut self, pods: impl Iterator<Item = (&'a Drain, Slot, &'a Uid)>) -> Result<Self, StoreError> {
-        let view = |(drain, slot, uid): (&Drain, Slot, &Uid)| {
-            Some((drain.id, PodView::of(drain.node(slot), drain.node(slot).pods.get(uid)?)))
+    pub fn pods<'a>(mut self, pods: impl Iterator<Item = (&'a Drain, NodeIndex, &'a Uid)>) -> Result<Self, StoreError> {
+        let view = |(drain, index, uid): (&Drain, NodeIndex, &Uid)| {
+            Some((drain.id, PodView::of(drain.node(index), drain.node(index).pods.get(uid)?)))
         };
         let pods: Vec<(DrainId, PodView)> = pods.filter_map(view).collect();
         if pods.is_empty() {
@@ -124,7 +132,9 @@ impl Write {
         let (kinds, data): (Vec<String>, Vec<String>) =
             events.iter().map(|it| encode(&it.event)).collect::<Result<_, _>>()?;
         let (count, pods) = (signed(events.len() as u64), || events.iter().map(|it| it.event.pod()));
-        self.0.push(", taken AS (UPDATE last_position SET position = position + ").push_bind(count);
+        self.0
+            .push(", taken AS (UPDATE last_position SET position = position + ")
+            .push_bind(count);
         self.0.push(" FROM allowed RETURNING position - ").push_bind(count).push(" AS base)");
         self.0.push(
             ", appended AS (
@@ -154,13 +164,13 @@ impl Write {
     /// Everything that `batches` changed.
     pub fn batches(self, batches: &[Batch]) -> Result<Self, StoreError> {
         let nodes = batches.iter().flat_map(|batch| {
-            let slots: BTreeSet<Slot> = slotted(batch).map(|(slot, _)| slot).collect();
-            (&slots | &batch.refreshed).into_iter().map(|slot| (&batch.after, slot))
+            let indexes: BTreeSet<NodeIndex> = slotted(batch).map(|(index, _)| index).collect();
+            (&indexes | &batch.refreshed).into_iter().map(|index| (&batch.after, index))
         });
         let pods = batches.iter().flat_map(|batch| {
             let pods: BTreeSet<_> =
-                slotted(batch).filter_map(|(slot, it)| Some((slot, &it.event.pod()?.uid))).collect();
-            pods.into_iter().map(|(slot, uid)| (&batch.after, slot, uid))
+                slotted(batch).filter_map(|(index, it)| Some((index, &it.event.pod()?.uid))).collect();
+            pods.into_iter().map(|(index, uid)| (&batch.after, index, uid))
         });
         let events = batches.iter().flat_map(|batch| batch.events.iter().map(|it| (batch.after.id, it)));
         self.statuses(batches)?.nodes(nodes)?.pods(pods)?.events(events)
@@ -185,8 +195,11 @@ impl Write {
 }
 
 /// The events that are about a node or its pods.
-fn slotted(batch: &Batch) -> impl Iterator<Item = (Slot, &Recorded)> {
-    batch.events.iter().filter_map(|recorded| Some((batch.after.slot(recorded.event.node()?)?, recorded)))
+fn slotted(batch: &Batch) -> impl Iterator<Item = (NodeIndex, &Recorded)> {
+    batch
+        .events
+        .iter()
+        .filter_map(|recorded| Some((batch.after.index_of(recorded.event.node()?)?, recorded)))
 }
 
 fn all<T, E>(results: impl Iterator<Item = Result<T, E>>) -> Result<Vec<T>, E> {

@@ -47,7 +47,10 @@ async fn send(receiver: &Receiver, Letter { id, body }: &Letter) -> Result<(), S
         .header("webhook-timestamp", timestamp)
         .header("webhook-signature", receiver.signature(id, timestamp, body))
         .body(body.clone());
-    let status =
-        request.send().await.map_err(|error| format!("{:#}", anyhow::Error::from(error.without_url())))?.status();
+    let status = request
+        .send()
+        .await
+        .map_err(|error| format!("{:#}", anyhow::Error::from(error.without_url())))?
+        .status();
     if status.is_success() { Ok(()) } else { Err(format!("it answered {status}")) }
 }

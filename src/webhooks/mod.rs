@@ -76,7 +76,12 @@ async fn collect(store: &Postgres, receiver: &Receiver) -> Result<(), StoreError
     }
     for status in store.active_drains().await? {
         if let Some(since) = status.stuck_since().filter(|since| *since + receiver.blocked_after <= Timestamp::now()) {
-            letters.extend(store.drain(status.id).await?.and_then(|drain| notice::of_blockage(receiver, since, drain)));
+            letters.extend(
+                store
+                    .drain(status.id)
+                    .await?
+                    .and_then(|drain| notice::of_blockage(receiver, since, drain)),
+            );
         }
     }
     if letters.is_empty() && position == after {

@@ -12,15 +12,14 @@ use utoipa::ToSchema;
 
 pub use crate::domain::{
     access::{Identity, Role, TokenView},
-    admission::RefusedPod,
     amount::{Amount, Percent},
     blocker::{Blocker, BlockerCode},
-    drain::{DrainState, NodePhase, PodState, Progress, Wish},
+    drain::{DesiredState, DrainState, NodePhase, PodState, Progress},
+    dry_run::{BudgetVerdict, Downtime, Fit, Method, Plan, PlannedPod},
     duration::Duration,
     names::{Actor, ClusterName, DrainId, Name, NodeName, PodRef, Uid, some_of},
-    plan::{BudgetVerdict, Downtime, Fit, Method, Plan, PlannedPod},
     request::*,
-    rules::PodReason,
+    rules::{PodReason, validation::RefusedPod},
     selector::SelectorText,
     view::*,
 };

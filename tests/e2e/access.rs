@@ -64,7 +64,9 @@ pub fn streamed(lines: Lines) -> impl Iterator<Item = Value> {
 fn status(api: &Client, method: &str, pattern: &str, drain: &str) -> u16 {
     let path = pattern.replace("{id}", drain).replace(['{', '}'], "");
     let call = api.call(method.parse().unwrap(), &path);
-    if matches!(method, "POST" | "PATCH") { call.json(&json!({})) } else { call }.send().status
+    if matches!(method, "POST" | "PATCH") { call.json(&json!({})) } else { call }
+        .send()
+        .status
 }
 
 #[test]

@@ -5,8 +5,10 @@ use std::thread;
 use ebbtide_sandbox::{Drain, text};
 use serde_json::{Value, json};
 
-use crate::access::{follow, holder, streamed};
-use crate::stage::{DELAY, Stage, db, movable, problem, time};
+use crate::{
+    access::{follow, holder, streamed},
+    stage::{DELAY, Stage, db, movable, problem, time},
+};
 
 #[test]
 fn a_reader_that_keeps_its_cursor_misses_nothing_while_two_replicas_write() {
@@ -56,7 +58,10 @@ fn each_filter_keeps_just_the_events_that_fit() {
     first.ends("done");
     stage.give_the_server_a_turn();
     let all = api.list("/v1/events", 100);
-    let eviction = all.iter().find(|it| it["type"] == "eviction_requested" && it["pod"]["name"] == "db-0").unwrap();
+    let eviction = all
+        .iter()
+        .find(|it| it["type"] == "eviction_requested" && it["pod"]["name"] == "db-0")
+        .unwrap();
     assert_eq!((&eviction["requester"], &eviction["reason"]), (&json!("token:operator"), &json!("kernel")));
 
     let keeps = |name: &str, value: &str, fits: &dyn Fn(&Value) -> bool| {

@@ -144,7 +144,10 @@ fn a_pod_goes_once_its_operator_moves_it_out_of_the_budget() {
     let drain = stage.drain();
     stage.wait_for_answer("leader", 429);
 
-    stage.api().patch(&stage.path("pods/leader"), &json!({"metadata": {"labels": {"role": "replica"}}})).ok();
+    stage
+        .api()
+        .patch(&stage.path("pods/leader"), &json!({"metadata": {"labels": {"role": "replica"}}}))
+        .ok();
     drain.ends("done");
     stage.assert_answers("leader", &[429, 201]);
 }

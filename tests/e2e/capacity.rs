@@ -138,8 +138,9 @@ fn a_placeholder_keeps_its_room_until_just_before_its_pod_moves() {
     let moves = writes.iter().filter(|request| request.verb == "delete" || request.is_eviction());
     // A placeholder that the server's watch still shows is swept once more, and not found.
     let moves: Vec<_> = moves.filter(|it| it.status != 404).map(|request| request.name.clone()).collect();
-    let expected: Vec<_> =
-        expected.flat_map(|it| [format!("placeholder-{}", it.pod_uid().unwrap()), it.name.clone()]).collect();
+    let expected: Vec<_> = expected
+        .flat_map(|it| [format!("placeholder-{}", it.pod_uid().unwrap()), it.name.clone()])
+        .collect();
     assert_eq!((moves.len(), moves), (4, expected));
 }
 
@@ -150,7 +151,13 @@ fn a_controller_that_found_no_room_gets_no_placeholders_in_later_drains_or_after
     assert_eq!(first.ends("done")["warnings"][0]["code"], "capacity_not_reserved");
     let backoff = first.records("capacity_backed_off");
     assert_eq!(backoff["data"]["controller"]["name"], "db");
-    assert_eq!(time(&backoff["data"]["until"]).duration_since(time(&backoff["time"])).as_secs_f64().round(), 300.0);
+    assert_eq!(
+        time(&backoff["data"]["until"])
+            .duration_since(time(&backoff["time"]))
+            .as_secs_f64()
+            .round(),
+        300.0
+    );
     wait_for_placeholders(&home, 0);
 
     for (name, restart) in [("b", false), ("c", true)] {

@@ -5,8 +5,10 @@ use std::collections::BTreeSet;
 use ebbtide_sandbox::{Account, App, Hold, chart, text, wait};
 use serde_json::{Value, json};
 
-use crate::replace_first::{surging_drain, web};
-use crate::stage::{Stage, column, db, wait_until_unmarked};
+use crate::{
+    replace_first::{surging_drain, web},
+    stage::{Stage, column, db, wait_until_unmarked},
+};
 
 const HOME: &str = "/api/v1/namespaces/ebbtide";
 const PLACEHOLDERS: &str = "placeholders";
@@ -81,7 +83,14 @@ fn drains_need_every_right_that_the_chart_grants_and_no_other() {
 
     // A watch is audited when it ends.
     stage.server.terminate();
-    let used = || stage.account.requests().into_iter().map(|it| (it.verb, it.resource)).collect::<BTreeSet<_>>();
+    let used = || {
+        stage
+            .account
+            .requests()
+            .into_iter()
+            .map(|it| (it.verb, it.resource))
+            .collect::<BTreeSet<_>>()
+    };
     wait::until("each right was used", || used() == granted());
     let forbidden: Vec<_> = stage.account.requests().into_iter().filter(|request| request.status == 403).collect();
     assert!(forbidden.is_empty(), "{forbidden:?}");

@@ -5,8 +5,10 @@ use std::process::Command;
 use ebbtide_sandbox::{App, Drain, Link, Process, Signal, wait};
 use serde_json::{Value, json};
 
-use crate::stage::{DELAY, Stage, assert_mentions, db};
-use crate::steering::amend;
+use crate::{
+    stage::{DELAY, Stage, assert_mentions, db},
+    steering::amend,
+};
 
 pub fn ebbtide_drain(stage: &Stage, arguments: &[&str]) -> Process {
     stage.server.run(stage.server.cli(&[&["drain"], arguments].concat())).unwrap()
@@ -187,7 +189,9 @@ fn the_local_token_goes_to_no_other_address() {
     // It leads to the same server, so the drain would succeed if the token were sent.
     let detour = Link::to(stage.server.port().address()).unwrap();
     let mut command = stage.server.cli(&["drain", stage.node.name()]);
-    command.env_remove("EBBTIDE_TOKEN").env("EBBTIDE_URL", format!("http://{}", detour.address()));
+    command
+        .env_remove("EBBTIDE_TOKEN")
+        .env("EBBTIDE_URL", format!("http://{}", detour.address()));
     assert_exits(stage.server.run(command).unwrap(), 2, &["set EBBTIDE_TOKEN"]);
 }
 

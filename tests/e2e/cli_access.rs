@@ -2,9 +2,11 @@
 
 use ebbtide_sandbox::wait;
 
-use crate::cli::{assert_exits, ebbtide, finish};
-use crate::stage::{DELAY, Stage};
-use crate::tls::pair;
+use crate::{
+    cli::{assert_exits, ebbtide, finish},
+    stage::{DELAY, Stage},
+    tls::pair,
+};
 
 #[test]
 fn a_token_is_created_listed_held_to_its_role_and_revoked() {
@@ -53,7 +55,10 @@ fn a_local_server_with_tls_is_trusted_by_its_certificate_alone() {
     for (trusted, code, word) in [(certificate, 0, "admin"), (other, 5, "EBBTIDE_CA_FILE"), (key, 5, "no certificate")]
     {
         let mut command = stage.server.cli(&["whoami"]);
-        command.env_remove("EBBTIDE_URL").env_remove("EBBTIDE_TOKEN").env("EBBTIDE_CA_FILE", trusted);
+        command
+            .env_remove("EBBTIDE_URL")
+            .env_remove("EBBTIDE_TOKEN")
+            .env("EBBTIDE_CA_FILE", trusted);
         finish(command, code, &[word]);
     }
 }

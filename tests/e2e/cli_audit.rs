@@ -5,8 +5,10 @@ use jiff::Timestamp;
 use serde_json::json;
 use sha2::{Digest, Sha256};
 
-use crate::cli::{ebbtide, finish, parsed};
-use crate::stage::{Stage, db};
+use crate::{
+    cli::{ebbtide, finish, parsed},
+    stage::{Stage, db},
+};
 
 fn drained(reason: &str) -> (Stage, Drain) {
     let stage = Stage::with([db(1)]);
@@ -32,7 +34,9 @@ fn exports_have_every_event_and_no_formula() {
     let events = drain.events();
     assert_eq!(ebbtide(&stage, "events -o ndjson", 0, &[]).lines().map(parsed).collect::<Vec<_>>(), events);
     let csv = ebbtide(&stage, &format!("events {} --until {} -o csv", drain.id(), Timestamp::now()), 0, &[]);
-    let reasons = csv::Reader::from_reader(csv.as_bytes()).into_records().map(|row| row.unwrap()[7].to_owned());
+    let reasons = csv::Reader::from_reader(csv.as_bytes())
+        .into_records()
+        .map(|row| row.unwrap()[7].to_owned());
     assert_eq!(reasons.collect::<Vec<_>>(), vec!["'=1+1,\"x\" next"; events.len()]);
 }
 
@@ -65,7 +69,11 @@ fn a_checkpoint_is_the_documented_digest_and_outlasts_later_events() {
 #[test]
 fn verifying_exposes_an_altered_removed_or_inserted_event() {
     let (stage, _) = drained("kernel upgrade");
-    stage.server.folder().write("checkpoint", ebbtide(&stage, "audit checkpoint", 0, &[])).unwrap();
+    stage
+        .server
+        .folder()
+        .write("checkpoint", ebbtide(&stage, "audit checkpoint", 0, &[]))
+        .unwrap();
     let sql = |text: &str| stage.database.query(text).unwrap();
     sql("ALTER TABLE events DISABLE TRIGGER append_only; CREATE TABLE kept AS TABLE events");
     let insert_at = |position: i64| {

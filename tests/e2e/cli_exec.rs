@@ -4,9 +4,11 @@ use std::fs;
 
 use ebbtide_sandbox::{Node, Process, Signal, wait};
 
-use crate::cli::{assert_exits, ebbtide_drain, newest_drain};
-use crate::fleets::{fleet, let_go, names};
-use crate::stage::{Stage, wait_until_unmarked};
+use crate::{
+    cli::{assert_exits, ebbtide_drain, newest_drain},
+    fleets::{fleet, let_go, names},
+    stage::{Stage, wait_until_unmarked},
+};
 
 const NOTE: &str = r#"echo "$EBBTIDE_NODE" >> patched"#;
 
@@ -21,7 +23,11 @@ fn roll(stage: &Stage, pool: &[Node], command: &str, flags: &[&str]) -> Process 
 }
 
 fn patched(stage: &Stage) -> Vec<String> {
-    fs::read_to_string(stage.server.folder().join("patched")).unwrap_or_default().lines().map(Into::into).collect()
+    fs::read_to_string(stage.server.folder().join("patched"))
+        .unwrap_or_default()
+        .lines()
+        .map(Into::into)
+        .collect()
 }
 
 #[test]

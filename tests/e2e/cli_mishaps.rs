@@ -1,14 +1,18 @@
 //! The command line when a server dies, a signal arrives, or its input is untidy.
 
-use std::io::{Read, Write};
-use std::net::{Shutdown, TcpListener};
-use std::process::Command;
-use std::thread;
+use std::{
+    io::{Read, Write},
+    net::{Shutdown, TcpListener},
+    process::Command,
+    thread,
+};
 
 use ebbtide_sandbox::{Signal, wait};
 
-use crate::cli::{assert_exits, ebbtide, ebbtide_drain, finish, newest_drain, parsed};
-use crate::stage::{DELAY, Stage, db};
+use crate::{
+    cli::{assert_exits, ebbtide, ebbtide_drain, finish, newest_drain, parsed},
+    stage::{DELAY, Stage, db},
+};
 
 fn with_the_local_token(stage: &Stage, arguments: &[&str]) -> Command {
     let mut command = stage.server.cli(arguments);
@@ -53,7 +57,11 @@ fn an_interrupt_stops_what_the_shell_of_exec_has_started() {
 #[test]
 fn a_saved_request_does_not_roll_ten_nodes_at_once() {
     let stage = Stage::unstarted([]);
-    stage.server.folder().write("saved.json", ebbtide(&stage, "drain a b --dry-run=client", 0, &[])).unwrap();
+    stage
+        .server
+        .folder()
+        .write("saved.json", ebbtide(&stage, "drain a b --dry-run=client", 0, &[]))
+        .unwrap();
     let line = "drain -f saved.json --exec true --dry-run=client";
     ebbtide(&stage, line, 2, &["mode: retire", "max_parallel"]);
     assert_eq!(

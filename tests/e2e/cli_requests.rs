@@ -5,8 +5,10 @@ use std::fs::File;
 use ebbtide_sandbox::App;
 use serde_json::{Value, json};
 
-use crate::cli::{ebbtide, finish, parsed};
-use crate::stage::{Stage, db};
+use crate::{
+    cli::{ebbtide, finish, parsed},
+    stage::{Stage, db},
+};
 
 #[track_caller]
 fn request_of(stage: &Stage, flags: &str) -> Value {
@@ -58,7 +60,11 @@ fn flags_override_a_file() {
     stage.server.folder().write("drain.yaml", yaml).unwrap();
     let expected = request_of(&stage, "a --timeout=2h --job=wait");
     assert_eq!(request_of(&stage, "-f drain.yaml a --timeout=2h --grace-period=-1"), expected);
-    stage.server.folder().write("drain.json", r#"{"nodes": ["a"], "pods": {"jobs": "wait"}}"#).unwrap();
+    stage
+        .server
+        .folder()
+        .write("drain.json", r#"{"nodes": ["a"], "pods": {"jobs": "wait"}}"#)
+        .unwrap();
     ebbtide(&stage, "drain -f drain.json", 2, &["drain.json", "pods.jobs"]);
 }
 
@@ -66,7 +72,10 @@ fn flags_override_a_file() {
 fn nodes_come_from_standard_input_and_an_empty_list_drains_nothing() {
     let stage = Stage::with([db(1)]);
     ebbtide(&stage, "drain --nodes-from -", 2, &["no node is named"]);
-    let list = stage.server.folder().write("nodes", format!("\u{feff}# old\r\n\r\nnode/{}\r\n", stage.node.name()));
+    let list = stage
+        .server
+        .folder()
+        .write("nodes", format!("\u{feff}# old\r\n\r\nnode/{}\r\n", stage.node.name()));
     let mut command = stage.server.cli(&["drain", "--nodes-from", "-"]);
     command.stdin(File::open(list.unwrap()).unwrap());
     finish(command, 0, &["1 node done"]);

@@ -2,8 +2,10 @@
 
 use serde_json::json;
 
-use crate::cli::{ebbtide, newest_drain, parsed};
-use crate::stage::{Stage, db};
+use crate::{
+    cli::{ebbtide, newest_drain, parsed},
+    stage::{Stage, db},
+};
 
 #[test]
 fn a_detached_drain_is_listed_steered_watched_and_released_by_its_short_id() {

@@ -5,8 +5,10 @@ use std::fs;
 use ebbtide_sandbox::{Account, Cluster, Drain, Link, Scene, Server, wait};
 use serde_json::{Value, json};
 
-use crate::settings::assert_refuses_to_start;
-use crate::stage::{DELAY, Stage, assert_mentions, column, db, problem};
+use crate::{
+    settings::assert_refuses_to_start,
+    stage::{DELAY, Stage, assert_mentions, column, db, problem},
+};
 
 fn configure(stage: &mut Stage, text: &str) {
     let file = stage.server.folder().write("ebbtide.yaml", text).unwrap();

@@ -2,9 +2,11 @@
 
 use serde_json::json;
 
-use crate::fleets::{fleet, let_go, names};
-use crate::stage::{OWNER, Stage, assert_mentions, column, db, problem, wait_until_unmarked};
-use crate::steering::pause;
+use crate::{
+    fleets::{fleet, let_go, names},
+    stage::{OWNER, Stage, assert_mentions, column, db, problem, wait_until_unmarked},
+    steering::pause,
+};
 
 fn capped_at(most: &str) -> Stage {
     let mut stage = Stage::unstarted([]);
@@ -34,7 +36,9 @@ fn the_cap_holds_across_drains() {
 fn take_over_skips_the_cap() {
     let stage = capped_at("1");
     let _holding_the_cap = stage.delayed_drain();
-    stage.drain_with(json!({"nodes": [stage.spare.name()], "on_conflict": "take_over"})).ends("done");
+    stage
+        .drain_with(json!({"nodes": [stage.spare.name()], "on_conflict": "take_over"}))
+        .ends("done");
 }
 
 #[test]

@@ -1,13 +1,17 @@
 //! Callers that hang up, or that stay.
 
-use std::io::{Read, Write};
-use std::net::{Shutdown, TcpStream};
-use std::time::{Duration, Instant};
+use std::{
+    io::{Read, Write},
+    net::{Shutdown, TcpStream},
+    time::{Duration, Instant},
+};
 
 use ebbtide_sandbox::{Server, wait};
 
-use crate::database::{Lock, wait_for_waiters};
-use crate::stage::Stage;
+use crate::{
+    database::{Lock, wait_for_waiters},
+    stage::Stage,
+};
 
 fn send(stage: &Stage, call: &str) -> TcpStream {
     let mut socket = TcpStream::connect(stage.server.port().address()).unwrap();

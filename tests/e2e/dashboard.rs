@@ -1,7 +1,6 @@
 //! The dashboard in headless Chromium. Each test builds a scene, and names a visit in `tests/browser/visits.js`.
 
-use std::env;
-use std::process::Command;
+use std::{env, process::Command};
 
 use ebbtide_sandbox::{App, Process, Server, Signal, text, tools, wait};
 use serde_json::json;
@@ -15,8 +14,11 @@ impl Visit {
     pub fn start(stage: &Stage, name: &str, arguments: &[&str]) -> Self {
         let folder = stage.server.folder();
         let mut node = Command::new("node");
-        node.arg(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/browser/visits.js")).arg(name).args(arguments);
-        node.env_clear().envs(env::vars_os().filter(|(name, _)| name == "PATH" || name == "CHROMIUM"));
+        node.arg(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/browser/visits.js"))
+            .arg(name)
+            .args(arguments);
+        node.env_clear()
+            .envs(env::vars_os().filter(|(name, _)| name == "PATH" || name == "CHROMIUM"));
         node.env("HOME", folder.path())
             .env("EBBTIDE_URL", stage.server.api().url())
             .env("EBBTIDE_TOKEN", Server::TOKEN);
@@ -95,7 +97,9 @@ fn markup_in_a_reason_or_a_label_stays_text() {
     let markup = r#""><img src=x onerror=alert(1)><script>alert(2)</script>"#;
     let stage = Stage::with([]);
     stage.node.annotate(DELAY, markup);
-    stage.drain_with(json!({"reason": markup, "labels": {"ticket": markup}})).is_blocked_by("delay_annotation", &[]);
+    stage
+        .drain_with(json!({"reason": markup, "labels": {"ticket": markup}}))
+        .is_blocked_by("delay_annotation", &[]);
     Visit::start(&stage, "readMarkup", &[stage.node.name(), markup]).succeeds();
 }
 
@@ -115,7 +119,9 @@ fn the_page_says_when_the_server_is_gone_and_recovers_by_itself() {
 fn no_page_scrolls_sideways_on_a_phone() {
     let stage = Stage::with([db(1)]);
     stage.node.annotate(DELAY, "");
-    stage.drain_with(json!({"reason": "unbroken".repeat(20)})).is_blocked_by("delay_annotation", &[]);
+    stage
+        .drain_with(json!({"reason": "unbroken".repeat(20)}))
+        .is_blocked_by("delay_annotation", &[]);
     Visit::start(&stage, "useAPhone", &[stage.node.name(), stage.spare.name()]).succeeds();
 }
 

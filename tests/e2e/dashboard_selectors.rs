@@ -1,7 +1,6 @@
 //! A selector on the dashboard's page for plans.
 
-use crate::dashboard::Visit;
-use crate::stage::Stage;
+use crate::{dashboard::Visit, stage::Stage};
 
 #[test]
 fn a_node_that_matches_only_after_the_plan_is_not_drained() {

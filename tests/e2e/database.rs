@@ -5,9 +5,11 @@ use std::thread::{self, JoinHandle};
 use ebbtide_sandbox::{Database, Drain, wait};
 use serde_json::json;
 
-use crate::access::holder;
-use crate::outages::link_to_postgres;
-use crate::stage::{Stage, assert_mentions, problem};
+use crate::{
+    access::holder,
+    outages::link_to_postgres,
+    stage::{Stage, assert_mentions, problem},
+};
 
 const SESSIONS: &str = "pg_stat_activity WHERE datname = current_database()";
 
@@ -52,7 +54,10 @@ fn slow_searches_end_with_advice_and_leave_the_replica_ready() {
         for path in ["/readyz", "/v1/whoami", "/v1/drains"] {
             viewer.get(path).ok();
         }
-        let given_up = searches.into_iter().map(|search| search.join().unwrap()).find(|reply| reply.status != 503);
+        let given_up = searches
+            .into_iter()
+            .map(|search| search.join().unwrap())
+            .find(|reply| reply.status != 503);
         assert_mentions(&problem(given_up.unwrap(), 422, "search_too_slow")["detail"], &["since"]);
     });
 }
@@ -63,7 +68,10 @@ fn what_postgres_refuses_is_an_internal_error_and_a_drain_goes_on_once_it_is_men
     let drain = stage.delayed_drain();
     stage.server.terminate();
     // Only a replay reads this column.
-    stage.database.query("ALTER TABLE events RENAME format TO mislaid; ALTER TABLE tokens RENAME TO lost").unwrap();
+    stage
+        .database
+        .query("ALTER TABLE events RENAME format TO mislaid; ALTER TABLE tokens RENAME TO lost")
+        .unwrap();
     stage.start();
     assert_mentions(&problem(stage.server.api().get("/v1/tokens").send(), 500, "internal")["detail"], &["tokens"]);
     stage.database.query("ALTER TABLE events RENAME mislaid TO format").unwrap();
@@ -76,7 +84,12 @@ fn a_listener_that_fell_silent_is_replaced() {
     let mut stage = Stage::unstarted([]);
     let link = link_to_postgres(&mut stage);
     stage.start();
-    let listeners = || stage.database.query(&format!("SELECT count(*) FROM {SESSIONS} AND query ^@ 'LISTEN'")).unwrap();
+    let listeners = || {
+        stage
+            .database
+            .query(&format!("SELECT count(*) FROM {SESSIONS} AND query ^@ 'LISTEN'"))
+            .unwrap()
+    };
     wait::until("the server listens", || listeners() == "1");
     link.silence();
     link.wait_for_attempts(1);
@@ -88,8 +101,9 @@ fn a_listener_that_fell_silent_is_replaced() {
 fn a_large_drain_is_rebuilt_in_parts_and_none_is_ever_missing() {
     let stage = Stage::with([]);
     stage.drain().ends("done");
-    let nodes: Vec<_> =
-        (0..450).map(|number| json!({"name": format!("n{number}"), "uid": format!("u{number}")})).collect();
+    let nodes: Vec<_> = (0..450)
+        .map(|number| json!({"name": format!("n{number}"), "uid": format!("u{number}")}))
+        .collect();
     let changes = json!({"cluster": "other", "nodes": nodes});
     let id = "00000000-0000-7000-8000-000000000000";
     let copy = format!(
@@ -136,6 +150,11 @@ fn old_letters_are_forgotten_unless_they_are_due_or_their_drain_is_active() {
     );
     stage.database.query(&letters).unwrap();
     stage.start();
-    let kept = || stage.database.query("SELECT string_agg(receiver, ' ' ORDER BY receiver) FROM outbox").unwrap();
+    let kept = || {
+        stage
+            .database
+            .query("SELECT string_agg(receiver, ' ' ORDER BY receiver) FROM outbox")
+            .unwrap()
+    };
     wait::until("the old letter is gone", || kept() == "active due new");
 }

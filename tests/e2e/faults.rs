@@ -3,10 +3,12 @@
 use ebbtide_sandbox::{Drain, Hold, Link, Postgres, wait};
 use serde_json::json;
 
-use crate::outages::{link_to_postgres, wait_until_ready};
-use crate::replace_first::web;
-use crate::replicas::add_standby;
-use crate::stage::{CORDON, Stage, assert_mentions, db, problem};
+use crate::{
+    outages::{link_to_postgres, wait_until_ready},
+    replace_first::web,
+    replicas::add_standby,
+    stage::{CORDON, Stage, assert_mentions, db, problem},
+};
 
 #[test]
 fn a_database_that_falls_silent_stops_all_changes_and_new_connections_mend_it() {

@@ -3,8 +3,10 @@
 use ebbtide_sandbox::{App, Drain, Hold, Node, text, wait};
 use serde_json::json;
 
-use crate::stage::{Stage, assert_mentions, column, db, movable, problem, wait_until_unmarked};
-use crate::steering::amend;
+use crate::{
+    stage::{Stage, assert_mentions, column, db, movable, problem, wait_until_unmarked},
+    steering::amend,
+};
 
 pub const ZONE: &str = "topology.kubernetes.io/zone";
 
@@ -30,7 +32,11 @@ pub fn names(nodes: &[Node]) -> Vec<&str> {
 /// The effect of the taint that marks a queued node.
 pub fn queued_effect(node: &Node) -> Option<String> {
     let node = node.read();
-    node["spec"]["taints"].as_array()?.iter().find(|it| it["key"] == "ebbtide/queued").map(|it| text(&it["effect"]))
+    node["spec"]["taints"]
+        .as_array()?
+        .iter()
+        .find(|it| it["key"] == "ebbtide/queued")
+        .map(|it| text(&it["effect"]))
 }
 
 /// Keeps the app's pods evenly over the nodes that are open.
@@ -54,7 +60,11 @@ fn retiring_closes_the_queued_nodes_so_that_each_pod_moves_once() {
     stage.hold(Hold::Stop, "db");
     let drain = stage.drain_with(json!({"nodes": names(&old), "max_parallel": 1}));
     stage.wait_for_stops("db", 1);
-    assert!(old[1..].iter().all(|node| queued_effect(node).as_deref() == Some("NoSchedule") && !node.is_cordoned()));
+    assert!(
+        old[1..]
+            .iter()
+            .all(|node| queued_effect(node).as_deref() == Some("NoSchedule") && !node.is_cordoned())
+    );
 
     stage.lift(Hold::Stop, "db");
     drain.ends("done");
@@ -154,7 +164,11 @@ fn the_command_line_sets_the_fleet_fields_and_tells_of_steering() {
     let expected = json!({"mode": "rolling", "max_failures": 2, "on_timeout": "pause", "on_failure": "uncordon",
         "on_conflict": "take_over", "allow_empty_cluster": true, "one_at_a_time_by": ZONE});
     let request = drain.read()["request"].take();
-    expected.as_object().unwrap().iter().for_each(|(field, value)| assert_eq!(&request[field], value));
+    expected
+        .as_object()
+        .unwrap()
+        .iter()
+        .for_each(|(field, value)| assert_eq!(&request[field], value));
 
     amend(&stage, &drain, json!({"pods": {"job": "wait"}, "reason": "batch night"})).ok();
     stage.lift(Hold::Stop, node.name());

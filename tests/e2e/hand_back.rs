@@ -4,9 +4,11 @@ use ebbtide_sandbox::{App, Drain, Hold, PodLife, Verdict, Webhook, text, tools, 
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use crate::replace_first::{DETACHED, HASH, change_template, detached, surging_drain, web};
-use crate::stage::{OWNER, Stage, assert_mentions, column, wait_until_unmarked};
-use crate::steering::amend;
+use crate::{
+    replace_first::{DETACHED, HASH, change_template, detached, surging_drain, web},
+    stage::{OWNER, Stage, assert_mentions, column, wait_until_unmarked},
+    steering::amend,
+};
 
 /// Waits until the pod, still serving, bears no trace of a drain.
 #[track_caller]
@@ -162,7 +164,10 @@ fn after_a_patch_that_admission_denies_the_ordinary_rules_apply() {
 fn a_pod_that_is_no_longer_to_be_evicted_is_handed_back() {
     let stage = Stage::with([web(1)]);
     let (drain, pod) = surging_drain(&stage, json!({}));
-    stage.api().patch(&pod.path(), &json!({"metadata": {"annotations": {"karpenter.sh/do-not-disrupt": "true"}}})).ok();
+    stage
+        .api()
+        .patch(&pod.path(), &json!({"metadata": {"annotations": {"karpenter.sh/do-not-disrupt": "true"}}}))
+        .ok();
     assert_handed_back_for(&drain, "pod_stays");
     wait_until_home(&stage, &pod);
 }
@@ -285,9 +290,15 @@ fn the_documented_commands_undo_a_detachment_by_hand() {
     let note: Value = serde_json::from_str(&text(&pod.object["metadata"]["annotations"][DETACHED])).unwrap();
     let mut shell = std::process::Command::new("sh");
     shell.args(["-ec", script]).env_clear().env("PATH", tools::search_path());
-    shell.env("HOME", stage.server.folder().path()).env("KUBECONFIG", stage.cluster().admin_kubeconfig());
-    let output =
-        shell.env("NAMESPACE", stage.name()).env("POD", &pod.name).env("HASH", text(&note[HASH])).output().unwrap();
+    shell
+        .env("HOME", stage.server.folder().path())
+        .env("KUBECONFIG", stage.cluster().admin_kubeconfig());
+    let output = shell
+        .env("NAMESPACE", stage.name())
+        .env("POD", &pod.name)
+        .env("HASH", text(&note[HASH]))
+        .output()
+        .unwrap();
     assert!(output.status.success(), "{output:?}");
     assert_mentions(&String::from_utf8_lossy(&output.stdout), &[&pod.name, &text(&note[HASH])]);
     wait_until_home(&stage, &pod);

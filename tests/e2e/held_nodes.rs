@@ -9,7 +9,11 @@ fn a_plan_shows_the_drain_in_its_way_unless_it_would_attach_or_take_over() {
     let stage = Stage::with([]);
     let holder = stage.delayed_drain();
     let plan = |on_conflict: &str| {
-        stage.server.api().post("/v1/plans", &stage.request(json!({"on_conflict": on_conflict}))).ok()
+        stage
+            .server
+            .api()
+            .post("/v1/plans", &stage.request(json!({"on_conflict": on_conflict})))
+            .ok()
     };
     let refused = plan("fail");
     assert_eq!((&refused["accepted"], &refused["blockers"][0]["code"]), (&json!(false), &json!("nodes_held")));

@@ -45,7 +45,11 @@ fn events_say_who_did_what_to_which_pod() {
     assert_eq!([&kinds[0], &kinds[1], &kinds[kinds.len() - 1]], ["drain_requested", "drain_started", "done"]);
     assert!(events.is_sorted_by_key(|event| time(&event["time"])));
     let requester = &events[0]["actor"];
-    assert!(events.iter().all(|event| event["drain"] == drain.id() && &event["requester"] == requester));
+    assert!(
+        events
+            .iter()
+            .all(|event| event["drain"] == drain.id() && &event["requester"] == requester)
+    );
     assert!(events.iter().all(|event| !text(&event["actor"]).is_empty()));
 
     let pod = json!({"namespace": stage.name(), "name": "db-0", "uid": uid});

@@ -3,8 +3,10 @@
 use ebbtide_sandbox::{App, Drain, Hold};
 use serde_json::{Value, json};
 
-use crate::stage::{Stage, assert_mentions, db};
-use crate::steering::amend;
+use crate::{
+    stage::{Stage, assert_mentions, db},
+    steering::amend,
+};
 
 /// Drains while no replacement of `app` can start, and checks that `stops` pods go before the rule holds the rest.
 #[track_caller]

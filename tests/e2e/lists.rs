@@ -3,8 +3,10 @@
 use ebbtide_sandbox::text;
 use serde_json::json;
 
-use crate::access::{follow, streamed};
-use crate::stage::{Stage, movable};
+use crate::{
+    access::{follow, streamed},
+    stage::{Stage, movable},
+};
 
 #[test]
 fn drains_are_found_by_either_end_of_their_id_and_by_a_label_with_spaces() {

@@ -1,12 +1,13 @@
 //! `ebbtide serve` on its own: the state folder, the private Postgres, and the wait for another one.
 
-use std::fs;
-use std::os::unix::fs::PermissionsExt;
-use std::path::{Path, PathBuf};
+use std::{
+    fs,
+    os::unix::fs::PermissionsExt,
+    path::{Path, PathBuf},
+};
 
 use ebbtide_sandbox::{Link, Server, Signal, wait};
-use nix::sys::signal::kill;
-use nix::unistd::Pid;
+use nix::{sys::signal::kill, unistd::Pid};
 
 use crate::stage::{Stage, assert_mentions, db};
 

@@ -3,8 +3,10 @@
 use ebbtide_sandbox::{Node, wait};
 use serde_json::{Value, json};
 
-use crate::fleets::{fleet, let_go, names};
-use crate::stage::{Stage, column, movable};
+use crate::{
+    fleets::{fleet, let_go, names},
+    stage::{Stage, column, movable},
+};
 
 #[test]
 fn a_selector_drains_the_nodes_that_match_and_no_other() {

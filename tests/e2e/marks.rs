@@ -58,7 +58,9 @@ fn cancel_and_release_can_be_repeated() {
 fn marks_that_were_there_before_stay_even_after_a_crash() {
     let mut stage = Stage::with([]);
     stage.node.set_label(NO_BALANCER, "by-hand");
-    stage.node.patch(json!({"spec": {"unschedulable": true, "taints": [{"key": "gpu", "effect": "NoSchedule"}]}}));
+    stage
+        .node
+        .patch(json!({"spec": {"unschedulable": true, "taints": [{"key": "gpu", "effect": "NoSchedule"}]}}));
     let drain = stage.delayed_drain();
     stage.server.kill();
     stage.start();
@@ -142,7 +144,9 @@ fn a_cordon_that_is_lifted_midway_is_set_again_and_recorded() {
 
 fn take_out_by_hand(stage: &Stage) {
     let annotations = json!({OWNER: null, DELAY: null});
-    stage.node.patch(json!({"metadata": {"annotations": annotations}, "spec": {"unschedulable": null}}));
+    stage
+        .node
+        .patch(json!({"metadata": {"annotations": annotations}, "spec": {"unschedulable": null}}));
 }
 
 #[test]

@@ -10,7 +10,9 @@ use crate::stage::{Stage, assert_mentions, db};
 fn story_up_to(stage: &Stage, reason: &str) -> Vec<String> {
     wait::until_some(&format!("kubectl shows {reason}"), || {
         let mut kubectl = tools::command("kubectl").unwrap();
-        kubectl.env("HOME", stage.server.folder().path()).env("KUBECONFIG", stage.cluster().admin_kubeconfig());
+        kubectl
+            .env("HOME", stage.server.folder().path())
+            .env("KUBECONFIG", stage.cluster().admin_kubeconfig());
         let description = tools::run(kubectl.args(["describe", "node", stage.node.name()])).unwrap();
         let lines = description.split_once("\nEvents:")?.1.lines().filter(|line| line.contains(" ebbtide "));
         Some(lines.map(str::to_owned).collect::<Vec<_>>()).filter(|lines| lines.concat().contains(reason))

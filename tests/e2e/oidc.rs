@@ -7,9 +7,11 @@ use jiff::Timestamp;
 use jsonwebtoken::{Algorithm, EncodingKey, dangerous::insecure_decode, encode};
 use serde_json::{Value, json};
 
-use crate::access::configure;
-use crate::settings::assert_refuses_to_start;
-use crate::stage::{Stage, assert_mentions, problem};
+use crate::{
+    access::configure,
+    settings::assert_refuses_to_start,
+    stage::{Stage, assert_mentions, problem},
+};
 
 /// The scene's account `ci` is an operator, and its `watch-*` accounts are viewers.
 fn issuer(stage: &Stage) -> Value {
@@ -43,7 +45,10 @@ fn trusting() -> Stage {
 }
 
 fn token(stage: &Stage, account: &str, audience: &str) -> String {
-    stage.api().post(&stage.path("serviceaccounts"), &json!({"metadata": {"name": account}})).send();
+    stage
+        .api()
+        .post(&stage.path("serviceaccounts"), &json!({"metadata": {"name": account}}))
+        .send();
     let request = json!({"spec": {"audiences": [audience]}});
     text(&stage.api().post(&stage.path(&format!("serviceaccounts/{account}/token")), &request).ok()["status"]["token"])
 }
@@ -53,7 +58,9 @@ fn reissued(stage: &Stage, claim: &str, value: Value) -> String {
     let mut token = insecure_decode::<Value>(token(stage, "ci", "ebbtide")).unwrap();
     token.claims[claim] = value;
     let (mut openssl, key) = (tools::command("openssl").unwrap(), stage.server.folder().join("key.der"));
-    openssl.args(["pkcs8", "-topk8", "-nocrypt", "-outform", "DER", "-in"]).arg(stage.cluster().signing_key());
+    openssl
+        .args(["pkcs8", "-topk8", "-nocrypt", "-outform", "DER", "-in"])
+        .arg(stage.cluster().signing_key());
     tools::run(openssl.arg("-out").arg(&key)).unwrap();
     encode(&token.header, &token.claims, &EncodingKey::from_ec_der(&fs::read(key).unwrap())).unwrap()
 }

@@ -21,8 +21,11 @@ fn a_node_passes_through_every_phase_and_ends_empty_and_cordoned() {
     stage.assert_empty();
     assert!(stage.node.is_cordoned());
     assert_eq!((&ended["blockers"], &ended["warnings"]), (&json!([]), &json!([])));
-    let phases: Vec<_> =
-        drain.events_of("node_phase_changed").iter().map(|event| text(&event["data"]["phase"])).collect();
+    let phases: Vec<_> = drain
+        .events_of("node_phase_changed")
+        .iter()
+        .map(|event| text(&event["data"]["phase"]))
+        .collect();
     assert_eq!(phases, ["cordoning", "delay_wait", "evicting_non_critical", "evicting_critical", "finishing", "done"]);
     assert_eq!(drain.pod_states().into_values().collect::<Vec<_>>(), ["gone"; 4]);
     stage.assert_history_is_whole(&drain);
@@ -39,8 +42,10 @@ fn one_patch_cordons_and_marks_the_node_before_the_first_eviction() {
 
     assert!(stage.node.is_cordoned() && stage.node.label(NO_BALANCER).is_some());
     assert_mentions(&stage.node.annotation(OWNER).unwrap(), &[drain.id()]);
-    let cordon =
-        stage.writes_with_patch(CORDON).into_iter().find(|write| write.body.to_string().contains("unschedulable"));
+    let cordon = stage
+        .writes_with_patch(CORDON)
+        .into_iter()
+        .find(|write| write.body.to_string().contains("unschedulable"));
     assert_mentions(&cordon.unwrap().body, &["exclude-from-external-load-balancers", drain.id()]);
 }
 
@@ -179,7 +184,9 @@ fn a_pod_keeps_its_own_grace_period_unless_the_request_sets_one() {
     stage.add_node("c");
 
     stage.drain().ends("done");
-    stage.drain_with(json!({"nodes": [stage.spare.name()], "grace_period": "7s"})).ends("done");
+    stage
+        .drain_with(json!({"nodes": [stage.spare.name()], "grace_period": "7s"}))
+        .ends("done");
 
     stage.catch_up();
     let grace = ["own", "hurried"].map(|app| stage.stopped(app)[0].grace);

@@ -18,7 +18,10 @@ fn items<'a>(plan: &'a Value, list: &str) -> &'a [Value] {
 
 /// The values of `fields` for each item.
 fn rows(items: &[Value], fields: &[&str]) -> BTreeSet<String> {
-    items.iter().map(|item| fields.iter().map(|field| &item[field]).cloned().collect::<Value>().to_string()).collect()
+    items
+        .iter()
+        .map(|item| fields.iter().map(|field| &item[field]).cloned().collect::<Value>().to_string())
+        .collect()
 }
 
 fn lone_and_recreated(name: &str) -> App {
@@ -58,12 +61,19 @@ fn a_plan_agrees_with_the_drain_that_follows() {
     assert_eq!((detached.len(), evicted.len()), (1, 6));
     for pod in items(&plan, "pods") {
         let uid = text(&pod["uid"]);
-        let method = detached.contains(&uid).then_some("replace_first").or(evicted.contains(&uid).then_some("evict"));
+        let method = detached
+            .contains(&uid)
+            .then_some("replace_first")
+            .or(evicted.contains(&uid).then_some("evict"));
         assert_eq!(pod["method"].as_str(), method, "{pod}");
     }
     stage.catch_up();
-    let down: BTreeSet<_> =
-        stage.apps().into_iter().map(|app| app.0).filter(|it| stage.fewest_serving(it) == 0).collect();
+    let down: BTreeSet<_> = stage
+        .apps()
+        .into_iter()
+        .map(|app| app.0)
+        .filter(|it| stage.fewest_serving(it) == 0)
+        .collect();
     let name = |it: &Value| text(it["workload"].get("name").unwrap_or(&it["pod"]["name"]));
     assert_eq!(items(&plan, "downtime").iter().map(name).collect::<BTreeSet<_>>(), down);
     assert_eq!(down, ["legacy".into(), "once".into()].into());

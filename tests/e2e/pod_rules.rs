@@ -42,7 +42,10 @@ fn assert_left(stage: &Stage, drain: &Drain, apps: &[&str]) {
     for app in apps {
         stage.assert_untouched(app);
         let uid = stage.pods(app).remove(0).uid;
-        let pod = listed.iter().find(|pod| pod["uid"] == uid).unwrap_or_else(|| panic!("{app} is not listed"));
+        let pod = listed
+            .iter()
+            .find(|pod| pod["uid"] == uid)
+            .unwrap_or_else(|| panic!("{app} is not listed"));
         assert!(pod["state"] == "left" && !pod["reason"].is_null(), "{pod}");
     }
 }
@@ -136,7 +139,10 @@ fn a_pod_goes_once_its_owner_lifts_the_protection() {
     let stage = Stage::with([db(1).annotation(DO_NOT_DISRUPT, "true")]);
     let drain = stage.drain();
     drain.is_blocked_by("waiting_for_pod", &["db-0"]);
-    stage.api().patch(&stage.path("pods/db-0"), &json!({"metadata": {"annotations": {DO_NOT_DISRUPT: null}}})).ok();
+    stage
+        .api()
+        .patch(&stage.path("pods/db-0"), &json!({"metadata": {"annotations": {DO_NOT_DISRUPT: null}}}))
+        .ok();
     drain.ends("done");
     stage.assert_empty();
 }
@@ -196,7 +202,9 @@ fn the_pods_of_jobs_and_operators_go_unless_the_request_says_otherwise() {
 fn safe_to_evict_lifts_the_classes_that_guess_at_a_pods_worth() {
     let stage = Stage::with([movable("bare"), App::job("report").annotation(SAFE_TO_EVICT, "true")]);
     stage.place([operated(&stage, "primary").annotation(SAFE_TO_EVICT, "true")]);
-    stage.drain_with(json!({"pods": {"job": "refuse", "custom_controller": "refuse"}})).ends("done");
+    stage
+        .drain_with(json!({"pods": {"job": "refuse", "custom_controller": "refuse"}}))
+        .ends("done");
     stage.assert_empty();
 }
 
@@ -215,7 +223,9 @@ fn the_strictest_class_of_a_pod_decides() {
     waiting.ends("cancelled");
     stage.assert_untouched("both");
 
-    stage.drain_with(json!({"pods": {"unreplicated": "evict", "protected": "evict"}})).ends("done");
+    stage
+        .drain_with(json!({"pods": {"unreplicated": "evict", "protected": "evict"}}))
+        .ends("done");
     stage.assert_empty();
 }
 
@@ -256,7 +266,10 @@ fn a_finalizer_that_holds_an_evicted_pod_is_named_and_never_stripped() {
 
     drain.is_blocked_by("terminating", &["held", "sandbox.test/backup"]);
     assert_eq!(stage.node.pods(), ["held"]);
-    stage.api().patch(&stage.path("pods/held"), &json!({"metadata": {"finalizers": null}})).ok();
+    stage
+        .api()
+        .patch(&stage.path("pods/held"), &json!({"metadata": {"finalizers": null}}))
+        .ok();
     drain.ends("done");
     assert_eq!(drain.pod_states()["held"], "gone");
 }

@@ -15,7 +15,12 @@ fn in_a_large_cluster(apps: impl IntoIterator<Item = App>) -> Stage {
 }
 
 fn pod_lists(stage: &Stage) -> Vec<Request> {
-    stage.account.requests().into_iter().filter(|it| it.verb == "list" && it.resource == "pods").collect()
+    stage
+        .account
+        .requests()
+        .into_iter()
+        .filter(|it| it.verb == "list" && it.resource == "pods")
+        .collect()
 }
 
 #[test]

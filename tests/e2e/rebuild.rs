@@ -1,15 +1,19 @@
 //! The events alone give the API's answers: those of today's drains, and those that were stored by earlier releases.
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::path::{Path, PathBuf};
-use std::{env, fs};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    env, fs,
+    path::{Path, PathBuf},
+};
 
 use ebbtide_sandbox::{App, Drain, Hold, text, tools, wait};
 use serde_json::{Value, json};
 
-use crate::outages::link_to_cluster;
-use crate::replace_first::{surging_drain, web};
-use crate::stage::{DELAY, Stage, assert_mentions, db, movable, problem};
+use crate::{
+    outages::link_to_cluster,
+    replace_first::{surging_drain, web},
+    stage::{DELAY, Stage, assert_mentions, db, movable, problem},
+};
 
 const STORED: &str = "events (position, drain, seq, time, type, format, actor, requester, cluster, node, namespace, \
                       pod, pod_uid, data)";
@@ -32,7 +36,15 @@ fn answers(stage: &Stage) -> Value {
         let drain = Drain::new(stage.server.api(), listed);
         (drain.id().to_owned(), json!({"drain": drain.read(), "nodes": drain.nodes(), "pods": drain.pods()}))
     };
-    json!(stage.server.api().list("/v1/drains", 100).iter().map(of_drain).collect::<BTreeMap<_, _>>())
+    json!(
+        stage
+            .server
+            .api()
+            .list("/v1/drains", 100)
+            .iter()
+            .map(of_drain)
+            .collect::<BTreeMap<_, _>>()
+    )
 }
 
 fn fixture_folder() -> PathBuf {
@@ -41,7 +53,9 @@ fn fixture_folder() -> PathBuf {
 
 fn fixtures() -> Vec<PathBuf> {
     let files = fs::read_dir(fixture_folder()).unwrap().map(|entry| entry.unwrap().path());
-    files.filter(|path| path.extension().is_some_and(|extension| extension == "tsv")).collect()
+    files
+        .filter(|path| path.extension().is_some_and(|extension| extension == "tsv"))
+        .collect()
 }
 
 /// With `RECORD_FIXTURES` set, this also keeps the history as the fixture `name`, unless there is one already.
@@ -165,7 +179,13 @@ fn a_drain_that_lost_its_cluster_for_a_while_is_rebuilt() {
 fn a_drain_whose_projections_were_emptied_midway_goes_on_after_a_rebuild() {
     let stage = Stage::with([db(2)]);
     stage.node.annotate(DELAY, "");
-    let create = || stage.server.api().post("/v1/drains", &stage.request(json!({}))).header("Idempotency-Key", "job");
+    let create = || {
+        stage
+            .server
+            .api()
+            .post("/v1/drains", &stage.request(json!({})))
+            .header("Idempotency-Key", "job")
+    };
     let drain = Drain::new(stage.server.api(), &create().ok());
     drain.is_blocked_by("delay_annotation", &[]);
     let before = answers(&stage);
@@ -223,10 +243,14 @@ fn a_history_that_cannot_be_read_is_named_and_the_others_are_rebuilt() {
 fn assert_includes(now: &Value, then: &Value, path: &str) {
     match (now, then) {
         (Value::Object(_), Value::Object(fields)) => {
-            fields.iter().for_each(|(name, then)| assert_includes(&now[name], then, &format!("{path}.{name}")));
+            fields
+                .iter()
+                .for_each(|(name, then)| assert_includes(&now[name], then, &format!("{path}.{name}")));
         }
         (Value::Array(now), Value::Array(then)) if now.len() == then.len() => {
-            now.iter().zip(then).for_each(|(now, then)| assert_includes(now, then, &format!("{path}[]")));
+            now.iter()
+                .zip(then)
+                .for_each(|(now, then)| assert_includes(now, then, &format!("{path}[]")));
         }
         _ => assert_eq!(now, then, "at {path}"),
     }

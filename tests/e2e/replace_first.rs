@@ -245,7 +245,9 @@ fn not_while_the_replica_set_cannot_create_pods() {
     stage.limit_pods(1);
     stage.edit_deployment("web", json!({"replicas": 2}));
     wait::until("the failure shows", || {
-        stage.api().get(&stage.deployment_path("web")).ok()["status"].to_string().contains("ReplicaFailure")
+        stage.api().get(&stage.deployment_path("web")).ok()["status"]
+            .to_string()
+            .contains("ReplicaFailure")
     });
     stage.drain().is_blocked_by("keep_serving", &["web"]);
     assert_eq!(pod_patches(&stage), 0);
@@ -283,7 +285,10 @@ fn not_a_pod_that_a_budget_selects_by_hash() {
 fn not_a_pod_that_a_network_policy_selects_by_hash() {
     let mut stage = Stage::unstarted([web(1)]);
     let policy = json!({"metadata": {"name": "web"}, "spec": {"podSelector": {"matchLabels": {HASH: hash(&stage)}}}});
-    stage.api().post(&format!("/apis/networking.k8s.io/v1/namespaces/{}/networkpolicies", stage.name()), &policy).ok();
+    stage
+        .api()
+        .post(&format!("/apis/networking.k8s.io/v1/namespaces/{}/networkpolicies", stage.name()), &policy)
+        .ok();
     stage.start();
     assert_simply_evicted(&stage, json!({}));
 }

@@ -8,7 +8,12 @@ use serde_json::{Value, json};
 use crate::stage::{DELAY, Stage, assert_mentions, problem};
 
 fn ask_with_key(stage: &Stage, key: &str, options: Value) -> Reply {
-    stage.server.api().post("/v1/drains", &stage.request(options)).header("Idempotency-Key", key).send()
+    stage
+        .server
+        .api()
+        .post("/v1/drains", &stage.request(options))
+        .header("Idempotency-Key", key)
+        .send()
 }
 
 fn at_once(ask: impl Fn() -> Reply + Sync) -> Vec<Reply> {

@@ -3,8 +3,10 @@
 use ebbtide_sandbox::{Drain, Node};
 use serde_json::json;
 
-use crate::fleets::{ZONE, fleet, let_go, names, queued_effect};
-use crate::stage::{OWNER, Stage, db, problem, wait_until_unmarked};
+use crate::{
+    fleets::{ZONE, fleet, let_go, names, queued_effect},
+    stage::{OWNER, Stage, db, problem, wait_until_unmarked},
+};
 
 /// A rolling drain of two nodes, whose first waits to be released.
 #[track_caller]

@@ -3,8 +3,10 @@
 use ebbtide_sandbox::{App, Hold, wait};
 use serde_json::json;
 
-use crate::replace_first::{surging_drain, web};
-use crate::stage::{NO_BALANCER, Stage, assert_mentions, db, wait_until_unmarked};
+use crate::{
+    replace_first::{surging_drain, web},
+    stage::{NO_BALANCER, Stage, assert_mentions, db, wait_until_unmarked},
+};
 
 const ATTACHMENTS: &str = "/apis/storage.k8s.io/v1/volumeattachments";
 
@@ -16,7 +18,10 @@ fn run_with_volume(stage: &Stage, app: App) -> String {
     stage.spare.uncordon();
     let source = json!({"persistentVolumeName": format!("{}-data", stage.name())});
     let spec = json!({"attacher": "disks.sandbox.test", "nodeName": stage.node.name(), "source": source});
-    stage.api().post(ATTACHMENTS, &json!({"metadata": {"name": stage.name()}, "spec": spec})).ok();
+    stage
+        .api()
+        .post(ATTACHMENTS, &json!({"metadata": {"name": stage.name()}, "spec": spec}))
+        .ok();
     format!("{ATTACHMENTS}/{}", stage.name())
 }
 

@@ -1,8 +1,6 @@
 //! `ebbtide serve`: its defaults, and what it says about a setting that is wrong.
 
-use std::fs;
-use std::net::TcpListener;
-use std::os::unix::fs::PermissionsExt;
+use std::{fs, net::TcpListener, os::unix::fs::PermissionsExt};
 
 use ebbtide_sandbox::{Account, Cluster, Database, Port, Scene, wait};
 use serde_json::json;
@@ -47,7 +45,9 @@ fn a_database_url_that_is_none_is_named_without_its_password() {
 #[test]
 fn a_database_that_does_not_exist_is_named() {
     let mut stage = Stage::unstarted([]);
-    stage.server.set("DATABASE_URL", Database { name: "misspelt".into(), ..stage.database.clone() }.url());
+    stage
+        .server
+        .set("DATABASE_URL", Database { name: "misspelt".into(), ..stage.database.clone() }.url());
     assert_refuses_to_start(&mut stage, &["misspelt", "does not exist"]);
 }
 

@@ -1,8 +1,12 @@
 //! What every test starts from.
 
-use std::ops::Deref;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::{
+    ops::Deref,
+    sync::{
+        Arc,
+        atomic::{AtomicUsize, Ordering},
+    },
+};
 
 use ebbtide_sandbox::{
     Account, App, Cluster, Database, Drain, Node, Reply, Request, Scene, Server, shared, text, wait,
@@ -119,7 +123,10 @@ impl Stage {
     /// The status of each eviction request for pods whose name starts with `prefix`.
     pub fn answers(&self, prefix: &str) -> Vec<u64> {
         let evictions = self.account.evictions().into_iter();
-        evictions.filter(|request| request.name.starts_with(prefix)).map(|request| request.status).collect()
+        evictions
+            .filter(|request| request.name.starts_with(prefix))
+            .map(|request| request.status)
+            .collect()
     }
 
     /// Waits for the audit log to have as many answers as are `expected`, and compares them.

@@ -3,9 +3,11 @@
 use ebbtide_sandbox::{Call, Drain, Hold};
 use serde_json::{Value, json};
 
-use crate::fleets::{fleet, names};
-use crate::replace_first::{detached, surging_drain, web};
-use crate::stage::{SAFE_TO_EVICT, Stage, db, problem, wait_until_unmarked};
+use crate::{
+    fleets::{fleet, names},
+    replace_first::{detached, surging_drain, web},
+    stage::{SAFE_TO_EVICT, Stage, db, problem, wait_until_unmarked},
+};
 
 /// One pod, whose budget never lets it go.
 pub fn frozen_db() -> Stage {

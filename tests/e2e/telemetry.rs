@@ -1,17 +1,21 @@
 //! Metrics, logs and traces, as the programs that collect them see them.
 
-use std::collections::BTreeMap;
-use std::io::{BufRead, BufReader, Read, Write};
-use std::net::{TcpListener, TcpStream};
-use std::sync::{Arc, Mutex};
-use std::thread;
+use std::{
+    collections::BTreeMap,
+    io::{BufRead, BufReader, Read, Write},
+    net::{TcpListener, TcpStream},
+    sync::{Arc, Mutex},
+    thread,
+};
 
 use ebbtide_sandbox::{Client, Database, Drain, Folder, Method, Port, Process, Server, Signal, text, tools, wait};
 use serde_json::{Value, json};
 
-use crate::outages::{link_to_cluster, link_to_postgres};
-use crate::settings::assert_refuses_to_start;
-use crate::stage::{Stage, db};
+use crate::{
+    outages::{link_to_cluster, link_to_postgres},
+    settings::assert_refuses_to_start,
+    stage::{Stage, db},
+};
 
 const ENDPOINT: &str = "OTEL_EXPORTER_OTLP_ENDPOINT";
 const LEASE: &str = r#"lease_held{cluster="default"}"#;
@@ -21,8 +25,13 @@ const RUNNING: &str = r#"drains{cluster="default",state="running"}"#;
 /// Each series, without the prefix that all must have.
 fn scrape(stage: &Stage) -> BTreeMap<String, f64> {
     let page = text(&stage.server.api().with_token(None).get("/metrics").ok());
-    let samples = page.lines().filter(|line| !line.starts_with('#')).map(|line| line.rsplit_once(' ').unwrap());
-    samples.map(|(series, value)| (series.strip_prefix("ebbtide_").unwrap().into(), value.parse().unwrap())).collect()
+    let samples = page
+        .lines()
+        .filter(|line| !line.starts_with('#'))
+        .map(|line| line.rsplit_once(' ').unwrap());
+    samples
+        .map(|(series, value)| (series.strip_prefix("ebbtide_").unwrap().into(), value.parse().unwrap()))
+        .collect()
 }
 
 #[track_caller]
@@ -130,8 +139,15 @@ fn every_query_of_the_grafana_dashboard_has_data_in_a_real_prometheus() {
     let mut prometheus = Process::start("prometheus", command, &folder, Signal::SIGKILL).unwrap();
     let api = Client::new(format!("http://{port}/api/v1"), &[]).unwrap();
     let has_data = |query: &str| {
-        let answer = api.get("/query").query("query", query).try_send().map(|reply| reply.body).unwrap_or_default();
-        answer["data"]["result"].as_array().is_some_and(|found| found.iter().any(|series| series["value"][1] != "NaN"))
+        let answer = api
+            .get("/query")
+            .query("query", query)
+            .try_send()
+            .map(|reply| reply.body)
+            .unwrap_or_default();
+        answer["data"]["result"]
+            .as_array()
+            .is_some_and(|found| found.iter().any(|series| series["value"][1] != "NaN"))
     };
     prometheus.wait_until_ready(|| has_data("ebbtide_lease_held")).unwrap();
 
@@ -186,7 +202,12 @@ impl Collector {
 
     fn answer(mut stream: &TcpStream, kept: &Mutex<Vec<u8>>) -> std::io::Result<()> {
         let mut reader = BufReader::new(stream);
-        let head: Vec<_> = reader.by_ref().lines().map_while(Result::ok).take_while(|line| !line.is_empty()).collect();
+        let head: Vec<_> = reader
+            .by_ref()
+            .lines()
+            .map_while(Result::ok)
+            .take_while(|line| !line.is_empty())
+            .collect();
         let length = head.iter().find_map(|line| line.strip_prefix("content-length: ")?.parse().ok());
         let mut request = head.concat().into_bytes();
         reader.take(length.unwrap_or_default()).read_to_end(&mut request)?;
@@ -199,7 +220,11 @@ impl Collector {
     }
 
     fn has(&self, bytes: impl AsRef<[u8]>) -> bool {
-        self.received.lock().unwrap().windows(bytes.as_ref().len()).any(|window| window == bytes.as_ref())
+        self.received
+            .lock()
+            .unwrap()
+            .windows(bytes.as_ref().len())
+            .any(|window| window == bytes.as_ref())
     }
 }
 

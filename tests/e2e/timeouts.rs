@@ -5,9 +5,11 @@ use std::time::Duration;
 use ebbtide_sandbox::{Drain, Hold, Node, wait};
 use serde_json::{Value, json};
 
-use crate::fleets::{fleet, let_go, names, spread};
-use crate::stage::{Stage, assert_mentions, db, wait_until_unmarked};
-use crate::steering::{amend, frozen_db, pause, resume};
+use crate::{
+    fleets::{fleet, let_go, names, spread},
+    stage::{Stage, assert_mentions, db, wait_until_unmarked},
+    steering::{amend, frozen_db, pause, resume},
+};
 
 /// Lets `time` pass on the server's own clock.
 #[track_caller]

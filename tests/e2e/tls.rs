@@ -1,13 +1,11 @@
 //! HTTPS by settings.
 
-use std::fs;
-use std::path::PathBuf;
+use std::{fs, path::PathBuf};
 
 use ebbtide_sandbox::{Client, Drain, Server, tools};
 use serde_json::json;
 
-use crate::settings::assert_refuses_to_start;
-use crate::stage::Stage;
+use crate::{settings::assert_refuses_to_start, stage::Stage};
 
 /// A self-signed certificate for loopback, and its key.
 pub fn pair(stage: &Stage, name: &str) -> [PathBuf; 2] {

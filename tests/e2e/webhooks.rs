@@ -1,16 +1,20 @@
 //! Notices to receivers on loopback.
 
-use std::io::{BufRead, BufReader, Read, Write};
-use std::net::{TcpListener, TcpStream};
-use std::sync::{Arc, Mutex};
+use std::{
+    io::{BufRead, BufReader, Read, Write},
+    net::{TcpListener, TcpStream},
+    sync::{Arc, Mutex},
+};
 
 use ebbtide_sandbox::{Port, text, wait};
 use http::{HeaderMap, HeaderName};
 use serde_json::{Value, json};
 
-use crate::access::configure;
-use crate::settings::assert_refuses_to_start;
-use crate::stage::{Stage, assert_mentions, column, db, time};
+use crate::{
+    access::configure,
+    settings::assert_refuses_to_start,
+    stage::{Stage, assert_mentions, column, db, time},
+};
 
 const SECRET: &str = "whsec_c2FuZGJveC13ZWJob29rLXNlY3JldC1mb3ItdGVzdHM=";
 const SECRET_PATH: &str = "/hooks/secret-path";
@@ -74,10 +78,16 @@ impl Receiver {
 
 fn receive(mut socket: TcpStream, inbox: &Mutex<Inbox>) -> Option<()> {
     let mut reader = BufReader::new(&socket);
-    let head: Vec<_> = reader.by_ref().lines().map_while(Result::ok).take_while(|line| !line.is_empty()).collect();
+    let head: Vec<_> = reader
+        .by_ref()
+        .lines()
+        .map_while(Result::ok)
+        .take_while(|line| !line.is_empty())
+        .collect();
     let fields = head.iter().filter_map(|line| line.split_once(": "));
-    let headers: HeaderMap =
-        fields.map(|(name, value)| (name.parse::<HeaderName>().unwrap(), value.parse().unwrap())).collect();
+    let headers: HeaderMap = fields
+        .map(|(name, value)| (name.parse::<HeaderName>().unwrap(), value.parse().unwrap()))
+        .collect();
     let mut body = vec![0; headers.get("content-length").and_then(|it| it.to_str().ok()?.parse().ok()).unwrap_or(0)];
     reader.read_exact(&mut body).ok()?;
     let mut inbox = inbox.lock().unwrap();
@@ -153,8 +163,13 @@ fn a_refused_notice_is_sent_again_after_ever_longer_pauses_and_no_redirect_is_fo
     let notices = receiver.notices();
     assert!(notices.iter().all(|notice| *notice == notices[0]));
     let inbox = receiver.inbox.lock().unwrap();
-    let sent =
-        |index: usize| inbox.deliveries[index].headers["webhook-timestamp"].to_str().unwrap().parse::<u64>().unwrap();
+    let sent = |index: usize| {
+        inbox.deliveries[index].headers["webhook-timestamp"]
+            .to_str()
+            .unwrap()
+            .parse::<u64>()
+            .unwrap()
+    };
     assert!((0..3).all(|index| sent(index + 1) - sent(index) >= 1 << index));
 }
 

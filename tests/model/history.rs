@@ -1,6 +1,8 @@
 use ebbtide::domain::{
-    drain::{Drain, DrainState, ImpossibleHistory, NodePhase},
-    event::{DrainEvent, Event, Found, NodeEvent, PodEvent, Recorded, Requested, Target},
+    drain::{
+        Drain, DrainState, ImpossibleHistory, NodePhase,
+        event::{DrainEvent, Event, Found, NodeEvent, PodEvent, Recorded, Requested, Target},
+    },
     names::{Actor, DrainId, PodRef},
     request::PodAction,
     rules::{PodReason, Verdict},

@@ -14,45 +14,44 @@ const LAYERS: &[(&str, &[&str])] = &[
     ("metrics", &["domain"]),
     ("engine", &["domain", "metrics"]),
     ("store", &["domain", "engine::ports"]),
-    ("cluster", &["domain", "engine::ports"]),
+    ("kubernetes", &["domain", "engine::ports"]),
     ("wire", &["domain"]),
     ("api", &["wire", "engine", "store", "domain", "metrics"]),
     ("dashboard", &[]),
     ("webhooks", &["wire", "engine", "store", "domain"]),
     ("client", &["wire"]),
     ("cli", &["wire", "client"]),
-    ("app", &["domain", "engine", "store", "cluster", "wire", "api", "dashboard", "webhooks", "client", "cli"]),
+    ("app", &["domain", "engine", "store", "kubernetes", "wire", "api", "dashboard", "webhooks", "client", "cli"]),
 ];
 
+/// The domain's crate cannot name a runtime or a client, but the standard library and jiff are within its reach.
 const IMPURE: &[&str] = &[
-    "tokio",
-    "tokio_util",
-    "futures",
-    "sqlx",
-    "kube",
-    "k8s_openapi",
-    "actix_web",
-    "reqwest",
-    "rand",
     "std::env",
     "std::fs",
+    "std::io",
     "std::net",
+    "std::process",
     "std::thread",
+    "std::time::Instant",
+    "std::time::SystemTime",
     "Timestamp::now",
-    "Instant::now",
-    "SystemTime::now",
-    "Uuid::now_v7",
 ];
 
 fn files_in(folder: &Path) -> Vec<PathBuf> {
     let entries = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
-    entries.flat_map(|path| if path.is_dir() { files_in(&path) } else { vec![path] }).collect()
+    entries
+        .flat_map(|path| if path.is_dir() { files_in(&path) } else { vec![path] })
+        .collect()
 }
 
 /// Every `a::b` in `code`, with `a::{b, c}` written out.
 fn paths_in(code: &str) -> Vec<String> {
     let (mut paths, mut prefixes, mut path) = (Vec::new(), Vec::<String>::new(), String::new());
-    for letter in code.lines().filter(|line| !line.trim().starts_with("//")).flat_map(|it| it.chars().chain(['\n'])) {
+    for letter in code
+        .lines()
+        .filter(|line| !line.trim().starts_with("//"))
+        .flat_map(|it| it.chars().chain(['\n']))
+    {
         if letter.is_alphanumeric() || "_:".contains(letter) {
             path.push(letter);
             continue;
@@ -102,7 +101,11 @@ fn grouped_imports_are_written_out() {
 
 #[test]
 fn every_folder_has_its_place_in_the_table() {
-    for folder in fs::read_dir(SOURCE).unwrap().map(|entry| entry.unwrap().path()).filter(|path| path.is_dir()) {
+    for folder in fs::read_dir(SOURCE)
+        .unwrap()
+        .map(|entry| entry.unwrap().path())
+        .filter(|path| path.is_dir())
+    {
         assert!(LAYERS.iter().any(|(name, _)| folder.ends_with(name)), "{}", folder.display());
     }
 }
@@ -122,12 +125,15 @@ fn a_folder_imports_only_what_the_table_allows() {
 
 #[test]
 fn the_domain_has_no_runtime_no_clock_and_no_outside_world() {
-    assert_eq!(offences("domain", |path| IMPURE.iter().any(|module| is_within(path, module))), [""; 0]);
+    let files = files_in(&Path::new(SOURCE).with_file_name("domain/src"));
+    let paths = files.iter().flat_map(|file| paths_in(&fs::read_to_string(file).unwrap()));
+    let impure: Vec<_> = paths.filter(|path| IMPURE.iter().any(|module| is_within(path, module))).collect();
+    assert_eq!(impure, [""; 0]);
 }
 
 #[test]
-fn sql_stays_in_the_store_and_kube_in_the_cluster() {
-    for (library, home) in [("sqlx", "store"), ("kube", "cluster"), ("k8s_openapi", "cluster")] {
+fn sql_stays_in_the_store_and_kube_in_its_adapter() {
+    for (library, home) in [("sqlx", "store"), ("kube", "kubernetes"), ("k8s_openapi", "kubernetes")] {
         let users = offences("", |path| is_within(path, library));
         let (inside, outside): (Vec<_>, Vec<_>) = users.into_iter().partition(|it| Path::new(it).starts_with(home));
         assert!(!inside.is_empty(), "{home} no longer uses {library}");

@@ -7,9 +7,11 @@ const COMMITTED: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/openapi/openapi.js
 
 fn references(value: &Value) -> Vec<&str> {
     match value {
-        Value::Object(fields) => {
-            fields.values().flat_map(references).chain(fields.get("$ref").and_then(Value::as_str)).collect()
-        }
+        Value::Object(fields) => fields
+            .values()
+            .flat_map(references)
+            .chain(fields.get("$ref").and_then(Value::as_str))
+            .collect(),
         Value::Array(items) => items.iter().flat_map(references).collect(),
         _ => Vec::new(),
     }
@@ -17,8 +19,9 @@ fn references(value: &Value) -> Vec<&str> {
 
 fn operations(document: &Value) -> Vec<(&String, &Value)> {
     let paths = document["paths"].as_object().unwrap().iter();
-    let all: Vec<_> =
-        paths.flat_map(|(path, item)| item.as_object().unwrap().values().map(move |it| (path, it))).collect();
+    let all: Vec<_> = paths
+        .flat_map(|(path, item)| item.as_object().unwrap().values().map(move |it| (path, it)))
+        .collect();
     assert!(!all.is_empty());
     all
 }

@@ -3,20 +3,22 @@
 use ebbtide::domain::{
     amount::Percent,
     blocker::{Blockers, Cause},
-    call::{Action, Answer, Call, Inspection, Operation},
+    call::{Action, Call, CallResult, Inspection, Operation},
     capacity::Placeholder,
-    cluster::{Budget, Change, Kind, Node, Object, Owner, OwnerKind, Pod, PodPhase, Toleration, Workload},
-    detachment::{Detachment, Note, Stage},
-    drain::{Drain, NodePhase, NodeSet},
+    detachment::{DetachAnnotation, DetachStage, Detachment},
+    drain::{
+        Drain, NodePhase, NodeSet,
+        event::{DrainEvent, Event, Found, NodeEvent, PodEvent, Recorded, Requested, Target},
+    },
     duration::Duration,
-    event::{DrainEvent, Event, Found, NodeEvent, PodEvent, Recorded, Requested, Target},
     ledger::{Clearance, Ledger},
     marks::Marks,
     names::{DrainId, PodRef},
-    planner::{Planner, Step},
+    reconcile::{Planner, Step},
     request::{OnTimeout, PodAction},
     rules::{PodReason, Verdict},
     selector::Selector,
+    snapshot::{Budget, Change, Kind, Node, Object, Owner, OwnerKind, Pod, PodPhase, Toleration, Workload},
 };
 use jiff::Timestamp;
 use serde_json::{from_value, json};
@@ -29,7 +31,10 @@ fn at(second: i64) -> Timestamp {
 
 fn drain(nodes: &[&str], events: impl IntoIterator<Item = Event>) -> Drain {
     let request = from_value(json!({"nodes": nodes})).unwrap();
-    let nodes = nodes.iter().map(|&name| Target { name: name.into(), uid: name.into(), domain: None }).collect();
+    let nodes = nodes
+        .iter()
+        .map(|&name| Target { name: name.into(), uid: name.into(), domain: None })
+        .collect();
     let requested = Requested { cluster: "default".into(), request, nodes, idempotency: None };
     let first = [Event::Drain(DrainEvent::DrainRequested(Box::new(requested))), started()];
     Drain::replay(ID, None, &numbered(first.into_iter().chain(events))).unwrap().unwrap()
@@ -37,7 +42,10 @@ fn drain(nodes: &[&str], events: impl IntoIterator<Item = Event>) -> Drain {
 
 fn watching(objects: impl IntoIterator<Item = Change>) -> Planner {
     let mut planner = Planner::default();
-    objects.into_iter().chain(Kind::ALL.iter().copied().map(Change::Watching)).for_each(|it| planner.observe(it));
+    objects
+        .into_iter()
+        .chain(Kind::ALL.iter().copied().map(Change::Watching))
+        .for_each(|it| planner.observe(it));
     planner
 }
 
@@ -78,26 +86,26 @@ fn put_pod(pod: &Pod) -> Change {
 
 fn evictions(step: &Step) -> Vec<&str> {
     let is_eviction = |call: &&Call| matches!(call.action, Action::Change(Operation::Evict { .. }));
-    step.calls.iter().filter(is_eviction).map(|call| &*call.ticket.subject).collect()
+    step.calls.iter().filter(is_eviction).map(|call| &*call.id.subject).collect()
 }
 
 #[test]
 fn a_read_that_was_asked_for_before_the_cordon_does_not_make_a_node_done() {
     let mut planner = watching([]);
     planner.load(drain(&["a"], []));
-    let empty = || Answer::Inspected(Box::new(Inspection { node: Some(cordoned("a")), pods: Vec::new() }));
+    let empty = || CallResult::Inspected(Box::new(Inspection { node: Some(cordoned("a")), pods: Vec::new() }));
     let phase = |planner: &Planner| planner.drain(ID).unwrap().node(0).phase;
     // The watch does not show the node yet, so the planner asks whether it is gone.
     let early = planner.step(at(0)).calls.remove(0);
     planner.observe(put_node("a"));
     planner.step(at(1));
     planner.step(at(2));
-    planner.answer(early.ticket, empty(), at(3));
+    planner.handle_result(early.id, empty(), at(3));
     planner.step(at(3));
     assert_eq!(phase(&planner), NodePhase::Finishing);
 
     let fresh = planner.step(at(4)).calls.remove(0);
-    planner.answer(fresh.ticket, empty(), at(4));
+    planner.handle_result(fresh.id, empty(), at(4));
     planner.step(at(4));
     assert_eq!(phase(&planner), NodePhase::Done);
 }
@@ -107,16 +115,16 @@ fn a_node_that_yields_to_another_drain_does_not_hold_up_the_evictions_of_the_oth
     let waits = [(Cause::YieldingToDrain { drain: ID }, None)];
     let blocker = Blockers::default().updated(&waits, None, at(0)).iter().next().unwrap().clone();
     let blocked = Event::Node("a".into(), NodeEvent::NodeBlocked(Box::new(blocker)));
-    assert_eq!(drain(&["a"], []).set(NodeSet::Unshielded).len(), 1);
-    assert_eq!(drain(&["a"], [blocked]).set(NodeSet::Unshielded).len(), 0);
+    assert_eq!(drain(&["a"], []).set(NodeSet::StillSchedulable).len(), 1);
+    assert_eq!(drain(&["a"], [blocked]).set(NodeSet::StillSchedulable).len(), 0);
 }
 
 #[test]
 fn a_shared_budget_does_not_count_on_a_pod_that_a_replica_set_is_about_to_delete() {
     let (web, set) = (owner(OwnerKind::Deployment, "web"), owner(OwnerKind::ReplicaSet, "web-1"));
     let db = owner(OwnerKind::StatefulSet, "db");
-    let note = Note { drain: ID, hash: "1".into(), replicas: 1, serving: 1 };
-    let detachment = Some(Box::new(Detachment { note, stage: Stage::Adopted }));
+    let note = DetachAnnotation { drain: ID, hash: "1".into(), replicas: 1, serving: 1 };
+    let detachment = Some(Box::new(Detachment { note, stage: DetachStage::Adopted }));
     let pods = [Pod { detachment, ..serving("back", &set, "a") }, serving("new", &set, "b"), serving("db-0", &db, "a")];
     let counts = Budget { allowed: 1, healthy: 3, desired: 2, expected: 3, ..Budget::default() };
     let budget = Budget { namespace: "shop".into(), uid: "all".into(), selector: Some(Selector(Vec::new())), ..counts };
@@ -125,7 +133,7 @@ fn a_shared_budget_does_not_count_on_a_pod_that_a_replica_set_is_about_to_delete
             [put_workload(&web, None, replicas), put_workload(&set, Some(&web), replicas), put_workload(&db, None, 1)];
         let budget = Change::Put(Kind::Budget, Object::Budget(Box::new(budget.clone())));
         let planner = watching(controllers.into_iter().chain(pods.iter().map(put_pod)).chain([budget]));
-        Ledger::default().clearance(planner.seen(), &pods[2], Percent::NONE)
+        Ledger::default().clearance(planner.snapshot(), &pods[2], Percent::NONE)
     };
     assert_eq!(clearance(2), Clearance::Go);
     assert!(matches!(clearance(1), Clearance::Exhausted(_)));
@@ -138,7 +146,7 @@ fn a_new_leader_counts_an_eviction_that_the_last_one_may_have_sent() {
     let mut planner =
         watching([put_node("a"), put_node("b"), put_workload(&db, None, 2), put_pod(&other), put_pod(&asked)]);
     let evicting = |node: &str| {
-        let marked = Event::Node(node.into(), NodeEvent::NodeMarked(cordoned(node).marks.claim.unwrap().owned));
+        let marked = Event::Node(node.into(), NodeEvent::NodeMarked(cordoned(node).marks.annotation.unwrap().owned));
         [entered(node, NodePhase::Cordoning), marked, entered(node, NodePhase::EvictingNonCritical)]
     };
     let verdict = Verdict { action: PodAction::Evict, reason: PodReason::Replicated };
@@ -156,7 +164,7 @@ fn an_answer_is_recorded_though_the_steps_that_had_gathered_it_were_taken_back()
     planner.load(drain(&["a"], []));
     planner.step(at(0));
     let eviction = planner.step(at(1)).calls.remove(0);
-    planner.answer(eviction.ticket, Answer::Done, at(1));
+    planner.handle_result(eviction.id, CallResult::Done, at(1));
     let accepted = planner.step(at(1));
     planner.observe(Change::Removed(first.id.uid.clone()));
     let gathered = accepted.then(planner.step(at(1)));
@@ -182,17 +190,23 @@ fn a_placeholder_that_turns_up_after_its_drains_end_is_deleted() {
 #[test]
 fn a_pod_is_not_handed_back_while_its_eviction_may_still_land() {
     let (web, set) = (owner(OwnerKind::Deployment, "web"), owner(OwnerKind::ReplicaSet, "web-1"));
-    let note = Note { drain: ID, hash: "1".into(), replicas: 1, serving: 1 };
-    let old =
-        Pod { detachment: Some(Box::new(Detachment { note, stage: Stage::Detached })), ..serving("old", &web, "a") };
+    let note = DetachAnnotation { drain: ID, hash: "1".into(), replicas: 1, serving: 1 };
+    let old = Pod {
+        detachment: Some(Box::new(Detachment { note, stage: DetachStage::Detached })),
+        ..serving("old", &web, "a")
+    };
     let controllers = [put_workload(&web, None, 1), put_workload(&set, Some(&web), 1)];
     let mut planner =
-        watching(controllers.into_iter().chain([put_node("a"), put_pod(&old), put_pod(&serving("new", &set, "b"))]));
+        watching(
+            controllers
+                .into_iter()
+                .chain([put_node("a"), put_pod(&old), put_pod(&serving("new", &set, "b"))]),
+        );
     planner.load(drain(&["a"], []));
     planner.step(at(0));
     let mut step = planner.step(at(1));
     assert_eq!(evictions(&step), ["old"]);
-    planner.answer(step.calls.remove(0).ticket, Answer::Unknown("no answer".into()), at(1));
+    planner.handle_result(step.calls.remove(0).id, CallResult::Unknown("no answer".into()), at(1));
 
     let cancel = numbered([Event::Drain(DrainEvent::CancelRequested { reason: None })]).remove(0);
     let seq = planner.drain(ID).unwrap().version + 1;
@@ -214,7 +228,7 @@ fn a_forced_node_deletes_a_pod_that_comes_straight_back_only_once() {
     planner.load(drain(&["a"], [waits, entered("a", NodePhase::Cordoning), forced]));
     let deletion = planner.step(at(0)).calls.remove(0);
     assert!(matches!(deletion.action, Action::Change(Operation::Delete { .. })));
-    planner.answer(deletion.ticket, Answer::Done, at(0));
+    planner.handle_result(deletion.id, CallResult::Done, at(0));
 
     planner.observe(put_pod(&tolerant("second")));
     assert!(planner.step(at(1)).calls.is_empty());

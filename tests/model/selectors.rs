@@ -48,7 +48,11 @@ fn terms() -> impl Strategy<Value = Vec<Term>> {
 }
 
 fn written(terms: &[Term], gap: &str) -> String {
-    terms.iter().map(|term| format!("{gap}{}{gap}", term.written(gap))).collect::<Vec<_>>().join(",")
+    terms
+        .iter()
+        .map(|term| format!("{gap}{}{gap}", term.written(gap)))
+        .collect::<Vec<_>>()
+        .join(",")
 }
 
 proptest! {

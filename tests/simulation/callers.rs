@@ -8,12 +8,11 @@ use std::{
 use ebbtide::{
     domain::{
         access::Role,
-        command::Command,
-        drain::{NodePhase, PodState},
+        drain::{NodePhase, PodState, command::Command},
         names::{DrainId, NodeName},
         request::Mode,
     },
-    engine::{Accepted, CreateError, Engine, ports::Order},
+    engine::{Accepted, CreateError, Engine, ports::CommandEnvelope},
 };
 use tokio::time::{sleep, timeout};
 use uuid::Uuid;
@@ -33,7 +32,10 @@ pub struct Callers {
 impl Callers {
     fn any_engine(&self) -> Engine {
         let engines = self.engines.lock().unwrap();
-        self.world.with(|world| world.dice.pick(engines.iter())).expect("there is a replica").clone()
+        self.world
+            .with(|world| world.dice.pick(engines.iter()))
+            .expect("there is a replica")
+            .clone()
     }
 
     /// Repeats the request with its idempotency key until it has an answer.
@@ -58,10 +60,15 @@ impl Callers {
     }
 
     /// Repeats the order until it has an answer.
-    pub async fn order(&self, id: DrainId, command: Command) {
+    pub async fn append_command(&self, id: DrainId, command: Command) {
         loop {
-            let order = Order { command: command.clone(), actor: "admin".into(), reason: None, time: self.world.now() };
-            if let Ok(Ok(_)) = timeout(PATIENCE, self.any_engine().store.order(id, order)).await {
+            let envelope = CommandEnvelope {
+                command: command.clone(),
+                actor: "admin".into(),
+                reason: None,
+                time: self.world.now(),
+            };
+            if let Ok(Ok(_)) = timeout(PATIENCE, self.any_engine().store.append_command(id, envelope)).await {
                 return;
             }
             self.world.pause(100, 2_000).await;
@@ -72,8 +79,10 @@ impl Callers {
         let choice = self.world.with(|world| {
             let dice = &mut world.dice;
             let (id, stored) = dice.pick(&world.store.drains)?;
-            let mut pods =
-                stored.pods.values().filter(|pod| matches!(pod.state, PodState::Pending | PodState::Replacing));
+            let mut pods = stored
+                .pods
+                .values()
+                .filter(|pod| matches!(pod.state, PodState::Pending | PodState::Replacing));
             let command = match dice.between(0, 10) {
                 0 | 1 => Command::Cancel,
                 2..=4 => Command::Pause,
@@ -86,10 +95,10 @@ impl Callers {
             Some((*id, matches!(command, Command::Pause) && dice.chance(0.85), command))
         });
         let Some((id, resumes, command)) = choice else { return };
-        self.order(id, command).await;
+        self.append_command(id, command).await;
         if resumes {
             self.world.pause(1, 6_000).await;
-            self.order(id, Command::Resume).await;
+            self.append_command(id, Command::Resume).await;
         }
     }
 
@@ -102,14 +111,18 @@ impl Callers {
                     let (world, node) = (self.world.clone(), node.clone());
                     tokio::spawn(async move { people::reboot(&world, &node).await });
                 }
-                self.order(id, Command::ReleaseNode(node)).await;
+                self.append_command(id, Command::ReleaseNode(node)).await;
             }
         }
     }
 
     pub fn nodes_of_rolling_drains(&self, fits: fn(NodePhase) -> bool) -> Vec<(DrainId, NodeName)> {
         self.world.with(|world| {
-            let rolling = world.store.drains.iter().filter(|(_, it)| it.open && it.view.request.mode == Mode::Rolling);
+            let rolling = world
+                .store
+                .drains
+                .iter()
+                .filter(|(_, it)| it.open && it.view.request.mode == Mode::Rolling);
             let nodes = rolling.flat_map(|(id, stored)| stored.nodes.iter().map(|node| (*id, node)));
             let own = nodes.filter(|(_, node)| fits(node.phase) && node.handed_over_to.is_none());
             own.map(|(id, node)| (id, node.name.clone())).collect()

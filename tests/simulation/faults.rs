@@ -57,7 +57,7 @@ pub struct Process {
     /// SIGTERM.
     pub stop: CancellationToken,
     pub frozen_until: Timestamp,
-    pub orders: watch::Sender<()>,
+    pub command_notifications: watch::Sender<()>,
 }
 
 impl World {
@@ -81,7 +81,7 @@ impl World {
             killed: CancellationToken::new(),
             stop: CancellationToken::new(),
             frozen_until: Timestamp::MIN,
-            orders: watch::Sender::new(()),
+            command_notifications: watch::Sender::new(()),
         });
         process
     }
@@ -116,7 +116,10 @@ impl World {
             }
             _ => {
                 self.note(|| "the leader gets SIGTERM");
-                self.processes.iter().filter(|it| Some(it.id) == self.store.holder).for_each(|it| it.stop.cancel());
+                self.processes
+                    .iter()
+                    .filter(|it| Some(it.id) == self.store.holder)
+                    .for_each(|it| it.stop.cancel());
             }
         }
     }

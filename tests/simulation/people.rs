@@ -1,8 +1,8 @@
 //! What others do to the cluster while Ebbtide drains it.
 
 use ebbtide::domain::{
-    cluster::{OwnerKind, PodPhase},
     names::{Name, NodeName, Uid},
+    snapshot::{OwnerKind, PodPhase},
 };
 
 use crate::{
@@ -14,8 +14,12 @@ use crate::{
 pub async fn meddle(shared: Shared) {
     let (node, choice) = shared.with(|world| {
         // Mostly where it matters.
-        let marked = world.dice.pick(world.cluster.nodes.values().filter(|node| node.marks.claim.is_some()));
-        let node = marked.filter(|_| world.dice.chance(0.7)).or_else(|| world.dice.pick(world.cluster.nodes.values()));
+        let marked = world
+            .dice
+            .pick(world.cluster.nodes.values().filter(|node| node.marks.annotation.is_some()));
+        let node = marked
+            .filter(|_| world.dice.chance(0.7))
+            .or_else(|| world.dice.pick(world.cluster.nodes.values()));
         (node.map(|node| node.name.clone()).unwrap_or_default(), world.dice.between(0, 9))
     });
     match choice {
@@ -52,7 +56,7 @@ impl World {
         self.note(|| format!("somebody edits {name}"));
         match self.dice.between(0, 5) {
             0..=2 => node.marks.cordoned = !node.marks.cordoned,
-            3 => node.marks.claim = None,
+            3 => node.marks.annotation = None,
             _ if node.delays.is_empty() => node.delays.push(DELAY.into()),
             _ => node.delays.clear(),
         }

@@ -7,18 +7,20 @@ use async_trait::async_trait;
 use ebbtide::{
     domain::{
         self,
-        bulletin::Bulletin,
-        call::{Answer, Operation},
+        call::{CallResult, Operation},
         capacity::Backoffs,
-        cluster::{Change, Kind, Node, Object},
-        command::Rejection,
-        drain::Drain,
-        event::{Recorded, Target},
+        drain::{
+            Drain,
+            command::Rejection,
+            event::{Recorded, Target},
+        },
+        kube_event::KubeEvent,
         names::{Actor, ClusterName, DrainId, NodeName, Uid},
-        planner::Batch,
+        reconcile::Batch,
+        snapshot::{Change, Kind, Node, Object},
         view::DrainView,
     },
-    engine::ports::{Cluster, ClusterError, Commit, Creation, Keyed, Lease, Order, Store, StoreError},
+    engine::ports::{Cluster, ClusterError, CommandEnvelope, Commit, Creation, Keyed, Lease, Store, StoreError},
 };
 use futures::{
     StreamExt,
@@ -101,16 +103,20 @@ impl Replica {
     }
 
     /// The request's way through the network and the API server, which goes on whatever becomes of its sender.
-    async fn deliver(self, operation: Operation, arrival: Arrival) -> Answer {
+    async fn deliver(self, operation: Operation, arrival: Arrival) -> CallResult {
         self.world.pause(1, 80).await;
         let (world, process) = (self.world.clone(), self.process);
-        let unknown = Answer::Unknown("the API server did not answer".into());
+        let unknown = CallResult::Unknown("the API server did not answer".into());
         self.world.with(|now| {
             if now.is_cluster_down() {
-                Answer::Unknown(UNREACHABLE.into())
+                CallResult::Unknown(UNREACHABLE.into())
             } else if now.strikes(|faults| faults.refusal) {
-                let throttled = Answer::Throttled(domain::duration::Duration::seconds(now.dice.one_of([1, 2])));
-                now.dice.one_of([throttled, Answer::Refused("an admission webhook denied the request".into()), unknown])
+                let throttled = CallResult::Throttled(domain::duration::Duration::seconds(now.dice.one_of([1, 2])));
+                now.dice.one_of([
+                    throttled,
+                    CallResult::Refused("an admission webhook denied the request".into()),
+                    unknown,
+                ])
             } else if !now.strikes(|faults| faults.lost_cluster_reply) {
                 now.carry_out(process, &operation, arrival)
             } else if now.dice.chance(0.6) {
@@ -177,12 +183,17 @@ impl Replica {
 
 fn listing(world: &World, kind: Kind) -> Vec<Change> {
     let present = world.cluster.list(kind).map(|object| object.uid().clone()).collect();
-    world.cluster.list(kind).map(|it| Change::Put(kind, it.clone())).chain([Change::Listed(kind, present)]).collect()
+    world
+        .cluster
+        .list(kind)
+        .map(|it| Change::Put(kind, it.clone()))
+        .chain([Change::Listed(kind, present)])
+        .collect()
 }
 
-fn announce_order(world: &mut World) {
+fn notify_of_command(world: &mut World) {
     if !world.strikes(|faults| faults.lost_notification) {
-        world.processes.iter().for_each(|process| process.orders.send_replace(()));
+        world.processes.iter().for_each(|process| process.command_notifications.send_replace(()));
     }
 }
 
@@ -218,11 +229,11 @@ impl Cluster for Replica {
     }
 
     /// Kubernetes Events bear on no promise.
-    async fn announce(&self, _: &Bulletin) -> Answer {
-        Answer::Done
+    async fn publish_event(&self, _: &KubeEvent) -> CallResult {
+        CallResult::Done
     }
 
-    async fn perform(&self, operation: &Operation) -> Answer {
+    async fn perform(&self, operation: &Operation) -> CallResult {
         self.world.with(|world| world.check_call(self.process, operation));
         let arrival = if self.hazard("before a call").await { Arrival::AfterFreeze } else { Arrival::Prompt };
         let delivery = tokio::spawn(self.clone().deliver(operation.clone(), arrival));
@@ -238,7 +249,7 @@ impl Cluster for Replica {
 impl Store for Replica {
     async fn create(&self, drain: &Drain, first: &Recorded) -> Result<Creation, StoreError> {
         self.write(|world| {
-            announce_order(world);
+            notify_of_command(world);
             world.store.create(drain, first)
         })
         .await
@@ -261,11 +272,15 @@ impl Store for Replica {
         self.query(|world| world.store.held(&uids)).await
     }
 
-    async fn order(&self, id: DrainId, order: Order) -> Result<Result<DrainView, Rejection>, StoreError> {
+    async fn append_command(
+        &self,
+        id: DrainId,
+        envelope: CommandEnvelope,
+    ) -> Result<Result<DrainView, Rejection>, StoreError> {
         self.write(|world| {
-            announce_order(world);
-            let command = order.command.clone();
-            let verdict = world.store.order(id, order);
+            notify_of_command(world);
+            let command = envelope.command.clone();
+            let verdict = world.store.append_command(id, envelope);
             world.note(|| format!("drain {} is told {command:?}: {:?}", id.0.as_u128(), verdict.as_ref().err()));
             verdict
         })
@@ -299,12 +314,12 @@ impl Store for Replica {
         Ok(outcome)
     }
 
-    fn orders(&self) -> watch::Receiver<()> {
-        self.world.with(|world| world.processes[self.process].orders.subscribe())
+    fn command_notifications(&self) -> watch::Receiver<()> {
+        self.world.with(|world| world.processes[self.process].command_notifications.subscribe())
     }
 
     /// With one cluster there is nothing to share out.
-    async fn attend(&self, _: Uuid, _: &[ClusterName], _: Duration) -> Result<(), StoreError> {
+    async fn heartbeat(&self, _: Uuid, _: &[ClusterName], _: Duration) -> Result<(), StoreError> {
         self.query(|_| ()).await
     }
 

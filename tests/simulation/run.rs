@@ -9,10 +9,9 @@ use std::{
 use ebbtide::{
     domain::{
         access::Role,
-        command::Command,
-        drain::{NodePhase, Wish},
+        drain::{DesiredState, NodePhase, command::Command},
         names::DrainId,
-        planner::Policy,
+        reconcile::Policy,
     },
     engine::{Clock, Engine, ports},
 };
@@ -44,7 +43,11 @@ pub struct Report {
 }
 
 pub fn run(seed: u64, traced: bool) -> Report {
-    let runtime = runtime::Builder::new_current_thread().enable_time().start_paused(true).build().expect("a runtime");
+    let runtime = runtime::Builder::new_current_thread()
+        .enable_time()
+        .start_paused(true)
+        .build()
+        .expect("a runtime");
     runtime.block_on(async {
         let mut dice = Dice::new(seed);
         let cluster = scenario::cluster(&mut dice);
@@ -86,7 +89,7 @@ async fn play(world: &Shared) {
     }
 
     for id in drains(world, |_| true) {
-        callers.order(id, Command::Release).await;
+        callers.append_command(id, Command::Release).await;
     }
     until(world, Rule::OwnMarksOnly, "a release does not end", async || world.with(|world| world.is_idle())).await;
     for _ in 0..STILLNESS.as_secs() {
@@ -140,14 +143,17 @@ async fn urge_on(callers: &Callers) -> bool {
     let waits = |it: &Stored| it.open && it.view.status.blockers.iter().any(|blocker| !blocker.cause.is_routine());
     for id in drains(&callers.world, |it| is_strict(it) || waits(it)) {
         callers
-            .order(id, Command::Amend(serde_json::from_value(amendment.clone()).expect("an amendment"), Role::Admin))
+            .append_command(
+                id,
+                Command::Amend(serde_json::from_value(amendment.clone()).expect("an amendment"), Role::Admin),
+            )
             .await;
     }
-    for id in drains(&callers.world, |it| it.open && it.view.status.wish == Wish::Pause) {
-        callers.order(id, Command::Resume).await;
+    for id in drains(&callers.world, |it| it.open && it.view.status.wish == DesiredState::Pause) {
+        callers.append_command(id, Command::Resume).await;
     }
     for (id, node) in callers.nodes_of_rolling_drains(NodePhase::awaits_release) {
-        callers.order(id, Command::ReleaseNode(node)).await;
+        callers.append_command(id, Command::ReleaseNode(node)).await;
     }
     callers.world.with(|world| world.is_idle())
 }

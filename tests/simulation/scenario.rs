@@ -1,11 +1,11 @@
 //! Random clusters and requests. They are small, so that faults and drains meet often.
 
 use ebbtide::domain::{
-    cluster::{Kind, Object, OwnerKind, Route, Taint, TaintEffect, Toleration},
     duration::Duration,
     names::{Name, NodeName},
     request::{Amendment, DrainRequest},
     selector::Selector,
+    snapshot::{Kind, Object, OwnerKind, Taint, TaintEffect, Toleration, TrafficSelector},
 };
 use jiff::Timestamp;
 use serde_json::{Value, json};
@@ -68,8 +68,8 @@ fn add_workload(cluster: &mut Cluster, dice: &mut Dice, number: usize) {
     if dice.chance(0.1) {
         let (uid, local_backends) =
             (format!("service-{number}").into(), Some(Selector::equal_to(&app.template.labels)));
-        let service = Route { namespace: NAMESPACE.into(), uid, local_backends, by_hash: Vec::new() };
-        cluster.publish(Kind::Service, Object::Route(Box::new(service)));
+        let service = TrafficSelector { namespace: NAMESPACE.into(), uid, local_backends, by_hash: Vec::new() };
+        cluster.publish(Kind::Service, Object::TrafficSelector(Box::new(service)));
     }
     if dice.chance(0.5) {
         // The second app may have a budget already, and then the two overlap.

@@ -32,8 +32,10 @@ fn every_promise_holds_whatever_goes_wrong() {
     let seeds = std::env::var("SEEDS").map_or(USUAL_SEEDS, |text| range(&text).expect("SEEDS reads like 0..5000"));
     let Tally { runs, failures, reached } = sweep(&seeds);
     println!("{runs} seeds ran, and reached {reached:#?}");
-    let lines: Vec<String> =
-        failures.iter().map(|(seed, (rule, how))| format!("SEED={seed} {rule:?}: {how}")).collect();
+    let lines: Vec<String> = failures
+        .iter()
+        .map(|(seed, (rule, how))| format!("SEED={seed} {rule:?}: {how}"))
+        .collect();
     assert!(lines.is_empty(), "these seeds fail:\n{}", lines.join("\n"));
     if seeds == USUAL_SEEDS {
         let missed: Vec<_> = SITUATIONS.iter().filter(|situation| !reached.contains_key(*situation)).collect();
@@ -77,7 +79,10 @@ fn sweep(seeds: &Range<u64>) -> Tally {
             let mut tally = tally.lock().unwrap();
             tally.runs += 1;
             tally.failures.extend(report.violation.map(|violation| (seed, violation)));
-            report.reached.into_iter().for_each(|situation| *tally.reached.entry(situation).or_default() += 1);
+            report
+                .reached
+                .into_iter()
+                .for_each(|situation| *tally.reached.entry(situation).or_default() += 1);
             if tally.runs % 10_000 == 0 {
                 println!("{} seeds ran, {} failed", tally.runs, tally.failures.len());
             }
@@ -98,6 +103,9 @@ fn range(text: &str) -> Option<Range<u64>> {
 }
 
 pub fn panic_message(panic: &Box<dyn Any + Send>) -> String {
-    let text = panic.downcast_ref::<String>().map(String::as_str).or_else(|| panic.downcast_ref::<&str>().copied());
+    let text = panic
+        .downcast_ref::<String>()
+        .map(String::as_str)
+        .or_else(|| panic.downcast_ref::<&str>().copied());
     text.unwrap_or("a panic").to_owned()
 }

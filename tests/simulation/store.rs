@@ -5,15 +5,17 @@ use std::{collections::BTreeMap, sync::Arc, time::Duration};
 use ebbtide::{
     domain::{
         capacity::Backoffs,
-        command::{Rejection, Standing},
-        drain::Drain,
-        event::{Event, Recorded},
+        drain::{
+            Drain,
+            command::{CommandContext, Rejection},
+            event::{Event, Recorded},
+        },
         names::{Actor, ClusterName, DrainId, NodeName, Uid},
-        planner::Batch,
+        reconcile::Batch,
         request::{DrainRequest, OnConflict},
         view::{DrainStatus, DrainView, NodeView, PodView},
     },
-    engine::ports::{Commit, Creation, Keyed, Lease, Order},
+    engine::ports::{CommandEnvelope, Commit, Creation, Keyed, Lease},
 };
 use jiff::Timestamp;
 use uuid::Uuid;
@@ -44,7 +46,9 @@ impl Stored {
     }
 
     fn held_nodes(&self) -> impl Iterator<Item = &NodeView> {
-        self.nodes.iter().filter(|node| !self.view.status.state.has_ended() && node.phase.is_held())
+        self.nodes
+            .iter()
+            .filter(|node| !self.view.status.state.has_ended() && node.phase.is_held())
     }
 }
 
@@ -64,49 +68,74 @@ impl Store {
         if let Some(earlier) = key.and_then(|it| self.find_by_key(&drain.requester, &it.key)) {
             return Creation::KeyUsed(Box::new(earlier));
         }
-        let nodes: Vec<NodeView> = drain.slots().map(|slot| NodeView::of(drain.node(slot))).collect();
+        let nodes: Vec<NodeView> = drain.indexes().map(|slot| NodeView::of(drain.node(slot))).collect();
         let held = self.held(&nodes.iter().map(|node| &node.uid).collect::<Vec<_>>());
         if !held.is_empty() && drain.request.on_conflict != OnConflict::TakeOver {
             return Creation::Held(held);
         }
         let (events, view, pods) = (vec![first.clone()], DrainView::of(drain), BTreeMap::new());
         let (replayed, requests) = (drain.clone(), vec![drain.request.clone()]);
-        self.drains.insert(drain.id, Stored { events, view, nodes, pods, open: true, replayed, requests });
+        self.drains
+            .insert(drain.id, Stored { events, view, nodes, pods, open: true, replayed, requests });
         Creation::Created
     }
 
     pub fn held(&self, uids: &[&Uid]) -> Vec<(NodeName, DrainId)> {
         let all_held = self.drains.iter().rev().flat_map(|(id, it)| it.held_nodes().map(|node| (node, *id)));
-        all_held.filter(|(node, _)| uids.contains(&&node.uid)).map(|(node, id)| (node.name.clone(), id)).collect()
+        all_held
+            .filter(|(node, _)| uids.contains(&&node.uid))
+            .map(|(node, id)| (node.name.clone(), id))
+            .collect()
     }
 
     pub fn find_by_key(&self, requester: &Actor, key: &str) -> Option<Keyed> {
-        self.drains.values().filter(|it| it.view.status.requester == *requester).find_map(|stored| {
-            let used = stored.events[0].event.requested()?.idempotency.as_ref().filter(|used| used.key == key)?;
-            Some(Keyed { fingerprint: used.fingerprint.clone(), drain: stored.view.clone() })
-        })
+        self.drains
+            .values()
+            .filter(|it| it.view.status.requester == *requester)
+            .find_map(|stored| {
+                let used = stored.events[0].event.requested()?.idempotency.as_ref().filter(|used| used.key == key)?;
+                Some(Keyed { fingerprint: used.fingerprint.clone(), drain: stored.view.clone() })
+            })
     }
 
     pub fn holders(&self, nodes: &[NodeName]) -> Vec<(DrainView, Vec<NodeName>)> {
-        let holders = self.drains.values().rev().filter(|it| it.held_nodes().any(|node| nodes.contains(&node.name)));
-        holders.map(|it| (it.view.clone(), it.nodes.iter().map(|node| node.name.clone()).collect())).collect()
+        let holders = self
+            .drains
+            .values()
+            .rev()
+            .filter(|it| it.held_nodes().any(|node| nodes.contains(&node.name)));
+        holders
+            .map(|it| (it.view.clone(), it.nodes.iter().map(|node| node.name.clone()).collect()))
+            .collect()
     }
 
-    pub fn order(&mut self, id: DrainId, order: Order) -> Result<DrainView, Rejection> {
-        let stored = self.drains.get_mut(&id).ok_or_else(|| Rejection::NotFound(format!("there is no drain {id}")))?;
-        let pod = order.command.pod().and_then(|uid| stored.pods.get(uid)).cloned();
-        let name = order.command.node().or(pod.as_ref().map(|pod| &pod.node));
+    pub fn append_command(&mut self, id: DrainId, envelope: CommandEnvelope) -> Result<DrainView, Rejection> {
+        let stored = self
+            .drains
+            .get_mut(&id)
+            .ok_or_else(|| Rejection::NotFound(format!("there is no drain {id}")))?;
+        let pod = envelope.command.pod().and_then(|uid| stored.pods.get(uid)).cloned();
+        let name = envelope.command.node().or(pod.as_ref().map(|pod| &pod.node));
         let node = stored.nodes.iter().find(|node| Some(&node.name) == name).cloned();
-        let mut standing = Standing { drain: stored.view.clone(), node, pod };
-        if let Some(event) = order.command.decide(order.reason, &mut standing)? {
-            stored.append(Recorded { seq: standing.drain.status.version, time: order.time, actor: order.actor, event });
-            (stored.view, stored.open) = (standing.drain.clone(), true);
+        let mut context = CommandContext { drain: stored.view.clone(), node, pod };
+        if let Some(event) = envelope.command.decide(envelope.reason, &mut context)? {
+            stored.append(Recorded {
+                seq: context.drain.status.version,
+                time: envelope.time,
+                actor: envelope.actor,
+                event,
+            });
+            (stored.view, stored.open) = (context.drain.clone(), true);
         }
-        Ok(standing.drain)
+        Ok(context.drain)
     }
 
     pub fn open_drains(&self) -> Vec<(DrainId, u64)> {
-        self.drains.iter().filter(|(_, it)| it.open).map(|(id, it)| (*id, it.view.status.version)).collect()
+        self.drains
+            .iter()
+            .filter(|(_, it)| it.open)
+            .map(|(id, it)| (*id, it.view.status.version))
+            .collect()
     }
 
     /// A few at a time, so that replays come in several parts, as those of large drains do.
@@ -119,7 +148,10 @@ impl Store {
         if lease.epoch != self.epoch {
             return Commit::LeaseLost;
         }
-        if batches.iter().any(|batch| self.drains[&batch.after.id].view.status.version != batch.before.version) {
+        if batches
+            .iter()
+            .any(|batch| self.drains[&batch.after.id].view.status.version != batch.before.version)
+        {
             return Commit::Conflict;
         }
         for Batch { after, events, refreshed, .. } in batches {
@@ -131,7 +163,7 @@ impl Store {
                 if let Event::Drain(event) = &recorded.event {
                     self.backoffs.evolve(event);
                 }
-                let Some(slot) = recorded.event.node().and_then(|name| after.slot(name)) else { continue };
+                let Some(slot) = recorded.event.node().and_then(|name| after.index_of(name)) else { continue };
                 slots.insert(slot);
                 if let Some(record) = recorded.event.pod().and_then(|pod| after.node(slot).pods.get(&pod.uid)) {
                     stored.pods.insert(record.pod.uid.clone(), PodView::of(after.node(slot), record));

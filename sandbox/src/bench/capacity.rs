@@ -1,7 +1,9 @@
 //! What `reserve_capacity` saves under a node autoscaler.
 
-use std::path::Path;
-use std::time::{Duration, Instant};
+use std::{
+    path::Path,
+    time::{Duration, Instant},
+};
 
 use anyhow::Result;
 use ebbtide_sandbox::{Account, App, Autoscaler, Cluster, Scene, Server};
@@ -27,7 +29,9 @@ pub fn run(program: &Path, runs: u32) -> Result<()> {
 }
 
 fn retire_pool(program: &Path, scene: &Scene, reserve: bool) -> Result<()> {
-    let nodes: Vec<_> = (1..=PODS).map(|number| scene.add_node(&format!("old-{number}")).name().to_owned()).collect();
+    let nodes: Vec<_> = (1..=PODS)
+        .map(|number| scene.add_node(&format!("old-{number}")).name().to_owned())
+        .collect();
     // More than half of a node.
     scene.run([App::stateful_set("db", PODS).cpu("20").starts_in(START_TIME)]);
     scene.add_budget("db", "db", json!({"maxUnavailable": 1}));
@@ -37,7 +41,9 @@ fn retire_pool(program: &Path, scene: &Scene, reserve: bool) -> Result<()> {
     let autoscaler = Autoscaler::start(scene, NODE_DELAY);
 
     let began = Instant::now();
-    server.drain(&json!({"nodes": nodes, "allow_empty_cluster": true, "reserve_capacity": reserve})).ends("done");
+    server
+        .drain(&json!({"nodes": nodes, "allow_empty_cluster": true, "reserve_capacity": reserve}))
+        .ends("done");
     let drained = seconds(began.elapsed());
     scene.wait_until_whole();
     let (whole, short) = (seconds(began.elapsed()), seconds(scene.time_below("db", PODS)));

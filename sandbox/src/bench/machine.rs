@@ -1,7 +1,6 @@
 //! What the machine is, and what a process uses of it. Usage comes from Linux's `/proc`.
 
-use std::time::Duration;
-use std::{env, fs, thread};
+use std::{env, fs, thread, time::Duration};
 
 use anyhow::{Context, Result};
 use ebbtide_sandbox::tools;
@@ -24,7 +23,12 @@ pub fn describe() -> Result<String> {
 pub fn cpu_time(process: u32) -> Result<Duration> {
     let stat = read(&format!("{process}/stat"))?;
     let (_, after_name) = stat.rsplit_once(')').context("a process has a name")?;
-    after_name.split_whitespace().skip(11).take(2).map(|ticks| Ok(TICK * ticks.parse::<u32>()?)).sum()
+    after_name
+        .split_whitespace()
+        .skip(11)
+        .take(2)
+        .map(|ticks| Ok(TICK * ticks.parse::<u32>()?))
+        .sum()
 }
 
 pub fn resident_megabytes(process: u32) -> Result<f64> {

@@ -8,9 +8,11 @@ mod report;
 mod scale;
 mod shapes;
 
-use std::path::{Path, PathBuf};
-use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::{
+    path::{Path, PathBuf},
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 use anyhow::{Context, Result, ensure};
 use clap::builder::RangedU64ValueParser;
@@ -103,5 +105,9 @@ fn let_pass(time: Duration) -> Result<()> {
 
 /// All but watches.
 fn requests_since(account: &Account, since: Timestamp) -> Vec<Request> {
-    account.requests().into_iter().filter(|request| request.received >= since && request.verb != "watch").collect()
+    account
+        .requests()
+        .into_iter()
+        .filter(|request| request.received >= since && request.verb != "watch")
+        .collect()
 }

@@ -1,9 +1,11 @@
 //! Retiring a pool: Ebbtide with its defaults beside the two usual kubectl scripts, each on a new cluster.
 
-use std::collections::BTreeMap;
-use std::path::Path;
-use std::process::Command;
-use std::time::{Duration, Instant};
+use std::{
+    collections::BTreeMap,
+    path::Path,
+    process::Command,
+    time::{Duration, Instant},
+};
 
 use anyhow::{Result, ensure};
 use clap::ValueEnum;
@@ -11,9 +13,12 @@ use ebbtide_sandbox::{Account, Cluster, Folder, Process, Request, Scene, Signal,
 use jiff::Timestamp;
 use serde_json::json;
 
-use super::report::{head, row, seconds};
-use super::shapes::Shape;
-use super::{LONGEST_RUN, follow, requests_since, serve};
+use super::{
+    LONGEST_RUN, follow,
+    report::{head, row, seconds},
+    requests_since, serve,
+    shapes::Shape,
+};
 
 const LOOP: &str = r#"for node; do kubectl drain --ignore-daemonsets "$node"; done"#;
 const ALL_AT_ONCE: &str =
@@ -71,7 +76,11 @@ fn by_kind(requests: &[Request]) -> String {
         let failure = if *status < 300 { String::new() } else { format!(" ({status})") };
         *counts.entry(format!("{verb} {resource}{failure}")).or_default() += 1;
     }
-    counts.iter().map(|(kind, count)| format!("{count} {kind}")).collect::<Vec<_>>().join(", ")
+    counts
+        .iter()
+        .map(|(kind, count)| format!("{count} {kind}"))
+        .collect::<Vec<_>>()
+        .join(", ")
 }
 
 fn with_ebbtide(shape: Shape, program: &Path) -> Result<Outcome> {
@@ -88,7 +97,10 @@ fn with_kubectl(shape: Shape, script: &str) -> Result<Outcome> {
     account.allow_everything();
     let mut shell = Command::new("/bin/sh");
     shell.args(["-ec", script, "drain"]).args(&pool.nodes).env_clear();
-    shell.env("PATH", tools::search_path()).env("HOME", home.path()).env("KUBECONFIG", account.kubeconfig());
+    shell
+        .env("PATH", tools::search_path())
+        .env("HOME", home.path())
+        .env("KUBECONFIG", account.kubeconfig());
     pool.measure(&account, || {
         let mut process = Process::start("kubectl", shell, &home, Signal::SIGKILL)?;
         ensure!(process.wait_for_exit(LONGEST_RUN)?.success(), "{}", process.last_words());

@@ -1,16 +1,21 @@
 //! How soon Ebbtide acts when a budget allows it, and how quiet it is until then.
 
-use std::collections::{BTreeMap, HashMap};
-use std::path::Path;
-use std::time::Duration;
+use std::{
+    collections::{BTreeMap, HashMap},
+    path::Path,
+    time::Duration,
+};
 
 use anyhow::{Context, Result, ensure};
 use ebbtide_sandbox::{Account, App, Cluster, Lines, Scene, Server, text, wait};
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use super::report::{head, milliseconds, percentile, row, seconds};
-use super::{follow, let_pass, requests_since, serve};
+use super::{
+    follow, let_pass,
+    report::{head, milliseconds, percentile, row, seconds},
+    requests_since, serve,
+};
 
 /// One for each StatefulSet. They differ, so that the budgets do not recover in step.
 const START_TIMES: [&str; 4] = ["310ms", "370ms", "430ms", "490ms"];
@@ -46,7 +51,9 @@ fn time_evictions(scene: &Scene, server: &Server, account: &Account, wanted: usi
     eprintln!("Moving {pods} pods of {} StatefulSets, one of each at a time", START_TIMES.len());
     let add_pool = |pool: &str| -> Vec<_> {
         let numbers = 0..pods.div_ceil(PODS_PER_NODE);
-        numbers.map(|number| scene.add_node(&format!("{pool}-{number}")).name().to_owned()).collect()
+        numbers
+            .map(|number| scene.add_node(&format!("{pool}-{number}")).name().to_owned())
+            .collect()
     };
     let old = add_pool("old");
     for start in START_TIMES {
@@ -57,7 +64,12 @@ fn time_evictions(scene: &Scene, server: &Server, account: &Account, wanted: usi
     add_pool("new");
 
     let version = text(&scene.api().get(&scene.budgets()).ok()["metadata"]["resourceVersion"]);
-    let budgets = scene.api().get(&scene.budgets()).query("watch", "true").query("resourceVersion", &version).lines();
+    let budgets = scene
+        .api()
+        .get(&scene.budgets())
+        .query("watch", "true")
+        .query("resourceVersion", &version)
+        .lines();
     let drain = server.drain(&json!({"nodes": old, "max_parallel": "100%"}));
     let allowances = watch_allowances(budgets, pods)?;
     follow(&drain)?;
@@ -115,7 +127,9 @@ fn count_while_waiting(
     let_pass(time)?;
     let mut counts = BTreeMap::new();
     for request in requests_since(account, since) {
-        *counts.entry(format!("{} {} {}", request.verb, request.resource, request.name)).or_default() += 1;
+        *counts
+            .entry(format!("{} {} {}", request.verb, request.resource, request.name))
+            .or_default() += 1;
     }
     ensure!(drain.read()["state"] == "running", "the drain did not wait");
     Ok(counts)

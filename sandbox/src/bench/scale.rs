@@ -1,17 +1,22 @@
 //! What a drain of a whole large cluster costs Ebbtide, beside what it costs the API server.
 
-use std::path::Path;
-use std::thread;
-use std::time::{Duration, Instant};
+use std::{
+    path::Path,
+    thread,
+    time::{Duration, Instant},
+};
 
 use anyhow::{Context, Result};
 use ebbtide_sandbox::{App, Cluster, Scene, Server, text, tools, wait};
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use super::machine::{cpu_time, peak_megabytes, resident_megabytes};
-use super::report::{head, milliseconds, percentile, row, seconds};
-use super::{LONGEST_RUN, follow, let_pass, requests_since, serve};
+use super::{
+    LONGEST_RUN, follow, let_pass,
+    machine::{cpu_time, peak_megabytes, resident_megabytes},
+    report::{head, milliseconds, percentile, row, seconds},
+    requests_since, serve,
+};
 
 const PODS_PER_NODE: u32 = 30;
 const APP: &str = "load";

@@ -68,7 +68,9 @@ impl Shape {
     /// Runs the workloads and a DaemonSet on a pool, and then adds a new pool as large. Returns the old nodes' names.
     pub fn build(self, scene: &Scene) -> Vec<String> {
         let add_pool = |pool: &str| -> Vec<_> {
-            (0..self.nodes()).map(|number| scene.add_node(&format!("{pool}-{number}")).name().to_owned()).collect()
+            (0..self.nodes())
+                .map(|number| scene.add_node(&format!("{pool}-{number}")).name().to_owned())
+                .collect()
         };
         let (old, workloads) = (add_pool("old"), self.workloads());
         scene.run(workloads.iter().map(Workload::app).chain([App::daemon_set("log-shipper")]));
@@ -117,7 +119,8 @@ impl Workload {
             Kind::Deployment => App::deployment(&self.name, self.replicas as usize),
             Kind::StatefulSet => App::stateful_set(&self.name, self.replicas as usize),
         };
-        app.starts_in(&format!("{}s", self.start.as_secs())).stops_in(&format!("{}s", self.stop.as_secs()))
+        app.starts_in(&format!("{}s", self.start.as_secs()))
+            .stops_in(&format!("{}s", self.stop.as_secs()))
     }
 
     /// The time to move every pod if nothing but starting and stopping took any.

@@ -1,12 +1,16 @@
 //! Strikes one replica after another, while a drain is under way.
 
-use std::sync::atomic::Ordering;
-use std::thread::sleep;
-use std::time::{Duration, Instant};
+use std::{
+    sync::atomic::Ordering,
+    thread::sleep,
+    time::{Duration, Instant},
+};
 
 use anyhow::Result;
-use ebbtide_sandbox::Server;
-use ebbtide_sandbox::wait::{PATIENCE, try_for};
+use ebbtide_sandbox::{
+    Server,
+    wait::{PATIENCE, try_for},
+};
 use fastrand::Rng;
 
 use super::Lane;

@@ -6,12 +6,14 @@ mod faults;
 mod pipeline;
 mod verdict;
 
-use std::num::NonZeroUsize;
-use std::panic::resume_unwind;
-use std::path::Path;
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::thread::{self, ScopedJoinHandle};
-use std::time::Instant;
+use std::{
+    num::NonZeroUsize,
+    panic::resume_unwind,
+    path::Path,
+    sync::atomic::{AtomicBool, Ordering},
+    thread::{self, ScopedJoinHandle},
+    time::Instant,
+};
 
 use anyhow::{Context, Result};
 use ebbtide_sandbox::{Account, App, Cluster, Node, Postgres, Scene, Server};
@@ -53,7 +55,8 @@ pub fn run(program: &Path, options: &Options) -> Result<()> {
             scope.spawn(move || {
                 let lane = Lane::new(Scene::new(cluster, &format!("lane-{number}")));
                 let replicas = lane.start_replicas(program, postgres, 2 + number % 2)?;
-                lane.run(replicas, (kills + number) / lanes, random).with_context(|| format!("lane {number}"))
+                lane.run(replicas, (kills + number) / lanes, random)
+                    .with_context(|| format!("lane {number}"))
             })
         };
         let running: Vec<_> = (0..lanes).map(start).collect();
@@ -82,7 +85,9 @@ impl Lane {
     fn start_replicas(&self, program: &Path, postgres: &Postgres, count: usize) -> Result<Vec<Server>> {
         let mut model = Server::new(program, &self.account.kubeconfig())?;
         model.set("DATABASE_URL", postgres.create_database()?.url());
-        (0..count).map(|_| model.replica().and_then(|mut replica| replica.start().map(|()| replica))).collect()
+        (0..count)
+            .map(|_| model.replica().and_then(|mut replica| replica.start().map(|()| replica)))
+            .collect()
     }
 
     fn run(&self, mut replicas: Vec<Server>, kills: usize, mut random: Rng) -> Result<Verdict> {

@@ -1,12 +1,12 @@
 //! Asks for one drain after another, of whichever replica answers.
 
-use std::sync::atomic::Ordering;
-use std::thread::sleep;
-use std::time::Duration;
+use std::{sync::atomic::Ordering, thread::sleep, time::Duration};
 
 use anyhow::{Context, Result, ensure};
-use ebbtide_sandbox::wait::{PATIENCE, try_for};
-use ebbtide_sandbox::{Call, Client, Node, Server, text};
+use ebbtide_sandbox::{
+    Call, Client, Node, Server, text,
+    wait::{PATIENCE, try_for},
+};
 use fastrand::Rng;
 use serde_json::{Value, json};
 
@@ -66,7 +66,13 @@ impl<'a> Pipeline<'a> {
         let is_detached = |metadata: &&Value| {
             metadata["annotations"]["ebbtide/detached"].is_string() && metadata["deletionTimestamp"].is_null()
         };
-        pods["items"].as_array().into_iter().flatten().map(|pod| &pod["metadata"]).filter(is_detached).count()
+        pods["items"]
+            .as_array()
+            .into_iter()
+            .flatten()
+            .map(|pod| &pod["metadata"])
+            .filter(is_detached)
+            .count()
     }
 
     fn watch(&mut self, path: &str, what: &str, holds: impl Fn(&Value) -> bool) -> Result<()> {

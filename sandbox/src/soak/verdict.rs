@@ -1,16 +1,17 @@
 //! Holds Ebbtide's history against the API server's audit log and the kubelets' record.
 
-use std::collections::HashMap;
-use std::time::Duration;
+use std::{collections::HashMap, time::Duration};
 
 use anyhow::{Result, ensure};
 use ebbtide_sandbox::{Client, Drain, Request, text};
 use jiff::Timestamp;
 use serde_json::Value;
 
-use super::Lane;
-use super::faults::{Fault, Strike};
-use super::pipeline::Pipeline;
+use super::{
+    Lane,
+    faults::{Fault, Strike},
+    pipeline::Pipeline,
+};
 
 /// The fewest pods of each app that must serve at every moment.
 const FLOORS: [(&str, usize); 4] = [("web", 5), ("lone", 1), ("db", 2), ("unbudgeted", 2)];
@@ -46,7 +47,11 @@ impl Verdict {
         let is_unrecorded = |eviction: &&Request| !spans(eviction).any(|span| *span.start() <= eviction.received);
         let is_late = |eviction: &&Request| !spans(eviction).any(|span| span.contains(&eviction.received));
 
-        let kept = pipeline.accepted.iter().filter(|id| drains.iter().any(|drain| drain["id"] == **id)).count();
+        let kept = pipeline
+            .accepted
+            .iter()
+            .filter(|id| drains.iter().any(|drain| drain["id"] == **id))
+            .count();
         let short = FLOORS.iter().filter(|(app, floor)| lane.scene.fewest_serving(app) < *floor);
         let short = short.inspect(|(app, _)| eprintln!("{}: too few of {app} served", lane.scene.name()));
         let work = vec![

@@ -136,13 +136,19 @@ impl Api {
             ));
         }
         let Some(id) = drain_in(path).transpose().map_err(|_| no_such_path(request.request()))? else { return Ok(()) };
-        let is_reached =
-            self.store.drain(id).await?.is_some_and(|drain| caller.identity.reaches(&drain.status.cluster));
+        let is_reached = self
+            .store
+            .drain(id)
+            .await?
+            .is_some_and(|drain| caller.identity.reaches(&drain.status.cluster));
         if is_reached { Ok(()) } else { Err(no_such_drain(id)) }
     }
 
-    async fn admit(&self, request: &ServiceRequest) -> Result<Caller, ApiError> {
-        let credentials = request.headers().get(header::AUTHORIZATION).and_then(|it| it.to_str().ok()?.split_once(' '));
+    async fn validate(&self, request: &ServiceRequest) -> Result<Caller, ApiError> {
+        let credentials = request
+            .headers()
+            .get(header::AUTHORIZATION)
+            .and_then(|it| it.to_str().ok()?.split_once(' '));
         let bearer = credentials.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"));
         let (_, token) = bearer.ok_or_else(|| unauthorized("send the header Authorization: Bearer TOKEN"))?;
         let caller = self.identify(token.trim()).await?;
@@ -161,7 +167,7 @@ pub async fn authenticate(
     request: ServiceRequest,
     next: Next<impl MessageBody + 'static>,
 ) -> Result<ServiceResponse<impl MessageBody>, Error> {
-    Ok(match api.admit(&request).await {
+    Ok(match api.validate(&request).await {
         Ok(caller) => {
             let may_wait = form_urlencoded::parse(request.query_string().as_bytes()).any(|(key, _)| key == "wait");
             request.extensions_mut().insert(caller.clone());

@@ -89,7 +89,9 @@ impl Issuer {
             |rule: &Rule| rule.claims.values().any(|pattern| pattern.contains(|it| it != '*' && it != '?'));
         ensure!(config.rules.iter().all(is_selective), "each rule needs a claim that not every token has");
         trusted(config.first_url())?;
-        let mut client = Client::builder().timeout(Duration::from_secs(5)).redirect(reqwest::redirect::Policy::none());
+        let mut client = Client::builder()
+            .timeout(Duration::from_secs(5))
+            .redirect(reqwest::redirect::Policy::none());
         if let Some(file) = &config.ca_file {
             let pem = std::fs::read(folder.join(file)).context("its ca_file cannot be read")?;
             client = client.tls_certs_only(Certificate::from_pem_bundle(&pem).context("its ca_file is not PEM")?);
@@ -121,7 +123,10 @@ impl Issuer {
             Some(url) => url.clone(),
             None => {
                 let url = format!("{}/.well-known/openid-configuration", self.config.issuer.trim_end_matches('/'));
-                self.get(&url).await?["jwks_uri"].as_str().context("its discovery document has no jwks_uri")?.into()
+                self.get(&url).await?["jwks_uri"]
+                    .as_str()
+                    .context("its discovery document has no jwks_uri")?
+                    .into()
             }
         };
         let mut set = self.get(&url).await;
@@ -155,7 +160,9 @@ impl Issuer {
                 format!("the keys of {} cannot be fetched", self.name),
             ));
         }
-        find(&keys).and_then(Result::ok).ok_or_else(|| unauthorized("the token's key is not one of its issuer's"))
+        find(&keys)
+            .and_then(Result::ok)
+            .ok_or_else(|| unauthorized("the token's key is not one of its issuer's"))
     }
 
     fn identity(&self, claims: &Value) -> Result<Identity, ApiError> {

@@ -47,9 +47,9 @@ impl PrivatePostgres {
         let fits = |path: &&str| path.len() <= LONGEST_SOCKET_FOLDER && !path.contains([',', '"']);
         let (socket_folder, short_folder) = match site.home.to_str().filter(fits) {
             Some(home) => (home.to_owned(), None),
-            None => {
-                site.scratch_folder(Path::new("/tmp")).map(|short| (short.path().display().to_string(), Some(short)))?
-            }
+            None => site
+                .scratch_folder(Path::new("/tmp"))
+                .map(|short| (short.path().display().to_string(), Some(short)))?,
         };
         let mut attempts_left = if PidFile::read(&site).is_some() { RESTART_ATTEMPTS } else { 1 };
         let process = loop {
@@ -93,7 +93,9 @@ async fn stop_orphan(site: &Site) -> Result<()> {
     let answers = |file: &PidFile| UnixStream::connect(file.socket_folder.join(format!(".s.PGSQL.{PORT}"))).is_ok();
     if PidFile::read(site).is_some_and(|file| file.data == site.data && answers(&file)) {
         info!("restarting the Postgres that an earlier server left running");
-        site.run("pg_ctl", &site.data, &["stop", "--mode=fast"]).await.context("cannot stop the earlier Postgres")?;
+        site.run("pg_ctl", &site.data, &["stop", "--mode=fast"])
+            .await
+            .context("cannot stop the earlier Postgres")?;
     }
     Ok(())
 }

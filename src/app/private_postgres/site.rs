@@ -72,7 +72,9 @@ impl Site {
         let (program, log) = (self.binaries.folder.join(program), File::options().append(true).open(&self.log)?);
         let mut command = Command::new(&program);
         // Neither the server's secrets nor the user's PG* variables are its business.
-        command.env_clear().envs(std::env::vars_os().filter(|(name, _)| name == "PATH" || name == "LD_LIBRARY_PATH"));
+        command
+            .env_clear()
+            .envs(std::env::vars_os().filter(|(name, _)| name == "PATH" || name == "LD_LIBRARY_PATH"));
         command.env("LC_ALL", "C").env("PGDATA", data).args(arguments).current_dir(&self.home);
         command.stdin(Stdio::null()).stdout(log.try_clone()?).stderr(log);
         let mut failure = format!("cannot run {}", program.display());

@@ -4,12 +4,14 @@ use std::time::Duration;
 
 use ebbtide::domain::{
     call::Operation,
-    cluster::Node,
-    drain::{DrainState, NodeState},
-    event::{Event, NodeEvent, PodEvent},
+    drain::{
+        DrainState, NodeState,
+        event::{Event, NodeEvent, PodEvent},
+    },
     marks::Marks,
     names::PodRef,
     request::OnTimeout,
+    snapshot::Node,
 };
 
 use super::{Rule, Verdict, require};
@@ -66,9 +68,12 @@ impl World {
     }
 
     fn may_mark(&self, node: &Node, marks: &Marks) -> Verdict {
-        let Some(id) = marks.claimed_by() else { return Ok(()) };
+        let Some(id) = marks.marked_by() else { return Ok(()) };
         let drain = &self.store.drains[&id].replayed;
-        let state = drain.slot(&node.name).map(|slot| drain.node(slot)).filter(|it| it.target.uid == node.uid);
+        let state = drain
+            .index_of(&node.name)
+            .map(|slot| drain.node(slot))
+            .filter(|it| it.target.uid == node.uid);
         require!(state.is_some(), ByUid, "the drain was not asked for this node");
         let cordons = marks.cordoned && !node.marks.cordoned;
         require!(!cordons || state.is_some_and(|it| it.started_at.is_some()), CommitFirst, "its turn has not come");
@@ -101,7 +106,7 @@ impl World {
                 Event::Pod(node, subject, event) if fits(event) && subject == pod => Some(node),
                 _ => None,
             })?;
-            Some((stored, stored.replayed.node(stored.replayed.slot(node)?)))
+            Some((stored, stored.replayed.node(stored.replayed.index_of(node)?)))
         })
     }
 }

@@ -2,11 +2,13 @@
 
 use ebbtide::domain::{
     blocker::Blocker,
-    cluster::Node,
-    drain::{Drain, DrainState, NodePhase, NodeState, PodState},
-    event::{DrainEvent, Event, NodeEvent, PodEvent, WarningCode},
+    drain::{
+        Drain, DrainState, NodePhase, NodeState, PodState,
+        event::{DrainEvent, Event, NodeEvent, PodEvent, WarningCode},
+    },
     names::DrainId,
-    planner::Batch,
+    reconcile::Batch,
+    snapshot::Node,
     view::{DrainStatus, NodeView, PodView},
 };
 
@@ -31,7 +33,7 @@ impl World {
     }
 
     fn is_true(&self, process: usize, drain: &Drain, state: DrainState, event: &Event) -> Verdict {
-        let node = event.node().and_then(|name| drain.slot(name)).map(|slot| drain.node(slot));
+        let node = event.node().and_then(|name| drain.index_of(name)).map(|slot| drain.node(slot));
         match (event, node) {
             (Event::Pod(_, pod, event), _) if is_removal(event) => {
                 require!(state == DrainState::Running, StopMeansStop, "{pod} is to go while the drain is {state}");
@@ -48,7 +50,7 @@ impl World {
                 _ => {}
             },
             (Event::Drain(DrainEvent::Done {}), _) => {
-                for node in drain.slots().map(|slot| drain.node(slot)) {
+                for node in drain.indexes().map(|slot| drain.node(slot)) {
                     let has = |phase| node.timeline.iter().any(|start| start.phase == phase);
                     let succeeded = (has(NodePhase::Done) || has(NodePhase::Gone)) && !has(NodePhase::Failed);
                     require!(succeeded, DoneMeansEmpty, "the drain is done, but {} never was", node.target.uid);
@@ -65,21 +67,29 @@ impl World {
 
     fn was_read_empty(&self, process: usize, node: &NodeState) -> Verdict {
         let finishing = node.timeline.iter().find(|start| start.phase == NodePhase::Finishing);
-        let is_named =
-            |uid| node.pods.get(uid).is_some_and(|it| matches!(it.state(), PodState::Left | PodState::Unconfirmed));
+        let is_named = |uid| {
+            node.pods
+                .get(uid)
+                .is_some_and(|it| matches!(it.state(), PodState::Left | PodState::Unconfirmed))
+        };
         let proves = |reading: &&Reading| {
             reading.process == process
                 && finishing.is_some_and(|start| start.since <= reading.time)
                 && reading.node.as_ref().is_some_and(|it| it.uid == node.target.uid && it.marks.cordoned)
         };
-        let is_proved = self.evidence.readings.iter().filter(proves).any(|reading| reading.pods.iter().all(is_named));
+        let is_proved = self
+            .evidence
+            .readings
+            .iter()
+            .filter(proves)
+            .any(|reading| reading.pods.iter().all(is_named));
         require!(is_proved, DoneMeansEmpty, "no fresh read showed {} cordoned and empty", node.target.uid);
         Ok(())
     }
 
     /// Marks that came too late for the leader to know of, or that a warning owns up to, must only be gone in the end.
     fn is_unmarked(&self, drain: &Drain, node: &NodeState) -> Verdict {
-        let Some(found) = self.find(node).filter(|it| it.marks.claimed_by() == Some(drain.id)) else { return Ok(()) };
+        let Some(found) = self.find(node).filter(|it| it.marks.marked_by() == Some(drain.id)) else { return Ok(()) };
         let is_late = self.evidence.authors.get(&found.uid).is_some_and(|author| author.marked_unawaited);
         let mut warnings = drain.warnings.iter().filter(|warning| warning.code == WarningCode::CleanupIncomplete);
         let is_owned_up_to = warnings.any(|warning| warning.node.as_ref() == Some(&found.name));
@@ -114,8 +124,10 @@ impl World {
 
 /// Takes the blockers out of a view, and returns them without their live counts and messages.
 fn lasting_parts(blockers: &mut Vec<Blocker>) -> Vec<impl Ord + std::fmt::Debug + use<>> {
-    let mut parts: Vec<_> =
-        blockers.drain(..).map(|it| (it.node, it.cause.key(), it.pods, it.since, it.hopeless)).collect();
+    let mut parts: Vec<_> = blockers
+        .drain(..)
+        .map(|it| (it.node, it.cause.key(), it.pods, it.since, it.hopeless))
+        .collect();
     parts.sort();
     parts
 }

@@ -2,17 +2,17 @@
 
 use ebbtide::domain::{
     amount::Percent,
-    call::{Answer, Operation},
-    cluster::{Node, OwnerKind, Pod},
+    call::{CallResult, Operation},
     marks::Marks,
     names::Name,
+    snapshot::{Node, OwnerKind, Pod},
 };
 
 use super::{Arrival, Rule, Verdict, calls::describe, require};
 use crate::{cluster::app_of, store::Stored, world::World};
 
 impl World {
-    pub fn carry_out(&mut self, process: usize, operation: &Operation, arrival: Arrival) -> Answer {
+    pub fn carry_out(&mut self, process: usize, operation: &Operation, arrival: Arrival) -> CallResult {
         let target = match operation {
             Operation::Evict { pod, .. } | Operation::Delete { pod, .. } => self.cluster.pods.get(&pod.uid).cloned(),
             _ => None,
@@ -25,7 +25,7 @@ impl World {
         }
         let is_awaited = arrival == Arrival::Prompt && self.leads(process);
         let verdict = match (operation, target) {
-            _ if answer != Answer::Done => Ok(()),
+            _ if answer != CallResult::Done => Ok(()),
             (Operation::Mark { node, marks }, _) => self.undoes_own_marks_only(node, marks, is_awaited),
             (_, Some(pod)) => {
                 // A forced deletion asks no ledger, and no ledger knows when a frozen leader's call will land.
@@ -53,12 +53,12 @@ impl World {
             "{uid} lost somebody else's cordon"
         );
         // A cordon that somebody lifts and sets again cannot be told from the one that Ebbtide set.
-        let is_claimed = after.claim.is_some();
+        let is_claimed = after.annotation.is_some();
         author.cordon_is_ebbtides = (author.cordon_is_ebbtides && is_claimed) || (after.cordoned && !before.cordoned);
         author.label_is_ebbtides =
             after.balancer_label.is_some() && (author.label_is_ebbtides || before.balancer_label.is_none());
         author.marked_unawaited = !is_awaited;
-        let is_left = before.claim.is_some_and(|it| it.owned.own_cordon) && !is_claimed && after.cordoned;
+        let is_left = before.annotation.is_some_and(|it| it.owned.own_cordon) && !is_claimed && after.cordoned;
         require!(!is_left, OwnMarksOnly, "{uid} keeps Ebbtide's cordon without its annotation");
         Ok(())
     }
@@ -106,7 +106,7 @@ impl World {
     /// Whether `node` bears a mark that Ebbtide set. Without the annotation, the marks are for people to remove.
     pub(super) fn bears_ebbtides_marks(&self, node: &Node) -> bool {
         let author = self.evidence.authors.get(&node.uid).filter(|author| !author.annotation_removed);
-        node.marks.claim.is_some()
+        node.marks.annotation.is_some()
             || author.is_some_and(|author| {
                 node.marks.queued.is_some()
                     || (node.marks.cordoned && author.cordon_is_ebbtides)

@@ -12,9 +12,9 @@ use std::{
 
 use ebbtide::{
     domain::{
-        call::{Answer, Operation},
-        cluster::Node,
+        call::{CallResult, Operation},
         names::{DrainId, NodeName, Uid},
+        snapshot::Node,
     },
     engine::ports::Commit,
 };
@@ -174,9 +174,9 @@ impl World {
         }
     }
 
-    pub fn witness_answer(&mut self, process: usize, operation: &Operation, answer: &Answer) {
+    pub fn witness_answer(&mut self, process: usize, operation: &Operation, answer: &CallResult) {
         self.note(|| format!("replica {process} hears {answer} for {}", calls::describe(operation)));
-        if matches!(answer, Answer::Refused(_) | Answer::Unknown(_)) {
+        if matches!(answer, CallResult::Refused(_) | CallResult::Unknown(_)) {
             let now = self.now();
             self.evidence.failures.entry((process, calls::describe(operation))).or_default().0 = now;
         }
@@ -187,9 +187,15 @@ impl World {
     }
 
     pub fn witness_pod_list(&mut self, process: usize, name: &NodeName) {
-        let pods = self.cluster.pods.values().filter(|it| it.node.as_ref() == Some(name) && it.placeholder.is_none());
+        let pods = self
+            .cluster
+            .pods
+            .values()
+            .filter(|it| it.node.as_ref() == Some(name) && it.placeholder.is_none());
         let pods = pods.map(|pod| pod.id.uid.clone()).collect();
-        self.evidence.readings.push(Reading { process, name: name.clone(), time: self.now(), pods, node: None });
+        self.evidence
+            .readings
+            .push(Reading { process, name: name.clone(), time: self.now(), pods, node: None });
     }
 
     pub fn witness_node_read(&mut self, process: usize, name: &NodeName) {
@@ -204,7 +210,7 @@ impl World {
     }
 
     pub fn witness_hand_edit(&mut self, edited: &Node) {
-        let removed = edited.marks.claim.is_none() && self.cluster.nodes[&edited.name].marks.claim.is_some();
+        let removed = edited.marks.annotation.is_none() && self.cluster.nodes[&edited.name].marks.annotation.is_some();
         self.evidence.authors.entry(edited.uid.clone()).or_default().annotation_removed |= removed;
     }
 }

@@ -4,9 +4,9 @@ use std::collections::BTreeSet;
 
 use ebbtide::domain::{
     blocker::{Blocker, Cause},
-    cluster::{Attachment, Kind, Object, Pod},
     drain::{DrainState, NodePhase},
     names::Name,
+    snapshot::{Attachment, Kind, Object, Pod},
 };
 
 use super::{Rule, Verdict, require};
@@ -21,14 +21,24 @@ impl World {
         if !self.is_idle() {
             self.evidence.reached("a blocker at rest");
         }
-        self.judge(self.store.drains.values().filter(|it| it.open).try_for_each(|stored| self.says_why(stored)));
+        self.judge(
+            self.store
+                .drains
+                .values()
+                .filter(|it| it.open)
+                .try_for_each(|stored| self.says_why(stored)),
+        );
         self.judge(self.store.drains.keys().try_for_each(|id| self.everything_replays(*id)));
     }
 
     fn says_why(&self, stored: &Stored) -> Verdict {
         let (status, id) = (&stored.view.status, stored.view.status.id.0.as_u128());
         require!(!status.blockers.is_empty(), SaysWhy, "drain {id} is {} and waits without a blocker", status.state);
-        for node in stored.nodes.iter().filter(|node| node.phase.is_draining() && status.state != DrainState::Paused) {
+        for node in stored
+            .nodes
+            .iter()
+            .filter(|node| node.phase.is_draining() && status.state != DrainState::Paused)
+        {
             require!(!node.blockers.is_empty(), SaysWhy, "{} waits in {} without a blocker", node.uid, node.phase);
         }
         for blocker in &status.blockers {
@@ -56,23 +66,27 @@ impl World {
             Cause::ClusterBusy { cap } => {
                 self.store.drains.values().map(|it| it.view.status.progress.nodes.draining).sum::<usize>() >= *cap
             }
-            Cause::AwaitingRelease {} => {
-                stored.nodes.iter().any(|it| Some(&it.name) == blocker.node.as_ref() && it.phase == NodePhase::Done)
-            }
-            Cause::FailedNodeOut {} => {
-                stored.nodes.iter().any(|it| Some(&it.name) == blocker.node.as_ref() && it.phase == NodePhase::Failed)
-            }
+            Cause::AwaitingRelease {} => stored
+                .nodes
+                .iter()
+                .any(|it| Some(&it.name) == blocker.node.as_ref() && it.phase == NodePhase::Done),
+            Cause::FailedNodeOut {} => stored
+                .nodes
+                .iter()
+                .any(|it| Some(&it.name) == blocker.node.as_ref() && it.phase == NodePhase::Failed),
             Cause::YieldingToDrain { drain } => self.store.drains[drain].open,
             Cause::VolumesAttached { volumes } => volumes.iter().all(|volume| {
                 let is_here = |it: &Attachment| it.volume == *volume && Some(&it.node) == blocker.node.as_ref();
-                cluster.list(Kind::Attachment).any(|object| matches!(object, Object::Attachment(it) if is_here(it)))
+                cluster
+                    .list(Kind::Attachment)
+                    .any(|object| matches!(object, Object::Attachment(it) if is_here(it)))
             }),
             Cause::DelayAnnotation { annotations } => node.is_some_and(|node| node.delays == *annotations),
             Cause::Terminating { .. } => pods.iter().all(|pod| pod.is_terminating()),
             Cause::WaitingForPod { .. } => pods.iter().all(|pod| pod.is_live()),
-            Cause::OverlappingBudgets { .. } => {
-                pods.iter().all(|pod| cluster.budgets.values().filter(|budget| budget.covers(pod)).count() > 1)
-            }
+            Cause::OverlappingBudgets { .. } => pods
+                .iter()
+                .all(|pod| cluster.budgets.values().filter(|budget| budget.covers(pod)).count() > 1),
             Cause::BudgetExhausted { budget, .. }
             | Cause::BudgetNeverAllows { budget, .. }
             | Cause::BudgetUnhealthyPods { budget } => cluster
@@ -99,9 +113,10 @@ impl World {
         let node = self.cluster.nodes.values().find(|node| self.bears_ebbtides_marks(node));
         let is_left = |pod: &&Pod| pod.placeholder.is_some() || (pod.is_live() && pod.detachment.is_some());
         let pod = self.cluster.pods.values().find(is_left);
-        node.map(|node| (Rule::OwnMarksOnly, format!("{} is left with {:?}", node.uid, node.marks))).or_else(|| {
-            pod.map(|pod| (Rule::NoLeftovers, format!("{} is left behind: {:?}", pod.id.uid, pod.detachment)))
-        })
+        node.map(|node| (Rule::OwnMarksOnly, format!("{} is left with {:?}", node.uid, node.marks)))
+            .or_else(|| {
+                pod.map(|pod| (Rule::NoLeftovers, format!("{} is left behind: {:?}", pod.id.uid, pod.detachment)))
+            })
     }
 
     pub fn check_end(&mut self) {
@@ -116,7 +131,12 @@ impl World {
             require!(has_ended, NeverLost, "drain {} was accepted, and has not ended", id.0.as_u128());
         }
         let mut keys = BTreeSet::new();
-        for used in self.store.drains.values().filter_map(|it| it.events[0].event.requested()?.idempotency.as_ref()) {
+        for used in self
+            .store
+            .drains
+            .values()
+            .filter_map(|it| it.events[0].event.requested()?.idempotency.as_ref())
+        {
             require!(keys.insert(&used.key), NeverLost, "the repeats of {} made two drains", used.key);
         }
         Ok(())

@@ -3,24 +3,24 @@
 use std::time::Duration;
 
 use ebbtide::domain::{
-    call::{Answer, Operation},
+    call::{CallResult, Operation},
     capacity::Placeholder,
-    cluster::{Pod, PodPhase, Version},
-    detachment::{Detachment, HASH_LABEL, Stage},
+    detachment::{DetachStage, Detachment, HASH_LABEL},
     names::{DrainId, PodRef, Uid},
+    snapshot::{Pod, PodPhase, Version},
 };
 
 use super::Cluster;
 
 impl Cluster {
-    pub fn perform(&mut self, operation: &Operation) -> Answer {
+    pub fn perform(&mut self, operation: &Operation) -> CallResult {
         match operation {
             Operation::Mark { node, marks } => match self.nodes.get(&node.name) {
-                None => Answer::Gone,
-                Some(found) if found.version != node.version => Answer::Outdated,
+                None => CallResult::Gone,
+                Some(found) if found.version != node.version => CallResult::Outdated,
                 Some(_) => {
                     self.edit_node(&node.name, |node| node.marks = marks.clone());
-                    Answer::Done
+                    CallResult::Done
                 }
             },
             Operation::Evict { pod, grace_seconds } => self.evict(pod, *grace_seconds),
@@ -29,14 +29,14 @@ impl Cluster {
             Operation::Reserve { pod, drain, .. } => self.reserve(pod, *drain),
             Operation::Detach { pod, version, deployment, note, .. } => self.patch(pod, version, |pod| {
                 (pod.labels, pod.owner) = (pod.labels.without(HASH_LABEL), Some(deployment.clone()));
-                pod.detachment = Some(Box::new(Detachment { note: note.clone(), stage: Stage::Detached }));
+                pod.detachment = Some(Box::new(Detachment { note: note.clone(), stage: DetachStage::Detached }));
             }),
             Operation::Offer { pod, version, hash, .. } => self.patch(pod, version, |pod| {
                 pod.labels = pod.labels.with(HASH_LABEL, hash.clone());
-                pod.detachment.iter_mut().for_each(|detachment| detachment.stage = Stage::Offered);
+                pod.detachment.iter_mut().for_each(|detachment| detachment.stage = DetachStage::Offered);
             }),
             Operation::Forget { pod, version, .. } => self.patch(pod, version, |pod| {
-                if pod.detachment.take().is_some_and(|detachment| detachment.stage != Stage::Adopted) {
+                if pod.detachment.take().is_some_and(|detachment| detachment.stage != DetachStage::Adopted) {
                     pod.owner = None;
                 }
             }),
@@ -47,8 +47,8 @@ impl Cluster {
         self.pods.values().find(|pod| *pod.id.name == *name)
     }
 
-    fn evict(&mut self, pod: &PodRef, grace_seconds: Option<i64>) -> Answer {
-        let Some(found) = self.named(&pod.name).cloned() else { return Answer::Gone };
+    fn evict(&mut self, pod: &PodRef, grace_seconds: Option<i64>) -> CallResult {
+        let Some(found) = self.named(&pod.name).cloned() else { return CallResult::Gone };
         // The budget is spent before the UID is looked at.
         if found.is_live()
             && found.phase == PodPhase::Running
@@ -59,13 +59,13 @@ impl Cluster {
         self.delete(pod, grace_seconds)
     }
 
-    fn delete(&mut self, pod: &PodRef, grace_seconds: Option<i64>) -> Answer {
+    fn delete(&mut self, pod: &PodRef, grace_seconds: Option<i64>) -> CallResult {
         match self.named(&pod.name) {
-            None => Answer::Gone,
-            Some(found) if found.id.uid != pod.uid => Answer::Outdated,
+            None => CallResult::Gone,
+            Some(found) if found.id.uid != pod.uid => CallResult::Outdated,
             Some(_) => {
                 self.terminate(&pod.uid, grace_seconds);
-                Answer::Done
+                CallResult::Done
             }
         }
     }
@@ -81,26 +81,28 @@ impl Cluster {
         self.edit_pod(uid, |pod| pod.deadline = Some(deadline));
     }
 
-    fn patch(&mut self, pod: &PodRef, version: &Version, edit: impl FnOnce(&mut Pod)) -> Answer {
+    fn patch(&mut self, pod: &PodRef, version: &Version, edit: impl FnOnce(&mut Pod)) -> CallResult {
         match self.named(&pod.name) {
-            None => Answer::Gone,
-            Some(found) if found.version != *version => Answer::Outdated,
+            None => CallResult::Gone,
+            Some(found) if found.version != *version => CallResult::Outdated,
             Some(_) => {
                 self.edit_pod(&pod.uid, edit);
-                Answer::Done
+                CallResult::Done
             }
         }
     }
 
-    fn reserve(&mut self, pod: &PodRef, drain: DrainId) -> Answer {
+    fn reserve(&mut self, pod: &PodRef, drain: DrainId) -> CallResult {
         let name = format!("placeholder-{}", pod.uid);
-        let Some(tolerations) = self.pods.get(&pod.uid).map(|pod| pod.tolerations.clone()) else { return Answer::Gone };
+        let Some(tolerations) = self.pods.get(&pod.uid).map(|pod| pod.tolerations.clone()) else {
+            return CallResult::Gone;
+        };
         if self.named(&name).is_some() {
-            return Answer::Outdated;
+            return CallResult::Outdated;
         }
         let id = PodRef { namespace: "ebbtide".into(), uid: self.uid(&name), name: name.into() };
         let placeholder = Some(Box::new(Placeholder { drain, pod: pod.uid.clone() }));
         self.put_pod(Pod { id, placeholder, tolerations, ..Pod::default() });
-        Answer::Done
+        CallResult::Done
     }
 }

@@ -3,9 +3,9 @@
 use std::time::Duration;
 
 use ebbtide::domain::{
-    cluster::{Owner, OwnerKind, Pod},
     duration,
     names::Name,
+    snapshot::{Owner, OwnerKind, Pod},
 };
 
 #[derive(Clone)]

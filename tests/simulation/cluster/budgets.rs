@@ -3,10 +3,10 @@
 use std::{collections::BTreeMap, time::Duration};
 
 use ebbtide::domain::{
-    call::Answer,
-    cluster::{Budget, Kind, Object, Pod},
+    call::CallResult,
     names::Name,
     selector::{Requirement, Selector, Test},
+    snapshot::{Budget, Kind, Object, Pod},
 };
 use jiff::Timestamp;
 
@@ -61,18 +61,18 @@ impl Cluster {
         }
     }
 
-    pub(super) fn spend_budget(&mut self, pod: &Pod) -> Result<(), Answer> {
+    pub(super) fn spend_budget(&mut self, pod: &Pod) -> Result<(), CallResult> {
         let mut covering = self.budgets.values_mut().filter(|budget| budget.covers(pod));
         let Some(budget) = covering.next() else { return Ok(()) };
         if covering.next().is_some() {
-            return Err(Answer::Refused("This pod has more than one PodDisruptionBudget".into()));
+            return Err(CallResult::Refused("This pod has more than one PodDisruptionBudget".into()));
         }
         let status = budget.object.clone();
         if !pod.is_serving() && (status.frees_unready || (status.healthy >= status.desired && status.desired > 0)) {
             return Ok(());
         }
         if status.stale || status.allowed == 0 {
-            return Err(Answer::NoAllowance(
+            return Err(CallResult::NoAllowance(
                 "Cannot evict pod as it would violate the pod's disruption budget.".into(),
             ));
         }

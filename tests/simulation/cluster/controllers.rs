@@ -3,10 +3,10 @@
 use std::cmp::Reverse;
 
 use ebbtide::domain::{
-    cluster::{Kind, NodeAffinity, Object, Owner, OwnerKind, Pod, PodPhase, Volume, VolumeClaim, Workload},
-    detachment::{HASH_LABEL, Stage},
+    detachment::{DetachStage, HASH_LABEL},
     duration::Duration,
     names::{Name, NodeName, PodRef, Uid},
+    snapshot::{Kind, NodeAffinity, Object, Owner, OwnerKind, Pod, PodPhase, Volume, VolumeClaim, Workload},
 };
 use jiff::Timestamp;
 
@@ -82,14 +82,14 @@ impl Cluster {
 
     fn adopt(&mut self, app: &App, set: &Owner, hash: &Name) {
         let is_orphan = |pod: &&Pod| {
-            pod.detachment.as_ref().map_or(pod.owner.is_none(), |it| it.stage == Stage::Offered)
+            pod.detachment.as_ref().map_or(pod.owner.is_none(), |it| it.stage == DetachStage::Offered)
                 && pod.is_live()
                 && pod.labels.get(HASH_LABEL) == Some(hash)
         };
         for uid in uids(self.pods_of(&app.name).filter(is_orphan)) {
             self.edit_pod(&uid, |pod| {
                 pod.owner = Some(set.clone());
-                pod.detachment.iter_mut().for_each(|detachment| detachment.stage = Stage::Adopted);
+                pod.detachment.iter_mut().for_each(|detachment| detachment.stage = DetachStage::Adopted);
             });
         }
     }
@@ -100,7 +100,9 @@ impl Cluster {
         if count > replicas {
             // A ReplicaSet gives up the pods that are least far along, and then the youngest.
             pods.sort_by_key(|it| (it.node.is_some(), it.phase == PodPhase::Running, it.ready_since.map(Reverse)));
-            uids(pods.into_iter().take(count - replicas)).iter().for_each(|uid| self.terminate(uid, None));
+            uids(pods.into_iter().take(count - replicas))
+                .iter()
+                .for_each(|uid| self.terminate(uid, None));
         }
         for _ in (count..replicas).filter(|_| !app.over_quota) {
             let name = format!("{}-{}", app.name, self.version());
@@ -148,7 +150,9 @@ impl Cluster {
     }
 
     fn live_pods<'a>(&'a self, owner: &'a Owner) -> impl Iterator<Item = &'a Pod> {
-        self.pods.values().filter(|pod| pod.owner.as_ref().is_some_and(|it| it.uid == owner.uid) && pod.is_live())
+        self.pods
+            .values()
+            .filter(|pod| pod.owner.as_ref().is_some_and(|it| it.uid == owner.uid) && pod.is_live())
     }
 
     fn create_pod(&mut self, app: &App, owner: Option<&Owner>, name: String, finish: impl FnOnce(&mut Pod)) {

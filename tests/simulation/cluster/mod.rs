@@ -11,8 +11,8 @@ use std::{collections::BTreeMap, sync::Arc, time::Duration};
 pub use app::{App, app_of};
 pub use budgets::{Limit, Pdb};
 use ebbtide::domain::{
-    cluster::{Change, HOSTNAME_LABEL, Kind, Node, Object, Pod, Resources, Workload},
     names::{Name, NodeName, Uid},
+    snapshot::{Change, HOSTNAME_LABEL, Kind, Node, Object, Pod, Resources, Workload},
 };
 use jiff::Timestamp;
 use tokio::sync::Notify;
@@ -185,7 +185,10 @@ fn describe(object: &Object) -> String {
             it.phase,
             word(it.ready_since.is_some(), " ready"),
             word(it.is_terminating(), " terminating"),
-            it.detachment.as_ref().map(|it| format!(" {:?} serving={}", it.stage, it.note.serving)).unwrap_or_default(),
+            it.detachment
+                .as_ref()
+                .map(|it| format!(" {:?} serving={}", it.stage, it.note.serving))
+                .unwrap_or_default(),
         ),
         Object::Budget(it) => {
             format!(

@@ -3,9 +3,9 @@
 use std::{collections::BTreeMap, time::Duration};
 
 use ebbtide::domain::{
-    cluster::{Attachment, Kind, Node, Object, Pod, PodPhase, TaintEffect},
     marks::QUEUED_TAINT,
     names::{NodeName, Uid},
+    snapshot::{Attachment, Kind, Node, Object, Pod, PodPhase, TaintEffect},
 };
 
 use super::{Cluster, app_of, controllers::uids};
@@ -37,7 +37,9 @@ impl Cluster {
 
     /// A placeholder stands in the way of its own kind only.
     fn fits(&self, pod: &Pod, node: &Node) -> bool {
-        let rivals = self.tenants(&node.name).filter(|other| other.placeholder.is_none() || pod.placeholder.is_some());
+        let rivals = self
+            .tenants(&node.name)
+            .filter(|other| other.placeholder.is_none() || pod.placeholder.is_some());
         let barred = node.marks.queued == Some(TaintEffect::NoSchedule);
         node.ready
             && (!node.marks.cordoned || pod.tolerates_cordon())
@@ -109,6 +111,8 @@ impl Cluster {
         let attached = self.list(Kind::Attachment).map(Object::uid);
         let unused: Vec<Uid> = attached.filter(|uid| wanted.remove(*uid).is_none()).cloned().collect();
         unused.iter().for_each(|uid| self.withdraw(Kind::Attachment, uid));
-        wanted.into_values().for_each(|it| self.publish(Kind::Attachment, Object::Attachment(Box::new(it))));
+        wanted
+            .into_values()
+            .for_each(|it| self.publish(Kind::Attachment, Object::Attachment(Box::new(it))));
     }
 }

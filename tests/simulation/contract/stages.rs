@@ -6,12 +6,12 @@ use std::{
 };
 
 use ebbtide::{
-    cluster::{Access, Kubernetes, PlaceholderSettings},
     domain::{
-        cluster::{Kind, Node, Object, OwnerKind, Pod, PodPhase},
         names::NodeName,
+        snapshot::{Kind, Node, Object, OwnerKind, Pod, PodPhase},
     },
     engine::ports::{Cluster, Store},
+    kubernetes::{Access, Kubernetes, PlaceholderSettings},
     store::Postgres,
 };
 use ebbtide_sandbox::{self as sandbox, Database, Scene, shared, wait::PATIENCE};
@@ -52,7 +52,9 @@ pub trait Stage {
 
     async fn all_pods(&self) -> Vec<Pod> {
         let objects = self.cluster().list(Kind::Pod).try_concat().await.unwrap().into_iter();
-        objects.filter_map(|object| if let Object::Pod(pod) = object { Some(*pod) } else { None }).collect()
+        objects
+            .filter_map(|object| if let Object::Pod(pod) = object { Some(*pod) } else { None })
+            .collect()
     }
 
     /// The app's pods, once they are as `wanted`.
@@ -137,7 +139,9 @@ impl Stage for Memory {
 
     fn add_budget(&self, name: &str, max_unavailable: usize) {
         self.0.world.with(|world| {
-            world.cluster.set_budget(name, vec!["app".into()], Limit::MaxUnavailable(max_unavailable), false);
+            world
+                .cluster
+                .set_budget(name, vec!["app".into()], Limit::MaxUnavailable(max_unavailable), false);
             world.cluster.count_budgets();
         });
     }

@@ -4,15 +4,17 @@ use std::{sync::Arc, time::Duration};
 
 use ebbtide::{
     domain::{
-        command::{Command, Rejection},
-        drain::{Drain, NodePhase, Wish},
-        event::{DrainEvent, Event, Idempotency, NodeEvent, Recorded, Requested, Target},
+        drain::{
+            DesiredState, Drain, NodePhase,
+            command::{Command, Rejection},
+            event::{DrainEvent, Event, Idempotency, NodeEvent, Recorded, Requested, Target},
+        },
         names::{ClusterName, DrainId},
-        planner::Batch,
+        reconcile::Batch,
         request::{DrainRequest, OnConflict},
         view::DrainView,
     },
-    engine::ports::{Commit, Creation, Lease, Order, Store},
+    engine::ports::{CommandEnvelope, Commit, Creation, Lease, Store},
 };
 use uuid::Uuid;
 
@@ -56,11 +58,11 @@ async fn an_order_is_recorded_once_and_outdates_the_workers_batch(storage: &impl
     let (store, lease) = (storage.store(), lead(storage, 1).await.unwrap());
     let (drain, _) = create(store, 1, "a", OnConflict::Fail).await;
     for _ in 0..2 {
-        let status = order(store, drain.id, Command::Cancel).await.unwrap().status;
-        assert_eq!((status.wish, status.version), (Wish::Cancel, 2));
+        let status = append_command(store, drain.id, Command::Cancel).await.unwrap().status;
+        assert_eq!((status.wish, status.version), (DesiredState::Cancel, 2));
     }
-    assert!(matches!(order(store, drain.id, Command::Pause).await, Err(Rejection::WrongState(_))));
-    assert!(matches!(order(store, DrainId(Uuid::nil()), Command::Pause).await, Err(Rejection::NotFound(_))));
+    assert!(matches!(append_command(store, drain.id, Command::Pause).await, Err(Rejection::WrongState(_))));
+    assert!(matches!(append_command(store, DrainId(Uuid::nil()), Command::Pause).await, Err(Rejection::NotFound(_))));
     assert_eq!(store.open_drains(&cluster()).await.unwrap(), [(drain.id, 2)]);
     assert_eq!(store.commit(&lease, &[finish(&drain)]).await.unwrap(), Commit::Conflict);
 }
@@ -68,7 +70,7 @@ async fn an_order_is_recorded_once_and_outdates_the_workers_batch(storage: &impl
 async fn batches_are_stored_all_or_none(storage: &impl Storage) {
     let (store, lease) = (storage.store(), lead(storage, 1).await.unwrap());
     let (one, two) = (create(store, 1, "a", OnConflict::Fail).await.0, create(store, 2, "b", OnConflict::Fail).await.0);
-    order(store, two.id, Command::Pause).await.unwrap();
+    append_command(store, two.id, Command::Pause).await.unwrap();
     assert_eq!(store.commit(&lease, &[finish(&one), finish(&two)]).await.unwrap(), Commit::Conflict);
     assert_eq!(store.events_after(one.id, 1).await.unwrap(), []);
 
@@ -97,11 +99,11 @@ async fn a_release_opens_an_ended_drain_again(storage: &impl Storage) {
     let (store, lease) = (storage.store(), lead(storage, 1).await.unwrap());
     let (drain, _) = create(store, 1, "a", OnConflict::Fail).await;
     let release = || Command::ReleaseNode("a".into());
-    assert!(matches!(order(store, drain.id, release()).await, Err(Rejection::WrongState(_))));
+    assert!(matches!(append_command(store, drain.id, release()).await, Err(Rejection::WrongState(_))));
     store.commit(&lease, &[finish(&drain)]).await.unwrap();
     assert_eq!(store.open_drains(&cluster()).await.unwrap(), []);
 
-    let version = order(store, drain.id, release()).await.unwrap().status.version;
+    let version = append_command(store, drain.id, release()).await.unwrap().status.version;
     assert_eq!(store.open_drains(&cluster()).await.unwrap(), [(drain.id, version)]);
 }
 
@@ -119,8 +121,11 @@ async fn lead(storage: &impl Storage, replica: u128) -> Option<Lease> {
     storage.store().acquire(&cluster(), Uuid::from_u128(replica), TERM).await.unwrap()
 }
 
-async fn order(store: &dyn Store, id: DrainId, command: Command) -> Result<DrainView, Rejection> {
-    store.order(id, Order { command, actor: "ci".into(), reason: None, time: START }).await.unwrap()
+async fn append_command(store: &dyn Store, id: DrainId, command: Command) -> Result<DrainView, Rejection> {
+    store
+        .append_command(id, CommandEnvelope { command, actor: "ci".into(), reason: None, time: START })
+        .await
+        .unwrap()
 }
 
 async fn create(store: &dyn Store, number: u128, node: &str, on_conflict: OnConflict) -> (Drain, Creation) {

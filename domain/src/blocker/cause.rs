@@ -1,0 +1,223 @@
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use super::BlockerKey;
+use crate::{
+    names::{DrainId, Name, NodeName, some_of},
+    rules::PodReason,
+    snapshot::{Budget, OwnerKind, Pod, Workload},
+};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema, strum::EnumDiscriminants)]
+#[serde(tag = "code", content = "cause", rename_all = "snake_case")]
+#[strum_discriminants(
+    name(BlockerCode),
+    derive(PartialOrd, Ord, Hash, Serialize, Deserialize, ToSchema, strum::Display),
+    serde(rename_all = "snake_case"),
+    strum(serialize_all = "snake_case")
+)]
+pub enum Cause {
+    ClusterUnreachable {
+        message: String,
+    },
+    NodePatchRefused {
+        message: String,
+    },
+    DelayAnnotation {
+        annotations: Vec<Name>,
+    },
+    BudgetNeverAllows {
+        budget: BudgetCounts,
+        failure: Option<Name>,
+    },
+    OverlappingBudgets {
+        budgets: Vec<BudgetCounts>,
+    },
+    BudgetUnhealthyPods {
+        budget: BudgetCounts,
+    },
+    BudgetExhausted {
+        budget: BudgetCounts,
+        unready: Option<Unready>,
+    },
+    KeepServing {
+        workload: WorkloadRef,
+        serving: usize,
+        needed: usize,
+        unready: Option<Unready>,
+    },
+    /// Both parts are null while replacements are simply starting.
+    ReplacementPending {
+        workload: Option<WorkloadRef>,
+        unready: Option<Unready>,
+    },
+    CapacityPending {
+        message: Option<Name>,
+    },
+    HandingBack {},
+    PodPatchRefused {
+        message: String,
+    },
+    VolumesAttached {
+        volumes: Vec<Name>,
+    },
+    Settling {},
+    Paused {},
+    ClusterBusy {
+        cap: usize,
+    },
+    AwaitingRelease {},
+    FailedNodeOut {},
+    NodeNotReady {},
+    YieldingToDrain {
+        drain: DrainId,
+    },
+    /// In a plan only: the request would be refused.
+    NodesHeld {
+        drain: DrainId,
+        nodes: Vec<NodeName>,
+    },
+    EvictionRefused {
+        message: String,
+    },
+    WaitingForPod {
+        reason: PodReason,
+    },
+    Terminating {
+        finalizers: Vec<Name>,
+    },
+}
+
+/// A PodDisruptionBudget, with its status.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct BudgetCounts {
+    pub namespace: Name,
+    pub name: Name,
+    pub allowed: usize,
+    pub healthy: usize,
+    pub desired: usize,
+    pub expected: usize,
+    /// The evictions that Kubernetes has charged to it, and whose pods are not terminating yet.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub charged: usize,
+}
+
+fn is_zero(count: &usize) -> bool {
+    *count == 0
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct WorkloadRef {
+    pub kind: OwnerKind,
+    pub namespace: Name,
+    pub name: Name,
+    pub replicas: usize,
+}
+
+impl From<&Workload> for WorkloadRef {
+    fn from(Workload { id, namespace, replicas, .. }: &Workload) -> Self {
+        Self { kind: id.kind, namespace: namespace.clone(), name: id.name.clone(), replicas: *replicas }
+    }
+}
+
+impl fmt::Display for WorkloadRef {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:?} {}/{}", self.kind, self.namespace, self.name)
+    }
+}
+
+/// A pod elsewhere that has to become Ready first.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct Unready {
+    pub name: Name,
+    /// The scheduler's or the kubelet's own message.
+    pub message: Option<Name>,
+}
+
+impl Cause {
+    pub fn code(&self) -> BlockerCode {
+        self.into()
+    }
+
+    pub fn key(&self) -> BlockerKey {
+        let subject = match self {
+            Self::BudgetNeverAllows { budget, .. }
+            | Self::BudgetUnhealthyPods { budget }
+            | Self::BudgetExhausted { budget, .. } => budget.to_string(),
+            Self::OverlappingBudgets { budgets } => some_of(budgets),
+            Self::DelayAnnotation { annotations: names } | Self::Terminating { finalizers: names } => some_of(names),
+            Self::WaitingForPod { reason } => reason.to_string(),
+            Self::KeepServing { workload, .. } => workload.to_string(),
+            Self::ReplacementPending { workload, .. } => some_of(workload),
+            Self::VolumesAttached { volumes } => some_of(volumes),
+            Self::NodesHeld { drain, .. } => drain.to_string(),
+            Self::HandingBack {}
+            | Self::Settling {}
+            | Self::Paused {}
+            | Self::ClusterBusy { .. }
+            | Self::AwaitingRelease {}
+            | Self::FailedNodeOut {}
+            | Self::YieldingToDrain { .. }
+            | Self::NodeNotReady {} => String::new(),
+            // Their messages may hold a counter or a time, and must not make a new blocker each time.
+            Self::ClusterUnreachable { .. }
+            | Self::CapacityPending { .. }
+            | Self::PodPatchRefused { .. }
+            | Self::NodePatchRefused { .. }
+            | Self::EvictionRefused { .. } => String::new(),
+        };
+        BlockerKey { code: self.code(), subject }
+    }
+
+    pub fn is_hopeless(&self) -> bool {
+        match self {
+            Self::KeepServing { workload, needed, .. } => *needed >= workload.replicas && workload.replicas > 1,
+            _ => matches!(self, Self::BudgetNeverAllows { .. } | Self::OverlappingBudgets { .. }),
+        }
+    }
+
+    /// Part of every healthy drain, and no cause for concern in itself.
+    pub fn is_routine(&self) -> bool {
+        match self {
+            Self::Terminating { finalizers } => finalizers.is_empty(),
+            Self::HandingBack {} | Self::AwaitingRelease {} | Self::Settling {} | Self::VolumesAttached { .. } => true,
+            _ if self.is_hopeless() => false,
+            Self::BudgetExhausted { unready, .. }
+            | Self::KeepServing { unready, .. }
+            | Self::ReplacementPending { unready, .. } => unready.as_ref().is_none_or(|pod| pod.message.is_none()),
+            _ => false,
+        }
+    }
+}
+
+impl From<&Budget> for BudgetCounts {
+    fn from(budget: &Budget) -> Self {
+        let Budget { namespace, name, allowed, healthy, desired, expected, granted, .. } = budget;
+        Self {
+            namespace: namespace.clone(),
+            name: name.clone(),
+            allowed: *allowed,
+            healthy: *healthy,
+            desired: *desired,
+            expected: *expected,
+            charged: *granted,
+        }
+    }
+}
+
+impl fmt::Display for BudgetCounts {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}/{}", self.namespace, self.name)
+    }
+}
+
+impl Unready {
+    /// The most telling of `pods`: one whose trouble is known, if there is any.
+    pub fn among<'a>(pods: impl Iterator<Item = &'a Pod>) -> Option<Self> {
+        const LOOKED_AT: usize = 16;
+        let pod = pods.take(LOOKED_AT).min_by_key(|pod| pod.trouble.is_none())?;
+        Some(Self { name: pod.id.name.clone(), message: pod.trouble.clone() })
+    }
+}

@@ -1,0 +1,155 @@
+//! A blocker in words. Programs read the cause instead.
+
+use super::{BudgetCounts, Cause, Unready};
+use crate::names::{PodRef, some_of};
+
+/// The message and the remedy.
+pub fn describe(cause: &Cause, pods: &[PodRef]) -> (String, String) {
+    let pods = some_of(pods);
+    match cause {
+        Cause::ClusterUnreachable { message } => (
+            format!("The cluster cannot be read: {message}"),
+            "Restore Ebbtide's access to the API server; the drain then goes on by itself.".into(),
+        ),
+        Cause::NodePatchRefused { message } => (
+            format!("The node cannot be changed: {message}"),
+            "Allow Ebbtide to patch the node; it keeps trying.".into(),
+        ),
+        Cause::DelayAnnotation { annotations } => (
+            format!("The node is held by the annotation {}", some_of(annotations)),
+            "Wait for its owner to remove it, or remove it if it was forgotten. It is honoured until delay_timeout."
+                .into(),
+        ),
+        Cause::BudgetNeverAllows { budget, failure: Some(failure) } => (
+            format!(
+                "PodDisruptionBudget {budget} allows no eviction of {pods}, as it cannot count its pods: {failure}"
+            ),
+            "Give the budget a whole number as minAvailable, or select only pods whose controller has a scale.".into(),
+        ),
+        Cause::BudgetNeverAllows { budget, failure: None } => (
+            format!(
+                "PodDisruptionBudget {budget} allows no eviction of {pods}, though all is healthy ({})",
+                tally(budget)
+            ),
+            "Relax the budget or add a replica, unless an operator is about to move the pod. For a Deployment, \
+             setting replace_first to always moves it with no outage."
+                .into(),
+        ),
+        Cause::OverlappingBudgets { budgets } => (
+            format!("Kubernetes cannot evict {pods}, under more than one PodDisruptionBudget: {}", some_of(budgets)),
+            "Delete all but one of the budgets, or narrow their selectors.".into(),
+        ),
+        Cause::BudgetUnhealthyPods { budget } => (
+            format!("PodDisruptionBudget {budget} protects the unready {pods} ({})", tally(budget)),
+            "Mend the pods, or set unhealthyPodEvictionPolicy: AlwaysAllow on the budget.".into(),
+        ),
+        Cause::BudgetExhausted { budget, unready } => (
+            format!("PodDisruptionBudget {budget} holds {pods} ({}){}", tally(budget), lacking(unready)),
+            if budget.charged > 0 && unready.is_none() {
+                "An eviction has been charged to it. If that one was cut off, Kubernetes refunds it after two minutes."
+                    .into()
+            } else {
+                mend(unready, "It frees up when its other pods are Ready again.")
+            },
+        ),
+        Cause::KeepServing { workload, serving, needed, unready } => (
+            format!("{workload} has {serving} Ready and must keep {needed}, which holds {pods}{}", lacking(unready)),
+            if cause.is_hopeless() {
+                "Lower keep_serving: as it is, no replica may ever be down.".into()
+            } else {
+                mend(unready, "It goes on when the other replicas are Ready. keep_serving 0% lifts the rule.")
+            },
+        ),
+        Cause::ReplacementPending { workload, unready } => (
+            match workload {
+                Some(workload) => format!("{workload} keeps {pods} serving until it is replaced{}", lacking(unready)),
+                None => format!("Keeping {pods} serving until the replacement is Available"),
+            },
+            mend(unready, "This takes the replacement's start-up time, plus its minReadySeconds."),
+        ),
+        Cause::CapacityPending { message } => (
+            format!(
+                "Waiting for room for {pods}: {}",
+                message.as_deref().unwrap_or("the placeholder is not bound yet")
+            ),
+            "A node autoscaler should add nodes. If none does, add them, or wait for capacity_timeout.".into(),
+        ),
+        Cause::HandingBack {} => (
+            format!("Waiting for the ReplicaSet to adopt {pods} again"),
+            "This takes a moment. If it takes longer, check the controller manager.".into(),
+        ),
+        Cause::PodPatchRefused { message } => (
+            format!("The labels of {pods} cannot be changed: {message}"),
+            "Allow Ebbtide to patch the pod; it keeps trying.".into(),
+        ),
+        Cause::VolumesAttached { volumes } => (
+            format!("Waiting for the volume {} to detach", some_of(volumes)),
+            "If it stays, check its CSI driver. It is waited for until detach_timeout.".into(),
+        ),
+        Cause::Paused {} => ("The drain is paused".into(), "Resume it, or cancel it.".into()),
+        Cause::ClusterBusy { cap } => (
+            format!("The cluster has its cap of {cap} nodes being drained"),
+            "It goes on as those nodes end. An admin can raise EBBTIDE_MAX_DRAINING_NODES.".into(),
+        ),
+        Cause::AwaitingRelease {} => {
+            ("The node is empty, and waits to be released".into(), "Do its maintenance, then release it.".into())
+        }
+        Cause::FailedNodeOut {} => (
+            "The node has failed, and counts against max_parallel while it is cordoned".into(),
+            "Release it, or raise max_parallel.".into(),
+        ),
+        Cause::YieldingToDrain { drain } => (
+            format!("Drain {drain} is taking the node over"),
+            "If that drain is paused or blocked, resume or cancel it.".into(),
+        ),
+        Cause::NodesHeld { drain, nodes } => (
+            format!("Drain {drain} holds {}", some_of(nodes)),
+            "Wait for that drain to end, cancel it, or set on_conflict.".into(),
+        ),
+        Cause::NodeNotReady {} => (
+            "The node has been released, but is not Ready".into(),
+            "Bring the node back, or delete it. Until then it counts against max_parallel.".into(),
+        ),
+        Cause::Settling {} => (
+            "Waiting for late pods to arrive, and for other controllers to answer the cordon".into(),
+            "This ends by itself after the request's settle.".into(),
+        ),
+        Cause::EvictionRefused { message } => (
+            format!("The eviction of {pods} was refused: {message}"),
+            "Ebbtide keeps asking. If the refusal does not pass by itself, lift its cause.".into(),
+        ),
+        Cause::WaitingForPod { reason } => (
+            format!("Waiting for {pods} to finish: {}", reason.explain()),
+            format!("Let it finish, or set pods.{reason} to evict or leave."),
+        ),
+        Cause::Terminating { finalizers } if finalizers.is_empty() => (
+            format!("Waiting for {pods} to shut down"),
+            "This takes up to the pod's grace period. If it takes longer, check the node's kubelet.".into(),
+        ),
+        Cause::Terminating { finalizers } => (
+            format!("Waiting for {pods} to shut down, and for the finalizer {}", some_of(finalizers)),
+            "If it stays, check the controller that owns the finalizer. Ebbtide never removes one.".into(),
+        ),
+    }
+}
+
+fn tally(budget: &BudgetCounts) -> String {
+    format!("{} of {} healthy, {} required", budget.healthy, budget.expected, budget.desired)
+}
+
+fn lacking(unready: &Option<Unready>) -> String {
+    match unready {
+        Some(Unready { name, message: Some(message) }) => format!("; {name} cannot start: {message}"),
+        Some(Unready { name, message: None }) => format!("; {name} is not Ready yet"),
+        None => String::new(),
+    }
+}
+
+fn mend(unready: &Option<Unready>, otherwise: &str) -> String {
+    match unready {
+        Some(Unready { name, message: Some(_) }) => {
+            format!("Add capacity for {name}, or mend what keeps it from starting.")
+        }
+        _ => otherwise.into(),
+    }
+}

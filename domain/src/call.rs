@@ -1,0 +1,125 @@
+//! What the planner asks to be done to the cluster, and what can come of it.
+
+use crate::{
+    detachment::DetachAnnotation,
+    drain::NodeIndex,
+    duration::Duration,
+    marks::Marks,
+    names::{DrainId, Name, NodeName, PodRef, Uid},
+    snapshot::{Node, NodeAffinity, Owner, Pod, Version},
+};
+
+#[derive(Clone, Debug)]
+pub struct Call {
+    pub id: CallId,
+    pub action: Action,
+}
+
+/// Leads an answer back to where the call was decided on.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct CallId {
+    /// None for a call that no drain is behind.
+    pub place: Option<(DrainId, NodeIndex)>,
+    pub subject: Uid,
+    pub verb: Verb,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, strum::Display)]
+#[strum(serialize_all = "snake_case")]
+pub enum Verb {
+    Mark,
+    Inspect,
+    Evict,
+    Delete,
+    /// Detaching a pod, or handing it back.
+    Detach,
+    /// Creating a placeholder, or deleting one.
+    Reserve,
+}
+
+#[derive(Clone, Debug)]
+pub enum Action {
+    /// Reads the node and its pods afresh.
+    Inspect(NodeName),
+    Change(Operation),
+    /// Deletes a placeholder, and then makes the change whatever came of that.
+    MakeWay {
+        placeholder: PodRef,
+        then: Operation,
+    },
+}
+
+/// One request that changes the cluster. Each carries a precondition on the UID or the version that was seen.
+#[derive(Clone, Debug)]
+pub enum Operation {
+    Mark {
+        node: Box<Node>,
+        marks: Marks,
+    },
+    Evict {
+        pod: PodRef,
+        grace_seconds: Option<i64>,
+    },
+    /// Goes past any budget.
+    Delete {
+        pod: PodRef,
+        grace_seconds: i64,
+    },
+    /// Takes the pod's `pod-template-hash` label, and makes its Deployment its controller.
+    Detach {
+        pod: PodRef,
+        version: Version,
+        replica_set: Uid,
+        deployment: Owner,
+        note: DetachAnnotation,
+    },
+    /// Gives the label back and ends the Deployment's control, so that a ReplicaSet adopts the pod.
+    Offer {
+        pod: PodRef,
+        version: Version,
+        hash: Name,
+        deployment: Option<Uid>,
+    },
+    /// Removes the reference to the Deployment, and the annotation.
+    Forget {
+        pod: PodRef,
+        version: Version,
+        deployment: Option<Uid>,
+    },
+    /// Creates a placeholder that asks for the same room as the pod, where its volumes can be reached.
+    Reserve {
+        pod: PodRef,
+        drain: DrainId,
+        volumes: Vec<NodeAffinity>,
+    },
+    Discard {
+        placeholder: PodRef,
+    },
+}
+
+#[derive(Clone, Debug, PartialEq, strum::Display)]
+#[strum(serialize_all = "snake_case")]
+pub enum CallResult {
+    Done,
+    /// The object is gone, or going without Ebbtide's help.
+    Gone,
+    /// The object has changed since it was seen.
+    Outdated,
+    /// A PodDisruptionBudget does not allow it now.
+    NoAllowance(String),
+    /// The API server has too much to do, and asks for this long a pause.
+    Throttled(Duration),
+    /// Refused for a reason that no watch can foresee. Nothing was changed.
+    Refused(String),
+    /// No verdict arrived: it may have happened.
+    Unknown(String),
+    /// The call never left Ebbtide.
+    NotSent,
+    Inspected(Box<Inspection>),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Inspection {
+    pub node: Option<Node>,
+    pub pods: Vec<Pod>,
+}

@@ -1,0 +1,50 @@
+//! Whether the replacements would fit on the nodes that remain.
+
+use std::{cmp::Reverse, collections::HashSet};
+
+use super::{Fit, PlannedPod};
+use crate::{
+    names::NodeName,
+    snapshot::{Node, Pod, PodPhase, Resources, Snapshot, TaintEffect},
+};
+
+pub fn estimate(snapshot: &Snapshot, drained: &[&Node], pods: &[PlannedPod]) -> Fit {
+    let drained: HashSet<&NodeName> = drained.iter().map(|node| &node.name).collect();
+    let remaining = snapshot.nodes().filter(|node| node.takes_pods() && !drained.contains(&node.name));
+    let mut room: Vec<(&Node, Resources)> = remaining.map(|node| (node, free_on(snapshot, node))).collect();
+    let moving = pods
+        .iter()
+        .filter(|planned| planned.must_move() && drained.contains(&planned.node))
+        .filter_map(|planned| snapshot.pod(&planned.pod.uid));
+    let mut moving: Vec<&Pod> = moving.filter(|pod| pod.owner.is_some()).collect();
+    moving.sort_by_key(|pod| Reverse(pod.requests));
+
+    let (mut homeless, mut last) = (Vec::new(), 0);
+    for pod in moving {
+        // Going on from the last node that had room spares a walk over the full ones.
+        let place = (last..room.len()).chain(0..last).find_map(|place| {
+            let (node, free) = &room[place];
+            Some((place, free.minus(pod.requests).filter(|_| admits(snapshot, node, pod))?))
+        });
+        match place {
+            Some((place, left)) => (last, room[place].1) = (place, left),
+            None => homeless.push(pod.id.clone()),
+        }
+    }
+    homeless.sort();
+    Fit { fits: homeless.is_empty(), remaining_nodes: room.len(), homeless }
+}
+
+fn free_on(snapshot: &Snapshot, node: &Node) -> Resources {
+    let mut running = snapshot.pods_on(&node.name).filter(|pod| pod.phase != PodPhase::Finished);
+    running
+        .try_fold(node.allocatable, |free, pod| free.minus(pod.requests))
+        .unwrap_or_default()
+}
+
+fn admits(snapshot: &Snapshot, node: &Node, pod: &Pod) -> bool {
+    let mut barring = node.taints.iter().filter(|taint| taint.effect != TaintEffect::PreferNoSchedule);
+    pod.affinity.admits(node)
+        && barring.all(|taint| pod.tolerates(&taint.key, taint.value.as_deref().unwrap_or_default(), taint.effect))
+        && snapshot.volumes_of(pod).all(|volume| volume.affinity.admits(node))
+}

@@ -1,0 +1,94 @@
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use crate::{
+    blocker::{Blocker, BudgetCounts},
+    names::{Name, NodeName, PodRef},
+    request::PodAction,
+    rules::{Verdict, replace_first::Obstacle, validation::RefusedPod},
+    snapshot::Owner,
+};
+
+/// What a drain would do if it started now, every replacement found room, and nothing else changed.
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct Plan {
+    /// In the order in which they would start.
+    pub nodes: Vec<NodeName>,
+    /// False if the request would be refused for a `nodes_held` blocker, or for the pods in `refused`. The rest of
+    /// the plan has those evicted.
+    pub accepted: bool,
+    pub refused: Vec<RefusedPod>,
+    /// False if a blocker would never clear by itself.
+    pub can_finish: bool,
+    /// How many times in a row pods would have to start. The drain takes about that many start-up times.
+    pub rounds: u32,
+    pub pods: Vec<PlannedPod>,
+    pub budgets: Vec<BudgetVerdict>,
+    /// Other drains' holds, what could never finish, then the waits of unknown length.
+    pub blockers: Vec<Blocker>,
+    /// The workloads that would have no Ready pod for a while.
+    pub downtime: Vec<Downtime>,
+    pub capacity: Fit,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct PlannedPod {
+    #[serde(flatten)]
+    pub pod: PodRef,
+    pub node: NodeName,
+    #[serde(flatten)]
+    pub verdict: Verdict,
+    pub message: String,
+    pub critical: bool,
+    /// Null for a pod that stays, is waited for, or would never get to go.
+    pub method: Option<Method>,
+    /// The round in which its move would begin, from 1.
+    pub round: Option<u32>,
+    /// Why it cannot be replaced first.
+    pub not_replaced_first: Option<Obstacle>,
+}
+
+impl PlannedPod {
+    pub fn must_move(&self) -> bool {
+        matches!(self.verdict.action, PodAction::Evict | PodAction::Refuse)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Method {
+    Evict,
+    ReplaceFirst,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct BudgetVerdict {
+    #[serde(flatten)]
+    pub budget: BudgetCounts,
+    /// How many of its pods have to go.
+    pub pods: usize,
+    pub can_go: bool,
+    /// Whether it allows them all to be evicted now.
+    pub at_once: bool,
+    /// The first pod that could never go, or else the first beyond what the budget allows now.
+    pub blocking_pod: Option<PodRef>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct Downtime {
+    pub namespace: Name,
+    /// Null for a pod with no controller.
+    pub workload: Option<Owner>,
+    /// Its last serving pod.
+    pub pod: PodRef,
+}
+
+/// An estimate from requests, node selectors, node affinity, taints and volume zones. It knows nothing of pod affinity,
+/// spread constraints, ports or autoscalers.
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct Fit {
+    pub fits: bool,
+    pub remaining_nodes: usize,
+    /// The pods for whose replacements no room was found.
+    pub homeless: Vec<PodRef>,
+}

@@ -1,0 +1,158 @@
+//! Which pods go.
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use crate::{
+    detachment::HASH_LABEL,
+    names::Name,
+    request::{DrainRequest, PodAction},
+    snapshot::{Node, OwnerKind, Pod, PodPhase, Snapshot},
+};
+
+const CLUSTER_API_LABEL: &str = "cluster.x-k8s.io/drain";
+
+/// Why a pod gets its action. From `tolerating` on, each is the name of a field of the request's `pods`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ToSchema, strum::Display)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum PodReason {
+    Replicated,
+    Finished,
+    Mirror,
+    DaemonSet,
+    NotSelected,
+    SkipLabel,
+    Terminating,
+    Successor,
+    Skipped,
+    Forced,
+    Tolerating,
+    Protected,
+    Unreplicated,
+    CustomController,
+    Job,
+    LocalStorage,
+    LocalVolume,
+}
+
+impl PodReason {
+    pub fn explain(self) -> &'static str {
+        match self {
+            Self::Replicated => "its controller recreates it elsewhere",
+            Self::Finished => "it has finished",
+            Self::Mirror => "it mirrors a static pod of the node",
+            Self::DaemonSet => "it belongs to a DaemonSet",
+            Self::NotSelected => "it is outside pod_selector",
+            Self::SkipLabel => "it is labelled cluster.x-k8s.io/drain=skip",
+            Self::Terminating => "it was terminating already",
+            Self::Successor => "it came back in place of an evicted pod",
+            Self::Skipped => "somebody said to skip it",
+            Self::Forced => "an admin said to delete it",
+            Self::Tolerating => "it ignores the cordon, and would come straight back",
+            Self::Protected => "it asks not to be disrupted",
+            Self::Unreplicated => "it has no controller, so nothing would recreate it",
+            Self::CustomController => "its controller is not built into Kubernetes",
+            Self::Job => "it belongs to a Job",
+            Self::LocalStorage => "its emptyDir data would be lost",
+            Self::LocalVolume => "its volume exists on this node only",
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+pub struct Verdict {
+    pub action: PodAction,
+    pub reason: PodReason,
+}
+
+impl Verdict {
+    pub const fn leave(reason: PodReason) -> Self {
+        Self { action: PodAction::Leave, reason }
+    }
+}
+
+pub struct Rules<'a> {
+    pub request: &'a DrainRequest,
+    /// The names of `emptyDir` volumes that hold nothing worth keeping.
+    pub scratch_volumes: &'a [Name],
+    pub snapshot: &'a Snapshot,
+    pub now: Timestamp,
+}
+
+impl Rules<'_> {
+    pub fn judge(&self, pod: &Pod, node: &Node) -> Verdict {
+        if let Some(reason) = self.reason_to_stay(pod) {
+            return Verdict::leave(reason);
+        }
+        if pod.is_terminating() {
+            return Verdict { action: PodAction::Wait, reason: PodReason::Terminating };
+        }
+        let strictest = self
+            .classes(pod, node)
+            .reduce(|best, next| if next.action > best.action { next } else { best });
+        match strictest {
+            // A pod that stays anyway loses nothing, so no other class can refuse it.
+            Some(_) if self.request.pods.tolerating == PodAction::Leave && self.comes_back(pod, node) => {
+                Verdict::leave(PodReason::Tolerating)
+            }
+            Some(verdict) => verdict,
+            None => Verdict { action: PodAction::Evict, reason: PodReason::Replicated },
+        }
+    }
+
+    /// Every class that `pod` is in, with the action that the request gives it.
+    pub fn classes(&self, pod: &Pod, node: &Node) -> impl Iterator<Item = Verdict> + use<> {
+        let policy = &self.request.pods;
+        let owner = pod.owner.as_ref().map(|owner| owner.kind);
+        let at_risk = !pod.consent.safe_to_evict;
+        let protected = pod.consent.protected_until.is_some_and(|until| until > self.now)
+            || pod.labels.get(CLUSTER_API_LABEL).is_some_and(|value| &**value == "wait-completed");
+        let local_storage = pod.scratch.iter().any(|volume| !self.scratch_volumes.contains(volume));
+        let local_volume = self
+            .snapshot
+            .volumes_of(pod)
+            .any(|volume| volume.host_path || volume.affinity.pins_to(node));
+        [
+            (self.comes_back(pod, node), policy.tolerating, PodReason::Tolerating),
+            (protected, policy.protected, PodReason::Protected),
+            (at_risk && owner.is_none() && pod.detachment.is_none(), policy.unreplicated, PodReason::Unreplicated),
+            (at_risk && owner == Some(OwnerKind::Custom), policy.custom_controller, PodReason::CustomController),
+            (at_risk && owner == Some(OwnerKind::Job), policy.job, PodReason::Job),
+            (at_risk && local_storage, policy.local_storage, PodReason::LocalStorage),
+            (at_risk && local_volume, self.request.on_local_volume(), PodReason::LocalVolume),
+        ]
+        .into_iter()
+        .filter_map(|(fits, action, reason)| fits.then_some(Verdict { action, reason }))
+    }
+
+    pub fn comes_back(&self, pod: &Pod, node: &Node) -> bool {
+        let controller = pod.owner.as_ref().and_then(|owner| self.snapshot.workload(&owner.uid));
+        pod.tolerates_cordon() || controller.is_some_and(|controller| controller.node.as_ref() == Some(&node.name))
+    }
+
+    fn is_selected(&self, pod: &Pod) -> bool {
+        self.request.pod_selector.as_ref().is_none_or(|selector| match pod.detached() {
+            Some(note) => selector.matches(&pod.labels.with(HASH_LABEL, note.hash.clone())),
+            None => selector.matches(&pod.labels),
+        })
+    }
+
+    fn reason_to_stay(&self, pod: &Pod) -> Option<PodReason> {
+        let owner = pod.owner.as_ref().map(|owner| owner.kind);
+        if pod.phase == PodPhase::Finished {
+            Some(PodReason::Finished)
+        } else if pod.mirror || owner == Some(OwnerKind::Node) {
+            Some(PodReason::Mirror)
+        } else if owner == Some(OwnerKind::DaemonSet) {
+            Some(PodReason::DaemonSet)
+        } else if !self.is_selected(pod) {
+            Some(PodReason::NotSelected)
+        } else if pod.labels.get(CLUSTER_API_LABEL).is_some_and(|value| &**value == "skip") {
+            Some(PodReason::SkipLabel)
+        } else {
+            None
+        }
+    }
+}

@@ -1,0 +1,7 @@
+//! Which pods go, which of them may be replaced first, and which requests are valid.
+
+mod classes;
+pub mod replace_first;
+pub mod validation;
+
+pub use classes::*;

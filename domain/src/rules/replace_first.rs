@@ -1,0 +1,119 @@
+//! Whether a pod may be replaced first, and when one that was detached has to be handed back.
+
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use crate::{
+    detachment::{DetachAnnotation, HASH_LABEL},
+    request::ReplaceFirst,
+    snapshot::{Node, OwnerKind, Pod, Snapshot, Workload},
+};
+
+/// Why a pod is not replaced first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Obstacle {
+    SwitchedOff,
+    NotADeployment,
+    NotReady,
+    OptedOut,
+    NoSurge,
+    ExclusiveVolume,
+    Rollout,
+    ReplicaFailure,
+    Pinned,
+    SelectedByHash,
+    Spread,
+    BudgetForbids,
+    Abandoned,
+}
+
+impl Obstacle {
+    pub fn explain(self) -> &'static str {
+        match self {
+            Self::SwitchedOff => "replace_first is never",
+            Self::NotADeployment => "it does not belong to a Deployment",
+            Self::NotReady => "it is not Ready",
+            Self::OptedOut => "it has ebbtide/replace-first: \"false\"",
+            Self::NoSurge => "its Deployment has the strategy Recreate, or maxSurge 0",
+            Self::ExclusiveVolume => "it has a ReadWriteOnce claim",
+            Self::Rollout => "its Deployment is in a rollout",
+            Self::ReplicaFailure => "its ReplicaSet cannot create pods",
+            Self::Pinned => "it is pinned to this node, or tolerates the cordon",
+            Self::SelectedByHash => "a Service, budget or NetworkPolicy selects it by pod-template-hash",
+            Self::Spread => "it would skew or repel its own replacement",
+            Self::BudgetForbids => "its budget forbids eviction, and replace_first is not always",
+            Self::Abandoned => "that failed earlier in this drain",
+        }
+    }
+}
+
+/// The Deployment that can replace `pod` while it still serves.
+pub fn replacer<'a>(
+    snapshot: &'a Snapshot,
+    pod: &Pod,
+    node: &Node,
+    choice: ReplaceFirst,
+) -> Result<&'a Workload, Obstacle> {
+    let unless = |holds: bool, obstacle: Obstacle| if holds { Err(obstacle) } else { Ok(()) };
+    unless(choice == ReplaceFirst::Never, Obstacle::SwitchedOff)?;
+    let deployment = snapshot.workload_of(pod).filter(|workload| workload.id.kind == OwnerKind::Deployment);
+    let (deployment, hash) = deployment.zip(pod.labels.get(HASH_LABEL)).ok_or(Obstacle::NotADeployment)?;
+    unless(!pod.is_serving(), Obstacle::NotReady)?;
+    unless(pod.opted_out, Obstacle::OptedOut)?;
+    unless(deployment.max_surge == 0, Obstacle::NoSurge)?;
+    let is_exclusive = |name| snapshot.claim(pod, name).is_none_or(|claim| claim.exclusive);
+    unless(pod.claims.iter().any(is_exclusive), Obstacle::ExclusiveVolume)?;
+    replica_set_obstacle(snapshot, deployment, hash).map_or(Ok(()), Err)?;
+    unless(pod.tolerates_cordon() || deployment.node.is_some() || pod.affinity.pins_to(node), Obstacle::Pinned)?;
+    unless(snapshot.depends_on_hash(pod), Obstacle::SelectedByHash)?;
+    unless(pod.crowds_replacement, Obstacle::Spread)?;
+    let forbidden = snapshot.budgets_of(pod).any(|budget| budget.forbids_eviction);
+    unless(forbidden && choice != ReplaceFirst::Always, Obstacle::BudgetForbids)?;
+    Ok(deployment)
+}
+
+fn replica_set_obstacle(snapshot: &Snapshot, deployment: &Workload, hash: &str) -> Option<Obstacle> {
+    let mut active = snapshot.replica_sets(&deployment.id.uid).filter(|set| set.replicas > 0);
+    match (active.next(), active.next()) {
+        (Some(only), None) if only.hash.as_deref() == Some(hash) => {
+            only.failure.as_ref().map(|_| Obstacle::ReplicaFailure)
+        }
+        _ => Some(Obstacle::Rollout),
+    }
+}
+
+/// The ReplicaSet that would adopt the pod again.
+pub fn home<'a>(snapshot: &'a Snapshot, deployment: &Workload, note: &DetachAnnotation) -> Option<&'a Workload> {
+    snapshot
+        .replica_sets(&deployment.id.uid)
+        .find(|set| set.hash.as_ref() == Some(&note.hash))
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum HandBackReason {
+    Rollout,
+    ScaledDown,
+    ReplicaFailure,
+    /// The drain has paused, or is ending for this node.
+    DrainStopped,
+    /// The pod is no longer to be evicted.
+    PodStays,
+}
+
+/// What has changed in its Deployment that makes the pod's detachment harmful.
+pub fn reason_to_hand_back(
+    snapshot: &Snapshot,
+    deployment: &Workload,
+    note: &DetachAnnotation,
+) -> Option<HandBackReason> {
+    // With its ReplicaSet gone, nothing would adopt the pod, and it would serve an old version for good.
+    home(snapshot, deployment, note)?;
+    match replica_set_obstacle(snapshot, deployment, &note.hash) {
+        _ if deployment.replicas < note.replicas => Some(HandBackReason::ScaledDown),
+        Some(Obstacle::ReplicaFailure) => Some(HandBackReason::ReplicaFailure),
+        Some(_) => Some(HandBackReason::Rollout),
+        None => None,
+    }
+}

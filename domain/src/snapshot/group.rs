@@ -1,0 +1,39 @@
+use std::collections::{BTreeSet, HashMap};
+
+use super::Pod;
+use crate::names::Uid;
+
+/// The live pods of one controller or one budget.
+#[derive(Debug)]
+pub struct Group {
+    pub ready: BTreeSet<Uid>,
+    pub unready: BTreeSet<Uid>,
+    /// Those of either set that are detached.
+    pub detached: BTreeSet<Uid>,
+}
+
+impl Group {
+    pub(super) const EMPTY: Self = Self { ready: BTreeSet::new(), unready: BTreeSet::new(), detached: BTreeSet::new() };
+}
+
+/// Enters `pod` into the group of `key`, or takes it out. A group with no pods is forgotten.
+pub(super) fn set_member(groups: &mut HashMap<Uid, Group>, key: &Uid, pod: &Pod, present: bool) {
+    if !pod.is_live() {
+        return;
+    }
+    let group = groups.entry(key.clone()).or_insert(Group::EMPTY);
+    set(&mut group.detached, &pod.id.uid, present && pod.detached().is_some());
+    set(if pod.is_serving() { &mut group.ready } else { &mut group.unready }, &pod.id.uid, present);
+    if group.ready.is_empty() && group.unready.is_empty() {
+        groups.remove(key);
+    }
+}
+
+fn set(members: &mut BTreeSet<Uid>, uid: &Uid, present: bool) {
+    if present {
+        members.insert(uid.clone());
+    } else if members.remove(uid) && members.is_empty() {
+        // An emptied tree keeps its root, and nearly every group has had an unready pod.
+        *members = BTreeSet::new();
+    }
+}

@@ -1,0 +1,14 @@
+//! The cluster as the domain sees it: small copies of Kubernetes objects, and an indexed observation of them.
+
+mod group;
+mod index;
+mod node;
+mod objects;
+mod pod;
+mod state;
+
+pub use group::Group;
+pub use node::*;
+pub use objects::*;
+pub use pod::*;
+pub use state::*;

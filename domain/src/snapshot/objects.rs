@@ -1,0 +1,152 @@
+use super::{Node, NodeAffinity, Owner, Pod};
+use crate::{
+    duration::Duration,
+    names::{Name, NodeName, Uid},
+    selector::Selector,
+};
+
+/// An object's `resourceVersion`. It is only ever compared for equality.
+pub type Version = Name;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Kind {
+    Node,
+    Pod,
+    Budget,
+    Deployment,
+    ReplicaSet,
+    StatefulSet,
+    ReplicationController,
+    Claim,
+    Volume,
+    Attachment,
+    Service,
+    NetworkPolicy,
+}
+
+impl Kind {
+    pub const ALL: &[Self] = &[
+        Self::Node,
+        Self::Pod,
+        Self::Budget,
+        Self::Deployment,
+        Self::ReplicaSet,
+        Self::StatefulSet,
+        Self::ReplicationController,
+        Self::Claim,
+        Self::Volume,
+        Self::Attachment,
+        Self::Service,
+        Self::NetworkPolicy,
+    ];
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Object {
+    Node(Box<Node>),
+    Pod(Box<Pod>),
+    Budget(Box<Budget>),
+    Workload(Box<Workload>),
+    Claim(Box<VolumeClaim>),
+    Volume(Box<Volume>),
+    Attachment(Box<Attachment>),
+    TrafficSelector(Box<TrafficSelector>),
+}
+
+impl Object {
+    pub fn uid(&self) -> &Uid {
+        match self {
+            Self::Node(node) => &node.uid,
+            Self::Pod(pod) => &pod.id.uid,
+            Self::Budget(budget) => &budget.uid,
+            Self::Workload(workload) => &workload.id.uid,
+            Self::Claim(claim) => &claim.uid,
+            Self::Volume(volume) => &volume.uid,
+            Self::Attachment(attachment) => &attachment.uid,
+            Self::TrafficSelector(route) => &route.uid,
+        }
+    }
+}
+
+/// A PodDisruptionBudget.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Budget {
+    pub namespace: Name,
+    pub name: Name,
+    pub uid: Uid,
+    pub version: Version,
+    /// With none, it matches no pod.
+    pub selector: Option<Selector>,
+    /// `maxUnavailable: 0` or `minAvailable: 100%`.
+    pub forbids_eviction: bool,
+    /// `unhealthyPodEvictionPolicy: AlwaysAllow`.
+    pub frees_unready: bool,
+    /// Its status is behind its spec, and until it has caught up the API server allows nothing.
+    pub stale: bool,
+    pub allowed: usize,
+    pub healthy: usize,
+    pub desired: usize,
+    pub expected: usize,
+    /// Evictions that it has granted, and whose pods its controller has not seen go yet.
+    pub granted: usize,
+    /// Why its controller cannot count its pods.
+    pub failure: Option<Name>,
+}
+
+/// A Deployment, ReplicaSet, StatefulSet or ReplicationController.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Workload {
+    pub id: Owner,
+    pub namespace: Name,
+    pub owner: Option<Owner>,
+    pub replicas: usize,
+    /// The `nodeName` in its template, which takes its pods past the scheduler and any cordon.
+    pub node: Option<NodeName>,
+    /// How many pods a Deployment may run beyond its replicas. Zero for every other kind.
+    pub max_surge: usize,
+    pub min_ready: Duration,
+    /// A ReplicaSet's `pod-template-hash`.
+    pub hash: Option<Name>,
+    /// Why a ReplicaSet cannot create pods.
+    pub failure: Option<Name>,
+}
+
+/// A PersistentVolumeClaim.
+#[derive(Clone, Debug, PartialEq)]
+pub struct VolumeClaim {
+    pub namespace: Name,
+    pub name: Name,
+    pub uid: Uid,
+    pub volume: Option<Name>,
+    /// Two pods on different nodes cannot both mount it.
+    pub exclusive: bool,
+}
+
+/// A PersistentVolume.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Volume {
+    pub name: Name,
+    pub uid: Uid,
+    /// A path on whichever node mounts it.
+    pub host_path: bool,
+    pub affinity: NodeAffinity,
+}
+
+/// A VolumeAttachment.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Attachment {
+    pub uid: Uid,
+    pub node: NodeName,
+    pub volume: Name,
+}
+
+/// A Service or a NetworkPolicy: something that decides a pod's traffic by its labels.
+#[derive(Clone, Debug, PartialEq)]
+pub struct TrafficSelector {
+    pub namespace: Name,
+    pub uid: Uid,
+    /// The pods behind a Service with `externalTrafficPolicy: Local`.
+    pub local_backends: Option<Selector>,
+    /// Those of its selectors that mention `pod-template-hash`.
+    pub by_hash: Vec<Selector>,
+}

@@ -1,0 +1,154 @@
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use super::{NodeAffinity, Resources, TaintEffect, Version};
+use crate::{
+    capacity::Placeholder,
+    detachment::{DetachAnnotation, DetachStage, Detachment},
+    names::{Name, NodeName, PodRef, Uid},
+    selector::Labels,
+};
+
+const UNSCHEDULABLE_TAINT: &str = "node.kubernetes.io/unschedulable";
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Pod {
+    pub id: PodRef,
+    pub version: Version,
+    pub node: Option<NodeName>,
+    pub labels: Labels,
+    pub owner: Option<Owner>,
+    pub phase: PodPhase,
+    /// Since when its Ready condition has been true.
+    pub ready_since: Option<Timestamp>,
+    /// Its `deletionTimestamp`: the time of the request plus the grace period.
+    pub deadline: Option<Timestamp>,
+    pub grace_seconds: i64,
+    pub finalizers: Box<[Name]>,
+    pub critical: bool,
+    pub mirror: bool,
+    pub consent: Consent,
+    /// Its `emptyDir` volumes on disk, but for those that it declares safe to lose.
+    pub scratch: Box<[Name]>,
+    pub claims: Box<[Name]>,
+    /// The claims that were made for this pod alone, and go with it.
+    pub ephemeral_claims: Box<[Name]>,
+    pub tolerations: Box<[Toleration]>,
+    /// Its node selector and its required node affinity, in one.
+    pub affinity: NodeAffinity,
+    pub requests: Resources,
+    /// It has `ebbtide/replace-first: "false"`.
+    pub opted_out: bool,
+    /// While it runs, its spread constraints or its anti-affinity would keep a replacement out of its zone.
+    pub crowds_replacement: bool,
+    pub detachment: Option<Box<Detachment>>,
+    pub placeholder: Option<Box<Placeholder>>,
+    /// Why it is not running, in the scheduler's or the kubelet's words.
+    pub trouble: Option<Name>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum PodPhase {
+    #[default]
+    Pending,
+    Running,
+    Finished,
+}
+
+/// What the pod's annotations say about being evicted.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Consent {
+    pub safe_to_evict: bool,
+    pub protected_until: Option<Timestamp>,
+}
+
+/// A pod's or a ReplicaSet's controller.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+pub struct Owner {
+    pub kind: OwnerKind,
+    pub name: Name,
+    pub uid: Uid,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+pub enum OwnerKind {
+    Deployment,
+    ReplicaSet,
+    ReplicationController,
+    StatefulSet,
+    DaemonSet,
+    Job,
+    Node,
+    Custom,
+}
+
+impl OwnerKind {
+    /// Whether it is a kind that is watched, and that has a number of replicas.
+    pub fn is_workload(self) -> bool {
+        matches!(self, Self::Deployment | Self::ReplicaSet | Self::ReplicationController | Self::StatefulSet)
+    }
+}
+
+/// An empty part matches anything.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Toleration {
+    pub key: Option<Name>,
+    pub value: Option<Name>,
+    pub effect: Option<TaintEffect>,
+}
+
+impl Pod {
+    /// Its note, while its Deployment is its controller.
+    pub fn detached(&self) -> Option<&DetachAnnotation> {
+        self.detachment
+            .as_deref()
+            .filter(|it| it.stage == DetachStage::Detached)
+            .map(|it| &it.note)
+    }
+
+    /// What a patch of it is decided on.
+    pub fn basis(&self) -> [Option<Version>; 2] {
+        [Some(self.version.clone()), None]
+    }
+
+    /// Takes over `other`'s copy of whatever the two have in common. Replicas have most of it in common.
+    pub(super) fn share_with(&mut self, other: &Self) {
+        fn share<T: Clone + PartialEq>(ours: &mut T, theirs: &T) {
+            if ours == theirs {
+                ours.clone_from(theirs);
+            }
+        }
+        share(&mut self.id, &other.id);
+        share(&mut self.id.namespace, &other.id.namespace);
+        share(&mut self.labels, &other.labels);
+        share(&mut self.owner, &other.owner);
+        share(&mut self.affinity, &other.affinity);
+        share(&mut self.tolerations, &other.tolerations);
+    }
+
+    pub fn is_terminating(&self) -> bool {
+        self.deadline.is_some()
+    }
+
+    /// Neither finished nor on its way out.
+    pub fn is_live(&self) -> bool {
+        !self.is_terminating() && self.phase != PodPhase::Finished
+    }
+
+    pub fn is_serving(&self) -> bool {
+        self.is_live() && self.ready_since.is_some()
+    }
+
+    pub fn tolerates(&self, key: &str, value: &str, effect: TaintEffect) -> bool {
+        self.tolerations.iter().any(|toleration| {
+            toleration.key.as_deref().is_none_or(|wanted| wanted == key)
+                && toleration.value.as_deref().is_none_or(|wanted| wanted == value)
+                && toleration.effect.is_none_or(|wanted| wanted == effect)
+        })
+    }
+
+    pub fn tolerates_cordon(&self) -> bool {
+        self.tolerates(UNSCHEDULABLE_TAINT, "", TaintEffect::NoSchedule)
+    }
+}

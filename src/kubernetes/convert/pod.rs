@@ -1,0 +1,168 @@
+use jiff::Timestamp;
+use k8s_openapi::{api::core::v1 as core, apimachinery::pkg::apis::meta::v1::LabelSelector};
+
+use super::{
+    Meta, annotation, condition, controller, effect, labels, message, node_affinity, owner,
+    pod_fields::{PodResource, PodSpec, PodStatus},
+    quantity, selector,
+};
+use crate::domain::{
+    capacity::{PLACEHOLDER_LABEL, Placeholder},
+    detachment::{DETACHED_KEY, DetachStage, Detachment, HASH_LABEL, OPT_OUT_KEY},
+    duration::Duration,
+    marks::DRAIN_KEY,
+    names::{Name, PodRef},
+    selector::{Labels, Selector},
+    snapshot::{Consent, HOSTNAME_LABEL, NodeAffinity, Owner, OwnerKind, Pod, PodPhase, Resources, Toleration},
+};
+
+const SAFE_TO_EVICT: &str = "cluster-autoscaler.kubernetes.io/safe-to-evict";
+const SAFE_VOLUMES: &str = "cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes";
+const DO_NOT_DISRUPT: &str = "karpenter.sh/do-not-disrupt";
+const MIRROR: &str = "kubernetes.io/config.mirror";
+const CRITICAL_CLASSES: [&str; 2] = ["system-cluster-critical", "system-node-critical"];
+const CRITICAL_PRIORITY: i32 = 2_000_000_000;
+
+pub fn pod(PodResource { metadata: ref meta, spec, status }: PodResource) -> Pod {
+    let volumes = || spec.volumes.iter().flatten();
+    let safe_volumes = annotation(meta, SAFE_VOLUMES).unwrap_or_default();
+    let scratch = volumes()
+        .filter(|volume| {
+            volume
+                .empty_dir
+                .as_ref()
+                .is_some_and(|dir| dir.medium.as_deref().is_none_or(str::is_empty))
+        })
+        .filter(|volume| !safe_volumes.split(',').any(|safe| safe.trim() == &*volume.name));
+    let ready = condition(&status.conditions, "Ready", "True");
+    let (labels, controller) = (labels(&meta.labels), controller(meta));
+    let detachment = detachment(meta, &labels, controller.as_ref());
+    // Between its Deployment's control and its ReplicaSet's, a pod still counts for the Deployment.
+    let mut owners = meta.owner_references.iter().flatten().map(owner).filter(|_| detachment.is_some());
+    let owner = controller.or_else(|| owners.find(|owner| owner.kind == OwnerKind::Deployment));
+    let opts_out = |value: &str| value == "false";
+    Pod {
+        id: PodRef { namespace: meta.namespace.clone(), name: meta.name.clone(), uid: meta.uid.clone() },
+        version: meta.resource_version.as_str().into(),
+        node: spec.node_name.as_deref().filter(|node| !node.is_empty()).map(Into::into),
+        owner,
+        phase: match status.phase.as_deref() {
+            Some("Succeeded" | "Failed") => PodPhase::Finished,
+            Some("Pending") | None => PodPhase::Pending,
+            Some(_) => PodPhase::Running,
+        },
+        ready_since: ready.map(|ready| ready.last_transition_time.as_ref().map(|time| time.0).unwrap_or_default()),
+        deadline: meta.deletion_timestamp.as_ref().map(|time| time.0),
+        grace_seconds: spec.termination_grace_period_seconds.unwrap_or(30),
+        finalizers: meta.finalizers.clone().unwrap_or_default().into(),
+        critical: spec.priority.is_some_and(|priority| priority >= CRITICAL_PRIORITY)
+            || spec.priority_class_name.as_deref().is_some_and(|class| CRITICAL_CLASSES.contains(&class)),
+        mirror: annotation(meta, MIRROR).is_some(),
+        consent: consent(meta, &status),
+        scratch: scratch.map(|volume| volume.name.clone()).collect(),
+        claims: volumes()
+            .filter_map(|it| Some(it.persistent_volume_claim.as_ref()?.claim_name.as_str().into()))
+            .collect(),
+        tolerations: spec.tolerations.iter().flatten().filter_map(toleration).collect(),
+        ephemeral_claims: volumes()
+            .filter(|it| it.ephemeral.is_some())
+            .map(|it| format!("{}-{}", meta.name, it.name).into())
+            .collect(),
+        trouble: trouble(&status),
+        affinity: required_nodes(&spec).and(&by_node_selector(&spec)),
+        requests: Resources { pods: 1, ..quantity::resources(&quantity::effective_requests(&spec)) },
+        opted_out: annotation(meta, OPT_OUT_KEY).is_some_and(opts_out)
+            || labels.get(OPT_OUT_KEY).is_some_and(|it| opts_out(it)),
+        crowds_replacement: crowds_replacement(meta, &spec),
+        detachment,
+        placeholder: placeholder(&labels),
+        labels,
+    }
+}
+
+fn detachment(meta: &Meta, labels: &Labels, controller: Option<&Owner>) -> Option<Box<Detachment>> {
+    let note = serde_json::from_str(annotation(meta, DETACHED_KEY)?).ok()?;
+    let stage = match (controller.map(|owner| owner.kind), labels.get(HASH_LABEL)) {
+        (None, Some(_)) => DetachStage::Offered,
+        (Some(OwnerKind::Deployment) | None, _) => DetachStage::Detached,
+        (Some(_), _) => DetachStage::Adopted,
+    };
+    Some(Box::new(Detachment { note, stage }))
+}
+
+fn placeholder(labels: &Labels) -> Option<Box<Placeholder>> {
+    let pod = (**labels.get(PLACEHOLDER_LABEL)?).into();
+    Some(Box::new(Placeholder { pod, drain: labels.get(DRAIN_KEY)?.parse().ok()? }))
+}
+
+pub fn required_nodes(spec: &PodSpec) -> NodeAffinity {
+    let of_nodes = spec.affinity.as_ref().and_then(|affinity| affinity.node_affinity.as_ref());
+    node_affinity(of_nodes.and_then(|it| it.required_during_scheduling_ignored_during_execution.as_ref()))
+}
+
+fn by_node_selector(spec: &PodSpec) -> NodeAffinity {
+    let selector = Selector::equal_to(&labels(&spec.node_selector));
+    NodeAffinity(if selector.0.is_empty() { Vec::new() } else { vec![selector] })
+}
+
+/// Whether a rule across more than one node would still count the pod once it has lost its hash.
+fn counts_itself(topology: &str, by: Option<&LabelSelector>, keys: &Option<Vec<String>>, meta: &Meta) -> bool {
+    topology != HOSTNAME_LABEL
+        && !keys.iter().flatten().any(|key| key == HASH_LABEL)
+        && by.is_some_and(|by| selector(by).matches(&labels(&meta.labels).without(HASH_LABEL)))
+}
+
+pub fn repels_itself_beyond_node(term: &core::PodAffinityTerm, meta: &Meta) -> bool {
+    counts_itself(&term.topology_key, term.label_selector.as_ref(), &None, meta)
+}
+
+fn crowds_replacement(meta: &Meta, spec: &PodSpec) -> bool {
+    let mut spreads = spec.topology_spread_constraints.iter().flatten();
+    let away = spec.affinity.as_ref().and_then(|affinity| affinity.pod_anti_affinity.as_ref());
+    let mut repulsions = away
+        .into_iter()
+        .flat_map(|it| &it.required_during_scheduling_ignored_during_execution)
+        .flatten();
+    spreads.any(|it| counts_itself(&it.topology_key, it.label_selector.as_ref(), &it.match_label_keys, meta))
+        || repulsions.any(|term| repels_itself_beyond_node(term, meta))
+}
+
+fn consent(meta: &Meta, status: &PodStatus) -> Consent {
+    let started = status.start_time.as_ref().or(meta.creation_timestamp.as_ref()).map(|time| time.0);
+    let safe = annotation(meta, SAFE_TO_EVICT);
+    let protected_until = match (safe, annotation(meta, DO_NOT_DISRUPT)) {
+        (Some("false" | "on-completion"), _) | (_, Some("true")) => Some(Timestamp::MAX),
+        (_, Some(span)) => span.parse::<Duration>().ok().zip(started).map(|(span, started)| started + span),
+        _ => None,
+    };
+    Consent { safe_to_evict: safe == Some("true"), protected_until }
+}
+
+fn toleration(toleration: &core::Toleration) -> Option<Toleration> {
+    let key = toleration.key.as_deref().filter(|key| !key.is_empty());
+    // Nearly every pod has these two, and they never decide where a pod can be scheduled.
+    if matches!(key, Some("node.kubernetes.io/not-ready" | "node.kubernetes.io/unreachable")) {
+        return None;
+    }
+    let any_value = toleration.operator.as_deref() == Some("Exists");
+    Some(Toleration {
+        key: key.map(Into::into),
+        value: (!any_value).then(|| toleration.value.as_deref().unwrap_or_default().into()),
+        effect: toleration.effect.as_deref().and_then(effect),
+    })
+}
+
+fn trouble(status: &PodStatus) -> Option<Name> {
+    let unscheduled = condition(&status.conditions, "PodScheduled", "False").and_then(|it| it.message.as_deref());
+    // After the reason, the scheduler goes on about the ways out that it has tried in vain.
+    let unscheduled = unscheduled.map(|text| {
+        [" no new claims to deallocate", " preemption: "]
+            .iter()
+            .fold(text, |text, tail| text.split(tail).next().unwrap_or(text))
+    });
+    let containers = status.init_container_statuses.iter().chain(&status.container_statuses).flatten();
+    let mut waiting = containers.filter_map(|container| container.state.as_ref()?.waiting.as_ref()?.reason.as_deref());
+    let text =
+        unscheduled.or_else(|| waiting.find(|reason| !matches!(*reason, "ContainerCreating" | "PodInitializing")))?;
+    Some(message(text).into())
+}

@@ -1,0 +1,166 @@
+//! The requests that change a cluster.
+
+use std::time::Duration;
+
+use http::{Method, Request, header};
+use http_body_util::BodyExt;
+use serde_json::{Value, json};
+
+use super::{
+    Kubernetes, call_result,
+    convert::{self, PodResource, effect_name},
+};
+use crate::domain::{
+    call::{CallResult, Operation},
+    detachment::{DETACHED_KEY, HASH_LABEL},
+    kube_event::KubeEvent,
+    marks::{BALANCER_LABEL, DRAIN_KEY, Marks, QUEUED_TAINT},
+    names::PodRef,
+    snapshot::{Node, Taint, Version},
+};
+
+/// Longer than an admission webhook's default timeout, so that its failure is heard.
+const CALL_TIMEOUT: Duration = Duration::from_secs(12);
+const JSON: &str = "application/json";
+const MERGE: &str = "application/merge-patch+json";
+const STRATEGIC: &str = "application/strategic-merge-patch+json";
+
+pub async fn perform(cluster: &Kubernetes, operation: &Operation) -> CallResult {
+    match operation {
+        Operation::Mark { node, marks } => {
+            let path = format!("/api/v1/nodes/{}?fieldManager=ebbtide", node.name);
+            send(cluster, Method::PATCH, path, MERGE, node_patch(node, marks), "nodes").await
+        }
+        Operation::Evict { pod, grace_seconds } => {
+            let body = json!({
+                "apiVersion": "policy/v1",
+                "kind": "Eviction",
+                "metadata": {"namespace": pod.namespace, "name": pod.name},
+                "deleteOptions": delete_options(pod, *grace_seconds),
+            });
+            send(cluster, Method::POST, format!("{}/eviction", pod_path(pod)), JSON, body, "pods").await
+        }
+        Operation::Delete { pod, grace_seconds } => {
+            send(cluster, Method::DELETE, pod_path(pod), JSON, delete_options(pod, Some(*grace_seconds)), "pods").await
+        }
+        Operation::Detach { pod, version, replica_set, deployment, note } => {
+            // As a controller, or the pod would drop out of what its budget expects.
+            let new = json!({"apiVersion": "apps/v1", "kind": "Deployment", "name": deployment.name, "uid": deployment.uid, "controller": true});
+            let change = json!({
+                "labels": {HASH_LABEL: null},
+                "annotations": {DETACHED_KEY: json!(note).to_string()},
+                "ownerReferences": [{"uid": replica_set, "$patch": "delete"}, new],
+            });
+            patch_pod(cluster, pod, version, change).await
+        }
+        Operation::Offer { pod, version, hash, deployment } => {
+            let owners: Value = deployment.iter().map(|uid| json!({"uid": uid, "controller": false})).collect();
+            patch_pod(cluster, pod, version, json!({"labels": {HASH_LABEL: hash}, "ownerReferences": owners})).await
+        }
+        Operation::Forget { pod, version, deployment } => {
+            let owners: Value = deployment.iter().map(|uid| json!({"uid": uid, "$patch": "delete"})).collect();
+            patch_pod(cluster, pod, version, json!({"annotations": {DETACHED_KEY: null}, "ownerReferences": owners}))
+                .await
+        }
+        Operation::Reserve { pod, drain, volumes } => {
+            // The watches keep too little of a pod to copy its needs from.
+            match cluster.get::<PodResource>(&pod_path(pod)).await {
+                Ok(Some(found)) if found.metadata.uid == pod.uid => {
+                    let path = format!("/api/v1/namespaces/{}/pods", cluster.placeholders.namespace);
+                    send(
+                        cluster,
+                        Method::POST,
+                        path,
+                        JSON,
+                        cluster.placeholders.manifest(found, *drain, volumes),
+                        "pods",
+                    )
+                    .await
+                }
+                Ok(_) => CallResult::Gone,
+                Err(error) => CallResult::Unknown(error.0),
+            }
+        }
+        Operation::Discard { placeholder } => {
+            send(cluster, Method::DELETE, pod_path(placeholder), JSON, delete_options(placeholder, Some(0)), "pods")
+                .await
+        }
+    }
+}
+
+pub async fn publish_event(cluster: &Kubernetes, kube_event: &KubeEvent) -> CallResult {
+    let KubeEvent { node, id, time, is_warning, reason, message } = kube_event;
+    let time = format!("{time:.0}");
+    let event = json!({
+        "metadata": {"name": format!("ebbtide-{id}")},
+        "involvedObject": {"apiVersion": "v1", "kind": "Node", "name": node.name, "uid": node.uid},
+        "type": if *is_warning { "Warning" } else { "Normal" },
+        "reason": reason,
+        "message": convert::message(message),
+        "source": {"component": "ebbtide"},
+        "firstTimestamp": time,
+        "lastTimestamp": time,
+        "count": 1,
+    });
+    // Events about things with no namespace live in this one.
+    send(cluster, Method::POST, "/api/v1/namespaces/default/events".into(), JSON, event, "events").await
+}
+
+/// A strategic patch, which merges owner references by UID and so leaves everybody else's alone.
+async fn patch_pod(cluster: &Kubernetes, pod: &PodRef, version: &Version, mut metadata: Value) -> CallResult {
+    metadata["resourceVersion"] = json!(version);
+    let path = format!("{}?fieldManager=ebbtide", pod_path(pod));
+    send(cluster, Method::PATCH, path, STRATEGIC, json!({"metadata": metadata}), "pods").await
+}
+
+fn pod_path(pod: &PodRef) -> String {
+    format!("/api/v1/namespaces/{}/pods/{}", pod.namespace, pod.name)
+}
+
+fn delete_options(pod: &PodRef, grace_seconds: Option<i64>) -> Value {
+    json!({"preconditions": {"uid": pod.uid}, "gracePeriodSeconds": grace_seconds})
+}
+
+/// The version makes the patch fail if the node has changed since it was seen, or is another one by now.
+fn node_patch(node: &Node, marks: &Marks) -> Value {
+    let mut patch = json!({
+        "metadata": {
+            "resourceVersion": node.version,
+            "annotations": {DRAIN_KEY: marks.annotation.map(|claim| json!(claim).to_string())},
+            "labels": {BALANCER_LABEL: marks.balancer_label},
+        },
+        "spec": {"unschedulable": marks.cordoned.then_some(true)},
+    });
+    if marks.queued != node.marks.queued {
+        // A patch replaces the taints whole, so it has to repeat everybody else's.
+        let own = marks
+            .queued
+            .map(|effect| Taint { key: QUEUED_TAINT.into(), value: None, effect, added: None });
+        let taints = node.taints.iter().chain(&own).map(|Taint { key, value, effect, added }| {
+            json!({"key": key, "value": value, "effect": effect_name(*effect), "timeAdded": added})
+        });
+        patch["spec"]["taints"] = taints.collect();
+    }
+    patch
+}
+
+/// Goes below kube's typed calls, whose errors drop the `Retry-After` header.
+async fn send(
+    cluster: &Kubernetes,
+    method: Method,
+    path: String,
+    kind: &str,
+    body: Value,
+    resource: &str,
+) -> CallResult {
+    let exchange = async {
+        let request = Request::builder().method(method).uri(path).header(header::CONTENT_TYPE, kind);
+        let request = request.body(body.to_string().into_bytes().into()).map_err(kube::Error::HttpError)?;
+        let (head, body) = cluster.client.send(request).await?.into_parts();
+        let retry_after = head.headers.get(header::RETRY_AFTER).and_then(|value| value.to_str().ok()?.parse().ok());
+        Ok(call_result::classify(head.status.as_u16(), retry_after, &body.collect().await?.to_bytes(), resource))
+    };
+    call_result::within(CALL_TIMEOUT, exchange)
+        .await
+        .unwrap_or_else(|error| CallResult::Unknown(error.0))
+}

@@ -1,0 +1,139 @@
+//! The pause pod that stands for another pod's replacement.
+
+use k8s_openapi::api::core::v1 as core;
+use serde_json::{Map, Value, json};
+
+use super::convert::{PodResource, effective_requests, repels_itself_beyond_node, required_nodes};
+use crate::domain::{
+    capacity::PLACEHOLDER_LABEL,
+    marks::DRAIN_KEY,
+    names::DrainId,
+    selector::{Requirement, Test},
+    snapshot::{NAME_FIELD, NodeAffinity, Object},
+};
+
+#[derive(Clone, Debug)]
+pub struct PlaceholderSettings {
+    pub namespace: String,
+    pub priority_class: String,
+    pub image: String,
+}
+
+impl PlaceholderSettings {
+    /// Anybody can label a pod, but only one in Ebbtide's namespace is a placeholder.
+    pub(super) fn screen(&self, mut object: Object) -> Object {
+        if let Object::Pod(pod) = &mut object
+            && *pod.id.namespace != self.namespace
+        {
+            pod.placeholder = None;
+        }
+        object
+    }
+
+    pub(super) fn manifest(&self, pod: PodResource, drain: DrainId, volumes: &[NodeAffinity]) -> Value {
+        let (uid, spec) = (&pod.metadata.uid, pod.spec);
+        let mut affinity = spec.affinity.clone().unwrap_or_default();
+        if let Some(required) = affinity
+            .pod_anti_affinity
+            .as_mut()
+            .and_then(|it| it.required_during_scheduling_ignored_during_execution.as_mut())
+        {
+            // The pod itself would keep its placeholder out of the one zone that its replacement can go to.
+            required.retain(|term| !repels_itself_beyond_node(term, &pod.metadata));
+        }
+        pod_terms(&mut affinity).for_each(|term| keep_meaning(term, &pod.metadata.namespace));
+        let mut affinity = json!(affinity);
+        let own = required_nodes(&spec);
+        let nodes = volumes.iter().fold(own, NodeAffinity::and);
+        if !nodes.0.is_empty() {
+            affinity["nodeAffinity"]["requiredDuringSchedulingIgnoredDuringExecution"] = node_selector(&nodes);
+        }
+        let requests: Map<String, Value> = effective_requests(&spec)
+            .into_iter()
+            .map(|(name, millis)| (name.into(), format!("{millis}m").into()))
+            .collect();
+        // Extended resources and huge pages cannot be overcommitted, so their limits must be stated.
+        let is_fixed = |name: &str| name.contains('/') || name.starts_with("hugepages-");
+        let limits: Map<String, Value> = requests.clone().into_iter().filter(|(name, _)| is_fixed(name)).collect();
+        json!({
+            "apiVersion": "v1",
+            "kind": "Pod",
+            "metadata": {
+                // One name for one pod, so a repeated request makes no second placeholder.
+                "name": format!("placeholder-{uid}"),
+                "labels": {PLACEHOLDER_LABEL: uid, DRAIN_KEY: drain},
+            },
+            "spec": {
+                "priorityClassName": self.priority_class,
+                "terminationGracePeriodSeconds": 0,
+                "automountServiceAccountToken": false,
+                "enableServiceLinks": false,
+                "nodeSelector": spec.node_selector,
+                "affinity": affinity,
+                "tolerations": spec.tolerations,
+                "securityContext": {"runAsNonRoot": true, "runAsUser": 65535, "seccompProfile": {"type": "RuntimeDefault"}},
+                "containers": [{
+                    "name": "pause",
+                    "image": self.image,
+                    "resources": {"requests": requests, "limits": limits},
+                    "securityContext": {"allowPrivilegeEscalation": false, "readOnlyRootFilesystem": true, "capabilities": {"drop": ["ALL"]}},
+                }],
+            },
+        })
+    }
+}
+
+fn pod_terms(affinity: &mut core::Affinity) -> impl Iterator<Item = &mut core::PodAffinityTerm> {
+    let toward = affinity.pod_affinity.as_mut().map(|it| {
+        (
+            &mut it.required_during_scheduling_ignored_during_execution,
+            &mut it.preferred_during_scheduling_ignored_during_execution,
+        )
+    });
+    let away = affinity.pod_anti_affinity.as_mut().map(|it| {
+        (
+            &mut it.required_during_scheduling_ignored_during_execution,
+            &mut it.preferred_during_scheduling_ignored_during_execution,
+        )
+    });
+    toward.into_iter().chain(away).flat_map(|(required, preferred)| {
+        required
+            .iter_mut()
+            .flatten()
+            .chain(preferred.iter_mut().flatten().map(|weighted| &mut weighted.pod_affinity_term))
+    })
+}
+
+/// A term speaks of its own pod's namespace and labels, and the placeholder has neither.
+fn keep_meaning(term: &mut core::PodAffinityTerm, namespace: &str) {
+    if term.namespace_selector.is_none() && term.namespaces.as_ref().is_none_or(Vec::is_empty) {
+        term.namespaces = Some(vec![namespace.into()]);
+    }
+    // The API server has merged these into the selector already.
+    (term.match_label_keys, term.mismatch_label_keys) = (None, None);
+}
+
+fn node_selector(affinity: &NodeAffinity) -> Value {
+    let expression = |Requirement { key, test }: &Requirement| {
+        let (operator, values) = match test {
+            Test::In(values) => ("In", json!(values)),
+            Test::NotIn(values) => ("NotIn", json!(values)),
+            Test::Exists => ("Exists", Value::Null),
+            Test::Absent => ("DoesNotExist", Value::Null),
+            Test::Above(bound) => ("Gt", json!([bound.to_string()])),
+            Test::Below(bound) => ("Lt", json!([bound.to_string()])),
+        };
+        json!({"key": key, "operator": operator, "values": values})
+    };
+    let terms = affinity.0.iter().map(|term| {
+        let part = |fields: bool| {
+            term.0
+                .iter()
+                .filter(|it| (&*it.key == NAME_FIELD) == fields)
+                .map(expression)
+                .collect::<Value>()
+        };
+        json!({"matchExpressions": part(false), "matchFields": part(true)})
+    });
+    json!({"nodeSelectorTerms": terms.collect::<Value>()})
+}

@@ -1,0 +1,118 @@
+//! Fresh reads.
+//!
+//! They go below kube's typed calls, which hold a whole page of whole objects at once, and log a body that they cannot
+//! parse, with whatever secrets its pods have in their environment.
+
+use std::{pin::pin, time::Duration};
+
+use async_stream::try_stream;
+use futures::{AsyncBufRead, AsyncReadExt, Stream};
+use http::Request;
+use serde::{Deserialize, de::DeserializeOwned};
+use serde_json::value::RawValue;
+
+use super::{
+    Kubernetes, READ_TIMEOUT, call_result,
+    convert::{message, path, trim},
+};
+use crate::{
+    domain::snapshot::{Kind, Object},
+    engine::ports::ClusterError,
+};
+
+const PAGE_SIZE: &str = "250";
+pub const PAGE_TIMEOUT: Duration = Duration::from_secs(25);
+
+pub type Query<'a> = [(&'a str, &'a str)];
+
+pub struct Page {
+    pub objects: Vec<Object>,
+    pub version: String,
+    rest: String,
+}
+
+impl From<serde_json::Error> for ClusterError {
+    fn from(error: serde_json::Error) -> Self {
+        Self(message(&format!("the API server's answer cannot be read: {error}")))
+    }
+}
+
+impl Kubernetes {
+    /// The object at `path`, if there is one.
+    pub(super) async fn get<T: DeserializeOwned>(&self, path: &str) -> Result<Option<T>, ClusterError> {
+        let found = async {
+            match self.body(path, &[]).await {
+                Err(kube::Error::Api(status)) if status.reason == "NotFound" => Ok(None),
+                body => body.map(Some),
+            }
+        };
+        Ok(call_result::within(READ_TIMEOUT, found)
+            .await?
+            .map(|body| serde_json::from_slice(&body))
+            .transpose()?)
+    }
+
+    /// A consistent list, a page at a time. `fields` is a field selector, or empty.
+    pub(super) fn pages(&self, kind: Kind, fields: &str) -> impl Stream<Item = Result<Page, ClusterError>> {
+        try_stream! {
+            let (mut rest, mut count) = (String::new(), 0);
+            loop {
+                let query = [("fieldSelector", fields), ("limit", PAGE_SIZE), ("continue", &rest)];
+                let page = self.page(kind, path(kind), &query).await?;
+                rest.clone_from(&page.rest);
+                count += page.objects.len();
+                yield page;
+                if rest.is_empty() {
+                    break;
+                }
+            }
+            if kind == Kind::Node {
+                self.scans.note_nodes(count);
+            }
+        }
+    }
+
+    pub(super) async fn page(&self, kind: Kind, path: &str, query: &Query<'_>) -> Result<Page, ClusterError> {
+        #[derive(Deserialize)]
+        struct List<'a> {
+            metadata: ListMeta,
+            #[serde(borrow)]
+            items: Option<Vec<&'a RawValue>>,
+        }
+        #[derive(Deserialize)]
+        #[serde(rename_all = "camelCase")]
+        struct ListMeta {
+            resource_version: String,
+            #[serde(default)]
+            r#continue: String,
+        }
+        let body = call_result::within(PAGE_TIMEOUT, self.body(path, query)).await?;
+        let List { metadata, items } = serde_json::from_slice(&body)?;
+        let objects = items.into_iter().flatten().map(|item| Ok(self.object(kind, item)?.0));
+        let objects = objects.collect::<Result<_, ClusterError>>()?;
+        Ok(Page { objects, version: metadata.resource_version, rest: metadata.r#continue })
+    }
+
+    /// The trimmed object, and its version.
+    pub(super) fn object(&self, kind: Kind, json: &RawValue) -> Result<(Object, String), ClusterError> {
+        let (object, version) = trim(kind, json.get())?;
+        Ok((self.placeholders.screen(object), version))
+    }
+
+    /// Leaves out the parameters that are empty.
+    pub(super) async fn open(&self, path: &str, query: &Query<'_>) -> kube::Result<impl AsyncBufRead + use<>> {
+        let given = query.iter().filter(|(_, value)| !value.is_empty());
+        let query = form_urlencoded::Serializer::new(String::new()).extend_pairs(given).finish();
+        let request = Request::get(format!("{path}?{query}")).body(Vec::new()).map_err(kube::Error::HttpError)?;
+        self.client.request_stream(request).await
+    }
+
+    async fn body(&self, path: &str, query: &Query<'_>) -> kube::Result<Vec<u8>> {
+        let mut body = Vec::new();
+        pin!(self.open(path, query).await?)
+            .read_to_end(&mut body)
+            .await
+            .map_err(kube::Error::ReadEvents)?;
+        Ok(body)
+    }
+}

@@ -1,0 +1,138 @@
+//! Lists a kind, then follows it.
+//!
+//! kube's own watcher does not say when a broken watch is whole again, and no decision may be made until it is.
+
+use std::{collections::HashSet, pin::pin, time::Duration};
+
+use async_stream::{stream, try_stream};
+use futures::{AsyncBufReadExt, Stream, StreamExt};
+use kube::core::Status;
+use serde::{Deserialize, de::IgnoredAny};
+use serde_json::value::RawValue;
+use tokio::time::{Instant, sleep, timeout_at};
+use tracing::warn;
+
+use super::{
+    Kubernetes, READ_TIMEOUT, call_result,
+    convert::{Resource, message, path},
+};
+use crate::{
+    domain::snapshot::{Change, Kind},
+    engine::ports::ClusterError,
+};
+
+/// The server ends each watch after this long, so one that runs on has lost its connection.
+const WATCH_SECONDS: u64 = 20;
+const FIRST_PAUSE: Duration = Duration::from_millis(200);
+const LONGEST_PAUSE: Duration = Duration::from_secs(3);
+
+#[derive(Deserialize)]
+struct WatchEvent<'a> {
+    #[serde(rename = "type")]
+    kind: EventType,
+    #[serde(borrow)]
+    object: &'a RawValue,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "UPPERCASE")]
+enum EventType {
+    Added,
+    Modified,
+    Deleted,
+    Bookmark,
+    Error,
+}
+
+pub fn follow(cluster: Kubernetes, kind: Kind) -> impl Stream<Item = Change> {
+    stream! {
+        let mut pause = FIRST_PAUSE;
+        // Where to resume. Without it, the kind is listed again.
+        let mut version = None;
+        loop {
+            let began = Instant::now();
+            let mut changes = pin!(session(&cluster, kind, &mut version));
+            while let Some(change) = changes.next().await {
+                match change {
+                    Ok(change) => yield change,
+                    Err(ClusterError(cause)) => {
+                        if pause == FIRST_PAUSE {
+                            warn!(?kind, cause, "a watch broke");
+                        }
+                        yield Change::Broken(kind, cause);
+                    }
+                }
+            }
+            if began.elapsed() > READ_TIMEOUT {
+                pause = FIRST_PAUSE;
+            } else {
+                sleep(pause).await;
+                pause = (pause * 2).min(LONGEST_PAUSE);
+            }
+        }
+    }
+}
+
+/// One watch from its start to its end, after a list if there is no version to resume from.
+fn session(
+    cluster: &Kubernetes,
+    kind: Kind,
+    version: &mut Option<String>,
+) -> impl Stream<Item = Result<Change, ClusterError>> {
+    try_stream! {
+        if version.is_none() {
+            let (mut present, mut listed_at) = (HashSet::new(), None);
+            for await page in cluster.pages(kind, "") {
+                let page = page?;
+                listed_at = Some(page.version);
+                for object in page.objects {
+                    present.insert(object.uid().clone());
+                    yield Change::Put(kind, object);
+                }
+            }
+            yield Change::Listed(kind, present);
+            *version = listed_at;
+        }
+        let deadline = Instant::now() + Duration::from_secs(WATCH_SECONDS) + READ_TIMEOUT;
+        // It is put back only once the watch is open: a version that the server refuses must not be tried for good.
+        let from = version.take().unwrap_or_default();
+        let seconds = WATCH_SECONDS.to_string();
+        let query =
+            [("watch", "true"), ("allowWatchBookmarks", "true"), ("timeoutSeconds", &seconds), ("resourceVersion", &from)];
+        let body = call_result::within(READ_TIMEOUT, cluster.open(path(kind), &query)).await?;
+        let mut lines = pin!(body.lines());
+        *version = Some(from);
+        yield Change::Watching(kind);
+        let silent = |_| ClusterError("the API server has fallen silent".into());
+        while let Some(line) = timeout_at(deadline, lines.next()).await.map_err(silent)? {
+            let line = line.map_err(|error| ClusterError(call_result::describe(&kube::Error::ReadEvents(error))))?;
+            if let Some(change) = change_in(&line, cluster, kind, version)? {
+                yield change;
+            }
+        }
+    }
+}
+
+/// Reads one line of a watch, and moves `version` past it. After a line that cannot be read, the kind is listed again.
+fn change_in(
+    line: &str,
+    cluster: &Kubernetes,
+    kind: Kind,
+    version: &mut Option<String>,
+) -> Result<Option<Change>, ClusterError> {
+    *version = None;
+    let event: WatchEvent<'_> = serde_json::from_str(line)?;
+    let metadata = || serde_json::from_str::<Resource<IgnoredAny>>(event.object.get()).map(|it| it.metadata);
+    let (change, seen_at) = match event.kind {
+        EventType::Added | EventType::Modified => cluster
+            .object(kind, event.object)
+            .map(|(object, version)| (Some(Change::Put(kind, object)), version))?,
+        EventType::Deleted => metadata().map(|it| (Some(Change::Removed(it.uid)), it.resource_version))?,
+        EventType::Bookmark => (None, metadata()?.resource_version),
+        EventType::Error => {
+            return Err(ClusterError(message(&serde_json::from_str::<Status>(event.object.get())?.message)));
+        }
+    };
+    *version = Some(seen_at);
+    Ok(change)
+}
