@@ -1,43 +1,9 @@
 //! The dashboard in headless Chromium. Each test builds a scene, and names a visit in `tests/browser/visits.js`.
 
-use std::{env, process::Command};
-
-use ebbtide_sandbox::{App, Process, Server, Signal, text, tools, wait};
+use ebbtide_sandbox::{App, text, tools};
 use serde_json::json;
 
-use crate::stage::{DELAY, Stage, assert_mentions, column, db, wait_until_unmarked};
-
-pub struct Visit(Process);
-
-impl Visit {
-    #[track_caller]
-    pub fn start(stage: &Stage, name: &str, arguments: &[&str]) -> Self {
-        let folder = stage.server.folder();
-        let mut node = Command::new("node");
-        node.arg(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/browser/visits.js"))
-            .arg(name)
-            .args(arguments);
-        node.env_clear()
-            .envs(env::vars_os().filter(|(name, _)| name == "PATH" || name == "CHROMIUM"));
-        node.env("HOME", folder.path())
-            .env("EBBTIDE_URL", stage.server.api().url())
-            .env("EBBTIDE_TOKEN", Server::TOKEN);
-        Self(Process::start("browser", node, folder, Signal::SIGTERM).expect("`./dev test` installs Node.js"))
-    }
-
-    #[track_caller]
-    pub fn wait_for_cue(&mut self, cue: &str) {
-        wait::until(&format!("the browser is {cue}"), || {
-            assert!(self.0.exit_status().is_none(), "{}", self.0.log());
-            self.0.log().contains(&format!("cue: {cue}"))
-        });
-    }
-
-    #[track_caller]
-    pub fn succeeds(mut self) {
-        assert!(self.0.wait_for_exit(2 * wait::PATIENCE).unwrap().success(), "{}", self.0.log());
-    }
-}
+use crate::support::{DELAY, Stage, Visit, assert_mentions, column, db, wait_until_unmarked};
 
 #[test]
 fn only_a_right_token_signs_in_and_it_lasts_until_signing_out() {
@@ -155,4 +121,16 @@ fn a_forgotten_delay_annotation_is_clear_at_a_glance() {
     let stage = Stage::with([db(1)]);
     stage.delayed_drain();
     assert_clear_at_a_glance(&stage, "Blocked", &[DELAY, "remove it if it was forgotten"]);
+}
+
+#[test]
+fn a_node_that_matches_only_after_the_plan_is_not_drained() {
+    let stage = Stage::with([]);
+    let late = stage.add_node("late");
+    stage.node.set_label("pool", "old");
+    let mut visit = Visit::start(&stage, "startWhatWasPlanned", &[&format!("{},pool=old", stage.selector())]);
+    visit.wait_for_cue("confirming");
+    late.set_label("pool", "old");
+    visit.succeeds();
+    assert!(stage.node.is_cordoned() && !late.is_cordoned());
 }

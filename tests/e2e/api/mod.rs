@@ -1,0 +1,11 @@
+//! The REST API: requests, lists, streams and limits.
+
+mod audit_feed;
+mod connections;
+mod held_nodes;
+mod history;
+mod limits;
+mod lists;
+mod plans;
+mod reads;
+mod requests;

@@ -1,0 +1,75 @@
+//! Rolling maintenance with `--exec`.
+
+use std::fs;
+
+use ebbtide_sandbox::{Node, Process, Signal, wait};
+
+use crate::support::{Stage, assert_exits, ebbtide_drain, fleet, let_go, names, newest_drain, wait_until_unmarked};
+
+const NOTE: &str = r#"echo "$EBBTIDE_NODE" >> patched"#;
+
+fn pool<const SIZE: usize>(stage: &Stage) -> [Node; SIZE] {
+    let pool = fleet(stage, ["a"; SIZE]);
+    let_go(stage, &pool);
+    pool
+}
+
+fn roll(stage: &Stage, pool: &[Node], command: &str, flags: &[&str]) -> Process {
+    ebbtide_drain(stage, &[&names(pool)[..], &["--on-conflict=attach", "--exec", command], flags].concat())
+}
+
+fn patched(stage: &Stage) -> Vec<String> {
+    fs::read_to_string(stage.server.folder().join("patched"))
+        .unwrap_or_default()
+        .lines()
+        .map(Into::into)
+        .collect()
+}
+
+#[test]
+fn a_failure_stops_the_drain_and_a_second_run_goes_on_from_there() {
+    let stage = Stage::with([]);
+    let pool = pool::<3>(&stage);
+    let fails_on_the_second = format!(r#"[ "$EBBTIDE_NODE" != {} ] || exit 7; {NOTE}"#, pool[1].name());
+    assert_exits(roll(&stage, &pool, &fails_on_the_second, &[]), 1, &["status: 7", "stays cordoned"]);
+    let drain = newest_drain(&stage);
+    wait::until("the drain is paused", || drain.read()["state"] == "paused");
+    assert_eq!(pool.each_ref().map(Node::is_cordoned), [false, true, false]);
+
+    assert_exits(roll(&stage, &pool, NOTE, &[]), 0, &["3 nodes released"]);
+    assert_eq!(patched(&stage), names(&pool));
+    pool.iter().for_each(wait_until_unmarked);
+}
+
+#[test]
+fn commands_run_side_by_side_up_to_max_parallel() {
+    let stage = Stage::with([]);
+    let pool = pool::<3>(&stage);
+    let cli = roll(&stage, &pool, &format!("{NOTE}; until [ -e go ]; do sleep 0.1; done"), &["--max-parallel=2"]);
+    wait::until("two commands run", || patched(&stage).len() == 2);
+    assert_eq!(newest_drain(&stage).phase(&pool[2]), "queued");
+    stage.server.folder().write("go", "").unwrap();
+    assert_exits(cli, 0, &["3 nodes released"]);
+}
+
+#[test]
+fn an_interrupted_command_is_stopped_and_its_node_is_not_released() {
+    let stage = Stage::with([]);
+    let pool = pool::<1>(&stage);
+    let mut cli = roll(&stage, &pool, &format!("trap '{NOTE}; exit' TERM; {NOTE}; while sleep 0.1; do :; done"), &[]);
+    wait::until("the command runs", || patched(&stage).len() == 1);
+    cli.signal(Signal::SIGTERM);
+    wait::until("the command is told to stop", || patched(&stage).len() == 2);
+    assert_exits(cli, 130, &["detached"]);
+    assert_eq!(newest_drain(&stage).phase(&pool[0]), "done");
+    assert_exits(roll(&stage, &pool, "true", &[]), 0, &["1 node released"]);
+}
+
+#[test]
+fn it_takes_neither_an_empty_command_nor_a_retiring_drain() {
+    let stage = Stage::with([]);
+    let node = [stage.node.clone()];
+    assert_exits(roll(&stage, &node, " ", &[]), 2, &["empty"]);
+    stage.delayed_drain();
+    assert_exits(roll(&stage, &node, NOTE, &[]), 2, &["rolling"]);
+}

@@ -1,0 +1,140 @@
+//! Which nodes of a fleet are out, and when.
+
+use ebbtide_sandbox::{Drain, Hold, wait};
+use serde_json::json;
+
+use crate::support::{
+    Stage, ZONE, amend, assert_mentions, column, db, fleet, let_go, movable, names, problem, queued_effect, spread,
+    wait_until_unmarked,
+};
+
+fn old_pool(stage: &Stage) -> String {
+    format!("{},pool=old", stage.selector())
+}
+
+#[test]
+fn retiring_closes_the_queued_nodes_so_that_each_pod_moves_once() {
+    let stage = Stage::with([]);
+    let old = [stage.node.clone(), stage.spare.clone(), stage.add_node("third")];
+    stage.run([spread(db(3), "db")]);
+    let fresh = stage.add_node("fresh");
+    stage.hold(Hold::Stop, "db");
+    let drain = stage.drain_with(json!({"nodes": names(&old), "max_parallel": 1}));
+    stage.wait_for_stops("db", 1);
+    assert!(
+        old[1..]
+            .iter()
+            .all(|node| queued_effect(node).as_deref() == Some("NoSchedule") && !node.is_cordoned())
+    );
+
+    stage.lift(Hold::Stop, "db");
+    drain.ends("done");
+    stage.wait_until_whole();
+    assert_eq!((stage.stopped("db").len(), fresh.pods().len()), (3, 3));
+    assert!(old.iter().all(|node| queued_effect(node).is_none() && node.is_cordoned()));
+}
+
+#[test]
+fn a_selector_starts_with_the_slowest_node() {
+    let stage = Stage::with([]);
+    let pool = fleet(&stage, ["a"; 3]);
+    stage.run([movable("one").on(&pool[2]), movable("two").on(&pool[2]), movable("three").on(&pool[1])]);
+    let_go(&stage, &pool);
+    let drain = stage.drain_with(json!({"selector": old_pool(&stage), "max_parallel": 1, "settle": "0s"}));
+    drain.ends("done");
+    let changes = drain.events_of("node_phase_changed");
+    let started = column(changes.iter().filter(|event| event["data"]["phase"] == "cordoning"), "node");
+    assert_eq!(started, [pool[2].name(), pool[1].name(), pool[0].name()]);
+}
+
+#[test]
+fn a_share_of_the_nodes_is_rounded_up() {
+    let stage = Stage::with([]);
+    let pool = fleet(&stage, ["a"; 3]);
+    let drain = stage.drain_with(json!({"nodes": names(&pool), "max_parallel": "34%"}));
+    pool[..2].iter().for_each(|node| stage.wait_for_stops(node.name(), 1));
+    assert_eq!(drain.phase(&pool[2]), "queued");
+}
+
+#[test]
+fn only_one_zone_is_out_at_a_time() {
+    let stage = Stage::with([]);
+    let pool = fleet(&stage, ["a", "b", "a"]);
+    let drain = stage.drain_with(json!({"nodes": names(&pool), "one_at_a_time_by": ZONE}));
+    stage.wait_for_stops(pool[2].name(), 1);
+    let_go(&stage, &pool[..1]);
+    drain.reaches(&pool[0], "done");
+    assert_eq!(drain.phase(&pool[1]), "queued");
+    let_go(&stage, &pool);
+    drain.ends("done");
+}
+
+#[test]
+fn a_label_that_no_node_has_cannot_separate_them() {
+    let stage = Stage::with([]);
+    assert_eq!(
+        problem(stage.ask(json!({"one_at_a_time_by": "zoen"})), 422, "invalid_field")["field"],
+        "one_at_a_time_by"
+    );
+}
+
+#[test]
+fn nodes_start_until_more_than_max_failures_have_failed() {
+    let stage = Stage::with([]);
+    let pool = fleet(&stage, ["a"; 3]);
+    let drain = stage.drain_with(json!({"nodes": names(&pool), "max_parallel": 1, "max_failures": 1, "timeout": "2s"}));
+    assert_mentions(&drain.ends("failed")["error"], &names(&pool[..2]));
+    assert_eq!(column(&drain.nodes(), "phase"), ["failed", "failed", "cancelled"]);
+    wait_until_unmarked(&pool[2]);
+}
+
+#[test]
+fn a_request_for_every_schedulable_node_needs_consent_which_also_lifts_keep_serving() {
+    let stage = Stage::on_own_cluster([db(2)]);
+    stage.spare.cordon();
+    assert_mentions(&problem(stage.ask(json!({})), 422, "would_empty_cluster"), &["allow_empty_cluster"]);
+    stage.drain_with(json!({"allow_empty_cluster": true})).ends("done");
+    stage.assert_empty();
+}
+
+#[test]
+fn a_node_that_matches_the_selector_only_later_is_named_in_a_warning() {
+    let stage = Stage::with([]);
+    let pool = fleet(&stage, ["a"]);
+    let drain = stage.drain_with(json!({"selector": old_pool(&stage)}));
+    stage.wait_for_stops(pool[0].name(), 1);
+    stage.node.set_label("pool", "old");
+    drain.records("warning_raised");
+    let_go(&stage, &pool);
+
+    let warnings = drain.ends("done")["warnings"].take();
+    assert_eq!(column(warnings.as_array().unwrap(), "node"), [stage.node.name()]);
+    assert!(!stage.node.is_cordoned());
+}
+
+#[test]
+fn the_command_line_sets_the_fleet_fields_and_tells_of_steering() {
+    let stage = Stage::with([]);
+    let [node] = fleet(&stage, ["a"]);
+    let flags = "--mode rolling --max-failures 2 --on-timeout pause --on-failure uncordon --on-conflict take-over";
+    let mut arguments = vec!["drain", node.name(), "--allow-empty-cluster", "--one-at-a-time-by", ZONE];
+    arguments.extend(flags.split(' '));
+    let mut cli = stage.server.run(stage.server.cli(&arguments)).unwrap();
+    stage.wait_for_stops(node.name(), 1);
+    let drain = Drain::new(stage.server.api(), &stage.server.api().list("/v1/drains", 1)[0]);
+    let expected = json!({"mode": "rolling", "max_failures": 2, "on_timeout": "pause", "on_failure": "uncordon",
+        "on_conflict": "take_over", "allow_empty_cluster": true, "one_at_a_time_by": ZONE});
+    let request = drain.read()["request"].take();
+    expected
+        .as_object()
+        .unwrap()
+        .iter()
+        .for_each(|(field, value)| assert_eq!(&request[field], value));
+
+    amend(&stage, &drain, json!({"pods": {"job": "wait"}, "reason": "batch night"})).ok();
+    stage.lift(Hold::Stop, node.name());
+    drain.reaches(&node, "done");
+    drain.release();
+    assert_eq!(cli.wait_for_exit(wait::PATIENCE).unwrap().code(), Some(0));
+    assert_mentions(&cli.log(), &["asked to set pods.job=wait: batch night", "asked to release", "1 node released"]);
+}

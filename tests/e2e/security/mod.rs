@@ -1,0 +1,5 @@
+//! Who may call, and how they prove it.
+
+mod access;
+mod oidc;
+mod tls;
