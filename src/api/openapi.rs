@@ -2,10 +2,6 @@
 //!
 //! The server hands out the committed copy, which a test keeps true. So the generator is no part of the program.
 
-use std::{collections::BTreeMap, sync::LazyLock};
-
-use actix_web::{HttpResponse, get, http::header::ContentType};
-use serde::{Deserialize, de::IgnoredAny};
 use utoipa::{
     OpenApi,
     openapi::{
@@ -15,13 +11,15 @@ use utoipa::{
     },
 };
 
-use super::{GuardedPaths, OpenPaths, auth::need, problem::PROBLEM_JSON};
+use super::{
+    auth::need,
+    http::problem::PROBLEM_JSON,
+    routes::{GuardedPaths, OpenPaths},
+};
 use crate::{
     domain::drain::event::{DrainEvent, NodeEvent, PodEvent},
     wire::{Problem, Role},
 };
-
-const COMMITTED: &str = include_str!("../../openapi/openapi.json");
 
 #[derive(OpenApi)]
 #[openapi(
@@ -58,27 +56,4 @@ fn guard(operation: &mut Operation, role: Role) {
         .content(PROBLEM_JSON, problem);
     operation.responses.responses.insert("default".into(), error.build().into());
     operation.security = Some(vec![SecurityRequirement::new("bearer", [role.to_string()])]);
-}
-
-#[get("/openapi.json")]
-pub async fn committed() -> HttpResponse {
-    HttpResponse::Ok().insert_header(ContentType::json()).body(COMMITTED)
-}
-
-/// The methods that a route's pattern takes, as in an `Allow` header.
-pub fn methods(pattern: &str) -> Option<String> {
-    #[derive(Default, Deserialize)]
-    struct Outline {
-        paths: BTreeMap<String, BTreeMap<String, IgnoredAny>>,
-    }
-    static OUTLINE: LazyLock<Outline> = LazyLock::new(|| serde_json::from_str(COMMITTED).unwrap_or_default());
-    Some(
-        OUTLINE
-            .paths
-            .get(pattern)?
-            .keys()
-            .map(|method| method.to_uppercase())
-            .collect::<Vec<_>>()
-            .join(", "),
-    )
 }

@@ -16,7 +16,7 @@ use uuid::Uuid;
 
 use super::{Settings, config::Config, startup::Local, telemetry, tls};
 use crate::{
-    api::{self, Api, LatestCensus, Limits, Tail},
+    api::{self, Api, Authenticator, Limits},
     dashboard,
     engine::{Engine, system_clock},
     webhooks,
@@ -54,21 +54,13 @@ pub async fn serve(settings: Settings) -> anyhow::Result<()> {
     };
     let limits = Limits::new(settings.max_requests_per_second, settings.max_streams, engine.clusters.keys().cloned());
     webhooks::enrol(&store, &receivers).await?;
-    let api = Data::new(Api {
-        engine: engine.clone(),
-        store: store.clone(),
-        admin_token,
-        issuers,
-        limits,
-        tail: Tail::default(),
-        latest_census: LatestCensus::default(),
-        stop: stop.clone(),
-    });
+    let authenticator = Authenticator { admin_token, store: store.clone(), issuers };
+    let api = Data::new(Api::new(engine.clone(), store.clone(), authenticator, limits, stop.clone()));
     let shared = api.clone();
     let server = HttpServer::new(move || {
         App::new()
             .wrap(from_fn(api::observe))
-            .wrap(from_fn(api::see_through))
+            .wrap(from_fn(api::finish_on_disconnect))
             .configure(dashboard::configure)
             .configure(|config| api::configure(config, shared.clone()))
     })

@@ -1,127 +1,25 @@
-//! The commands that call a server. They know it by its REST API alone.
+//! The commands that call a server. They use only its REST API.
+//!
+//! Each module imports only from those above it in this list:
+//!
+//! - `terminal`: all output: lines, tables, JSON and progress bars.
+//! - `exit`: exit codes, and what a failed command says.
+//! - `input`: names, times and files, as people type them.
+//! - `request`: a drain request from flags and from a file.
+//! - `server`: which server to call, and which drain or pod is meant.
+//! - `text`: drains, events and plans in words.
+//! - `follow`: follows a drain to its end, and runs `--exec`.
+//! - `commands`: one file for each command, or group of commands.
+//! - `dispatch`: the list of the commands.
 
-mod admin;
-mod audit;
-mod connection;
-mod digest;
-mod drain;
-mod events;
-mod exec;
+mod commands;
+mod dispatch;
 mod exit;
 mod follow;
 mod input;
-mod kubectl;
-mod limits;
-mod lookup;
-mod moment;
-mod narration;
-mod output;
-mod plan;
-mod report;
 mod request;
-mod request_file;
-mod screen;
-mod status;
-mod steer;
-mod tokens;
-mod watch;
+mod server;
+mod terminal;
+mod text;
 
-use std::{io::ErrorKind, process::ExitCode};
-
-use exit::{Exit, Failure};
-use screen::Screen;
-
-use crate::client::Order;
-
-#[derive(clap::Subcommand)]
-pub enum Command {
-    /// Drain nodes, follow the drain, and exit with its outcome
-    #[command(after_help = exit::HELP)]
-    Drain(drain::Arguments),
-    /// Show what a drain would do, and change nothing
-    #[command(after_help = plan::HELP)]
-    Plan(plan::Arguments),
-    /// List drains, the newest first
-    List(status::List),
-    /// Show how a drain stands, and what it is waiting for
-    Status(status::Status),
-    /// Follow a drain, and exit with its outcome
-    #[command(after_help = exit::HELP)]
-    Watch(watch::Arguments),
-    /// Cancel a drain; nodes that are done stay cordoned
-    Cancel(steer::Wish),
-    /// Pause a drain; its nodes stay cordoned
-    Pause(steer::Wish),
-    /// Resume a paused drain
-    Resume(steer::Wish),
-    /// Put a drain's nodes back into service
-    Release(steer::Release),
-    /// Change the limits, timeouts or pod policy of a running drain
-    Change(steer::Change),
-    /// Leave one pod on its node
-    Skip(steer::OnePod),
-    /// Delete one pod, past its budget
-    Force(steer::OnePod),
-    /// Read, follow or export the history
-    Events(events::Arguments),
-    /// Ask who evicted a pod, and prove that the history is unchanged
-    #[command(subcommand)]
-    Audit(audit::Command),
-    /// Create, list and revoke API tokens
-    #[command(subcommand)]
-    Token(tokens::Command),
-    /// Show who your token stands for, and what it allows
-    Whoami(tokens::Plain),
-    /// Print a shell's completion script
-    Completions { shell: clap_complete::Shell },
-    /// Look after the server
-    #[command(subcommand)]
-    Admin(admin::Command),
-}
-
-/// `program` is the whole command line, for completions.
-pub async fn run(command: Command, program: fn() -> clap::Command) -> ExitCode {
-    let screen = Screen::new();
-    // A drain's outcome stands, whatever became of its narration.
-    let is_narrated = matches!(command, Command::Drain(_) | Command::Watch(_));
-    let outcome = match command {
-        Command::Drain(arguments) => drain::run(arguments, &screen).await,
-        Command::Admin(command) => admin::run(command, &screen).await,
-        Command::Plan(arguments) => plan::run(arguments, &screen).await,
-        Command::List(arguments) => status::list(arguments, &screen).await,
-        Command::Status(arguments) => status::show(arguments, &screen).await,
-        Command::Watch(arguments) => watch::run(arguments, &screen).await,
-        Command::Cancel(arguments) => steer::cancel(arguments, &screen).await,
-        Command::Pause(arguments) => steer::pause(arguments, &screen).await,
-        Command::Resume(arguments) => steer::resume(arguments, &screen).await,
-        Command::Release(arguments) => steer::release(arguments, &screen).await,
-        Command::Change(arguments) => steer::change(arguments, &screen).await,
-        Command::Skip(arguments) => steer::pod(arguments, Order::Skip, &screen).await,
-        Command::Force(arguments) => steer::pod(arguments, Order::Force, &screen).await,
-        Command::Events(arguments) => events::run(arguments, &screen).await,
-        Command::Audit(command) => audit::run(command, &screen).await,
-        Command::Token(command) => tokens::run(command, &screen).await,
-        Command::Whoami(arguments) => tokens::whoami(arguments, &screen).await,
-        Command::Completions { shell } => Ok(completions(shell, program(), &screen)),
-    };
-    let outcome = match screen
-        .output_error()
-        .filter(|error| !is_narrated && error.kind() != ErrorKind::BrokenPipe)
-    {
-        Some(error) => Err(Failure::new(Exit::Failed, format!("the output is incomplete: {error}"))),
-        None => outcome,
-    };
-    screen.remove_bars();
-    let exit = outcome.unwrap_or_else(|failure| {
-        failure.lines.iter().for_each(|line| screen.note(line));
-        failure.exit
-    });
-    ExitCode::from(exit as u8)
-}
-
-fn completions(shell: clap_complete::Shell, mut program: clap::Command, screen: &Screen) -> Exit {
-    let mut script = Vec::new();
-    clap_complete::generate(shell, &mut program, "ebbtide", &mut script);
-    String::from_utf8_lossy(&script).lines().for_each(|line| screen.print(line));
-    Exit::Done
-}
+pub use dispatch::{Command, run};

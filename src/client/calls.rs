@@ -15,7 +15,7 @@ use crate::wire::{
 const PAGE: u32 = 1000;
 
 /// What can be asked of a drain that exists.
-pub enum Order {
+pub enum DrainCommand {
     Cancel,
     Pause,
     Resume,
@@ -71,15 +71,20 @@ impl Client {
         self.all(format!("drains/{id}/pods"), filter).await
     }
 
-    pub async fn order(&self, id: DrainId, order: &Order, reason: Option<String>) -> Result<DrainView, Error> {
-        let tail = match order {
-            Order::Cancel => "cancel".into(),
-            Order::Pause => "pause".into(),
-            Order::Resume => "resume".into(),
-            Order::Release => "release".into(),
-            Order::ReleaseNode(node) => format!("nodes/{}/release", segment(node)),
-            Order::Skip(pod) => format!("pods/{}/skip", segment(pod)),
-            Order::Force(pod) => format!("pods/{}/force", segment(pod)),
+    pub async fn send_command(
+        &self,
+        id: DrainId,
+        command: &DrainCommand,
+        reason: Option<String>,
+    ) -> Result<DrainView, Error> {
+        let tail = match command {
+            DrainCommand::Cancel => "cancel".into(),
+            DrainCommand::Pause => "pause".into(),
+            DrainCommand::Resume => "resume".into(),
+            DrainCommand::Release => "release".into(),
+            DrainCommand::ReleaseNode(node) => format!("nodes/{}/release", segment(node)),
+            DrainCommand::Skip(pod) => format!("pods/{}/skip", segment(pod)),
+            DrainCommand::Force(pod) => format!("pods/{}/force", segment(pod)),
         };
         let body = Justification { reason };
         self.json(|| self.call(Method::POST, &format!("drains/{id}/{tail}")).json(&body)).await

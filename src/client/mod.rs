@@ -17,7 +17,7 @@ use std::{
     time::Duration,
 };
 
-pub use calls::Order;
+pub use calls::DrainCommand;
 pub use error::Error;
 pub use reqwest::Url;
 use reqwest::{Certificate, Method, RequestBuilder, Response, header::AUTHORIZATION, redirect};

@@ -16,9 +16,8 @@ use tokio::sync::{Mutex, RwLock};
 use tracing::warn;
 use wildmatch::WildMatch;
 
-use super::unauthorized;
 use crate::{
-    api::problem::ApiError,
+    api::http::problem::{ApiError, unauthorized},
     wire::{ClusterName, Identity, ProblemCode, Role},
 };
 

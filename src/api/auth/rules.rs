@@ -27,7 +27,7 @@ mod tests {
     use uuid::Uuid;
 
     use super::*;
-    use crate::{api::drain_in, wire::DrainId};
+    use crate::{api::http::path::drain_in, wire::DrainId};
 
     const METHOD: &str = "GET|HEAD|POST|PATCH|DELETE|[A-Z]{1,5}";
     const TAIL: &str = "(/(drains|plans|tokens|admin|pods|force|[^/]{0,4})){0,5}";

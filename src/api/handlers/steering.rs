@@ -1,0 +1,150 @@
+//! Commands to an existing drain. Each records a wish and answers at once; the drain's state follows.
+
+use actix_web::{
+    HttpResponse, patch, post,
+    web::{Data, Path, ReqData},
+};
+
+use crate::{
+    api::{
+        auth::Caller,
+        http::{
+            extract::{Body, OptionalBody},
+            problem::Reply,
+        },
+        state::Api,
+    },
+    domain::drain::command::Command,
+    engine::ports::CommandEnvelope,
+    wire::{Amendment, DrainId, DrainView, Justification, NodeName, Uid, check_reason},
+};
+
+async fn append_command(api: &Api, caller: &Caller, id: DrainId, command: Command, reason: Option<String>) -> Reply {
+    check_reason(reason.as_deref())?;
+    // A changed request holds at once. The other commands are wishes, which the worker has yet to carry out.
+    let mut response =
+        if matches!(command, Command::Amend(..)) { HttpResponse::Ok() } else { HttpResponse::Accepted() };
+    let envelope =
+        CommandEnvelope { command, actor: caller.identity.actor.clone(), reason, time: (api.engine.clock)() };
+    Ok(response.json(api.engine.store.append_command(id, envelope).await??))
+}
+
+/// Cancel a drain
+///
+/// No further pod is evicted, and Ebbtide takes its marks off the nodes that have not ended. Nodes that are done stay
+/// cordoned. Repeatable.
+#[utoipa::path(tag = "steering", params(("id" = DrainId, Path)), request_body = Option<Justification>,
+    responses((status = 202, description = "The wish is recorded.", body = DrainView)))]
+#[post("/drains/{id}/cancel")]
+pub async fn cancel(
+    api: Data<Api>,
+    caller: ReqData<Caller>,
+    id: Path<DrainId>,
+    body: OptionalBody<Justification>,
+) -> Reply {
+    append_command(&api, &caller, *id, Command::Cancel, body.0.reason).await
+}
+
+/// Release a drain's nodes
+///
+/// Hands back every node that is done or has failed, by taking Ebbtide's own marks off. 409 while nodes are still
+/// draining. Repeatable.
+#[utoipa::path(tag = "steering", params(("id" = DrainId, Path)), request_body = Option<Justification>,
+    responses((status = 202, description = "The wish is recorded.", body = DrainView)))]
+#[post("/drains/{id}/release")]
+pub async fn release(
+    api: Data<Api>,
+    caller: ReqData<Caller>,
+    id: Path<DrainId>,
+    body: OptionalBody<Justification>,
+) -> Reply {
+    append_command(&api, &caller, *id, Command::Release, body.0.reason).await
+}
+
+/// Release one node
+///
+/// 409 if it is still draining, or if a later drain has taken it over. Repeatable.
+#[utoipa::path(tag = "steering", params(("id" = DrainId, Path), ("node" = NodeName, Path)),
+    request_body = Option<Justification>,
+    responses((status = 202, description = "The wish is recorded.", body = DrainView)))]
+#[post("/drains/{id}/nodes/{node}/release")]
+pub async fn release_node(
+    api: Data<Api>,
+    caller: ReqData<Caller>,
+    path: Path<(DrainId, NodeName)>,
+    body: OptionalBody<Justification>,
+) -> Reply {
+    let (id, node) = path.into_inner();
+    append_command(&api, &caller, id, Command::ReleaseNode(node), body.0.reason).await
+}
+
+/// Pause a drain
+///
+/// Detached pods are handed back, and the timeouts stand. Once it shows as `paused`, no eviction is sent. Repeatable.
+#[utoipa::path(tag = "steering", params(("id" = DrainId, Path)), request_body = Option<Justification>,
+    responses((status = 202, description = "The wish is recorded.", body = DrainView)))]
+#[post("/drains/{id}/pause")]
+pub async fn pause(
+    api: Data<Api>,
+    caller: ReqData<Caller>,
+    id: Path<DrainId>,
+    body: OptionalBody<Justification>,
+) -> Reply {
+    append_command(&api, &caller, *id, Command::Pause, body.0.reason).await
+}
+
+/// Resume a paused drain
+///
+/// Repeatable.
+#[utoipa::path(tag = "steering", params(("id" = DrainId, Path)), request_body = Option<Justification>,
+    responses((status = 202, description = "The wish is recorded.", body = DrainView)))]
+#[post("/drains/{id}/resume")]
+pub async fn resume(
+    api: Data<Api>,
+    caller: ReqData<Caller>,
+    id: Path<DrainId>,
+    body: OptionalBody<Justification>,
+) -> Reply {
+    append_command(&api, &caller, *id, Command::Resume, body.0.reason).await
+}
+
+/// Leave one pod on its node
+///
+/// The node can be done without it. Repeatable.
+#[utoipa::path(tag = "steering", params(("id" = DrainId, Path), ("uid" = Uid, Path)), request_body = Option<Justification>,
+    responses((status = 202, description = "The wish is recorded.", body = DrainView)))]
+#[post("/drains/{id}/pods/{uid}/skip")]
+pub async fn skip(
+    api: Data<Api>,
+    caller: ReqData<Caller>,
+    path: Path<(DrainId, Uid)>,
+    body: OptionalBody<Justification>,
+) -> Reply {
+    append_command(&api, &caller, path.0, Command::Skip(path.1.clone()), body.0.reason).await
+}
+
+/// Delete one pod, past its budget
+///
+/// It keeps its grace period. For admins only. Repeatable.
+#[utoipa::path(tag = "steering", params(("id" = DrainId, Path), ("uid" = Uid, Path)), request_body = Option<Justification>,
+    responses((status = 202, description = "The wish is recorded.", body = DrainView)))]
+#[post("/drains/{id}/pods/{uid}/force")]
+pub async fn force(
+    api: Data<Api>,
+    caller: ReqData<Caller>,
+    path: Path<(DrainId, Uid)>,
+    body: OptionalBody<Justification>,
+) -> Reply {
+    append_command(&api, &caller, path.0, Command::Force(path.1.clone()), body.0.reason).await
+}
+
+/// Change an active drain
+///
+/// Its limits, timeouts or pod policy.
+#[utoipa::path(tag = "steering", params(("id" = DrainId, Path)), request_body = Amendment,
+    responses((status = 200, description = "The drain, with its changed request.", body = DrainView)))]
+#[patch("/drains/{id}")]
+pub async fn amend(api: Data<Api>, caller: ReqData<Caller>, id: Path<DrainId>, body: Body<Amendment>) -> Reply {
+    let reason = body.0.reason.clone();
+    append_command(&api, &caller, *id, Command::Amend(Box::new(body.0), caller.identity.role), reason).await
+}

@@ -1,0 +1,6 @@
+//! `ebbtide audit`.
+
+mod command;
+mod digest;
+
+pub use command::{Command, run};

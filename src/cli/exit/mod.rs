@@ -1,0 +1,7 @@
+//! Exit codes, and what a failed command says.
+
+mod advice;
+mod failure;
+
+pub use advice::refused_pods;
+pub use failure::{Exit, Failure, HELP};

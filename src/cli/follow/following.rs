@@ -1,0 +1,121 @@
+//! What `ebbtide drain` and `ebbtide watch` do once they have their drain.
+
+use std::pin::pin;
+
+use tokio::select;
+
+use super::{exec::Maintenance, interrupts::Interrupts, narrator::follow};
+use crate::{
+    cli::{
+        exit::{Exit, Failure},
+        server::connection::Connection,
+        terminal::{Screen, output::Output},
+        text::narration,
+    },
+    client::{Client, DrainCommand},
+    wire::{DrainId, DrainView, Duration},
+};
+
+/// CI runners kill a job some ten seconds after they have asked it to stop.
+const CANCEL_WAIT: Duration = Duration::seconds(5);
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Following")]
+pub struct Following {
+    /// Run this shell command for each drained node, named in EBBTIDE_NODE, and release the node if it succeeds
+    #[arg(long, value_name = "COMMAND", value_parser = command)]
+    pub exec: Option<String>,
+
+    /// Cancel the drain on SIGINT or SIGTERM, rather than detach from it
+    #[arg(long)]
+    pub cancel_on_interrupt: bool,
+
+    /// How long the server may be away while the drain is followed
+    #[arg(long, value_name = "TIME", default_value = "5m")]
+    reconnect_timeout: Duration,
+
+    #[command(flatten)]
+    pub output: Output,
+
+    #[command(flatten)]
+    pub connection: Connection,
+}
+
+/// An unset variable must not release every node unpatched.
+fn command(text: &str) -> Result<String, &'static str> {
+    if text.trim().is_empty() { Err("the command is empty") } else { Ok(text.into()) }
+}
+
+impl Following {
+    pub async fn to_the_end(
+        &self,
+        client: Client,
+        drain: &DrainView,
+        mut interrupts: Interrupts,
+        screen: &Screen,
+    ) -> Result<Exit, Failure> {
+        let (id, client) = (drain.status.id, client.retrying_for(self.reconnect_timeout.as_std()));
+        let narrator = if self.output.is_json() { screen.aside() } else { screen.clone() };
+        if !drain.status.state.has_ended() {
+            let effect =
+                if self.cancel_on_interrupt { "cancels the drain" } else { "only detaches: the drain goes on" };
+            screen.note(&format!("Ctrl-C {effect}."));
+        }
+        let outcome = select! {
+            // Ctrl-C ends the commands of --exec too, which is no failure of theirs.
+            biased;
+            () = interrupts.next() => None,
+            outcome = self.attend(&client, drain, &narrator) => Some(outcome),
+        };
+        let detached = || Failure::new(Exit::Detached, format!("drain {id} goes on"));
+        let outcome = match outcome {
+            Some(outcome) => outcome,
+            None if self.cancel_on_interrupt => select! {
+                outcome = cancel(&client, id, &narrator) => outcome,
+                () = interrupts.next() => Err(Failure::new(Exit::Detached, format!("drain {id} may not be cancelled"))),
+            },
+            None => Err(detached()),
+        };
+        match outcome {
+            Ok(drain) => {
+                self.output.show(screen, &drain, Vec::new);
+                Ok(if drain.status.state.has_ended() { drain.status.state.into() } else { Exit::Cancelled })
+            }
+            Err(failure) if failure.exit == Exit::Usage => Err(failure),
+            Err(mut failure) => {
+                if failure.exit == Exit::CouldNotAsk {
+                    failure = failure.and(format!("The outcome of drain {id} is not known."));
+                }
+                // The command is not quoted, since it may hold a secret.
+                let exec = if self.exec.is_some() { " with the same --exec" } else { "" };
+                Err(failure
+                    .and(format!("To go on, run `ebbtide watch {id}`{exec}."))
+                    .and(format!("To stop it, run `ebbtide cancel {id}`.")))
+            }
+        }
+    }
+
+    async fn attend(&self, client: &Client, drain: &DrainView, screen: &Screen) -> Result<DrainView, Failure> {
+        let told = follow(client, &drain.status, screen);
+        let Some(command) = &self.exec else { return Ok(told.await?) };
+        screen.hide_bars();
+        let maintenance = Maintenance { client, drain: drain.status.id, command, screen, output: self.output };
+        let (mut told, mut work) = (pin!(told), pin!(maintenance.run(drain)));
+        select! {
+            worked = &mut work => worked.map(|()| told)?.await.map_err(Into::into),
+            // A command that is under way is let finish, however the drain has ended.
+            ended = &mut told => work.await.and(ended.map_err(Into::into)),
+        }
+    }
+}
+
+async fn cancel(client: &Client, id: DrainId, screen: &Screen) -> Result<DrainView, Failure> {
+    client
+        .send_command(id, &DrainCommand::Cancel, Some("the command that followed it was interrupted".into()))
+        .await?;
+    screen.remove_bars();
+    screen.note("interrupted: the drain is being cancelled");
+    let drain = client.drain(id, Some(CANCEL_WAIT)).await?;
+    screen.print(&narration::verdict(&drain.status));
+    Ok(drain)
+}

@@ -1,0 +1,4 @@
+//! Which server to call, and which of its drains or pods is meant.
+
+pub mod connection;
+pub mod lookup;

@@ -1,0 +1,4 @@
+//! Drains, events and plans in words.
+
+pub mod narration;
+pub mod plan;

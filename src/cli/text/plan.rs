@@ -1,0 +1,99 @@
+//! A plan in words: the verdict, then what needs a decision, then the details.
+
+use super::narration::{by_cause, counted};
+use crate::{
+    cli::{exit::refused_pods, terminal::output::Table},
+    wire::{Blocker, BlockerCode, BudgetVerdict, Downtime, Fit, Method, Plan, PlannedPod, PodAction},
+};
+
+pub fn report(plan: &Plan) -> Vec<String> {
+    let refused = if plan.refused.is_empty() { Vec::new() } else { refused_pods(&plan.refused) };
+    let sections = [
+        ("Held by other drains", blockers(plan, is_hold)),
+        ("Can never finish", blockers(plan, |it| it.hopeless)),
+        ("Refused pods (the rest of this plan has them evicted)", refused),
+        ("Downtime", plan.downtime.iter().map(|it| downtime(it, plan)).collect()),
+        ("Waits of unknown length", blockers(plan, |it| !it.hopeless && !is_hold(it))),
+        ("Budgets", table(plan.budgets.iter().map(budget).collect())),
+        ("Rounds", vec![format!("  {}, each as long as a pod takes to start", plan.rounds)]),
+        ("Fit (an estimate)", fit(&plan.capacity)),
+        ("Pods", table(plan.pods.iter().map(pod).collect())),
+    ];
+    let mut lines = vec![verdict(plan)];
+    for (heading, body) in sections.into_iter().filter(|(_, body)| !body.is_empty()) {
+        lines.extend([String::new(), format!("{heading}:")]);
+        lines.extend(body);
+    }
+    lines
+}
+
+fn verdict(plan: &Plan) -> String {
+    let outcome = match (plan.accepted, plan.can_finish) {
+        (true, true) => "can finish",
+        (true, false) => "cannot finish",
+        (false, true) => "would be refused",
+        (false, false) => "would be refused, and could not finish",
+    };
+    let moving = plan.pods.iter().filter(|pod| pod.must_move()).count();
+    let downtime = match plan.downtime.len() {
+        0 => "no downtime".into(),
+        count => format!("downtime for {}", counted(count, "workload")),
+    };
+    let room = if plan.capacity.fits { "" } else { ", too little room" };
+    let (nodes, pods) = (counted(plan.nodes.len(), "node"), counted(moving, "pod"));
+    format!("The drain of {nodes} {outcome}: {pods} to move, {downtime}{room}.")
+}
+
+fn is_hold(blocker: &Blocker) -> bool {
+    blocker.cause.code() == BlockerCode::NodesHeld
+}
+
+fn blockers(plan: &Plan, is_meant: fn(&Blocker) -> bool) -> Vec<String> {
+    by_cause(plan.blockers.iter().filter(|blocker| is_meant(blocker)), |_| String::new())
+}
+
+fn downtime(Downtime { namespace, workload, pod }: &Downtime, plan: &Plan) -> String {
+    let Some(workload) = workload else { return format!("  {pod}: nothing would recreate it") };
+    let obstacle = plan.pods.iter().find(|planned| planned.pod == *pod).and_then(|it| it.not_replaced_first);
+    let why = obstacle
+        .map(|it| format!(", and is not replaced first: {}", it.explain()))
+        .unwrap_or_default();
+    format!("  {:?} {namespace}/{}: {} is its last Ready pod{why}", workload.kind, workload.name, pod.name)
+}
+
+fn budget(verdict: &BudgetVerdict) -> [String; 4] {
+    let words = match &verdict.blocking_pod {
+        None => "all can go at once".into(),
+        Some(pod) if verdict.can_go => format!("all can go, but {} not at once", pod.name),
+        Some(pod) => format!("{} can never go", pod.name),
+    };
+    let (budget, pods) = (&verdict.budget, counted(verdict.pods, "pod"));
+    [budget.to_string(), format!("allows {}", budget.allowed), format!("{pods} to move"), words]
+}
+
+fn fit(fit: &Fit) -> Vec<String> {
+    let nodes = counted(fit.remaining_nodes, "remaining node");
+    if fit.fits {
+        return vec![format!("  The pods fit on the {nodes}.")];
+    }
+    let advice = "Add nodes first, or use --reserve-capacity with a node autoscaler.";
+    let heading = format!("  No room on the {nodes} for these pods. {advice}");
+    [heading].into_iter().chain(fit.homeless.iter().map(|pod| format!("    {pod}"))).collect()
+}
+
+fn pod(planned: &PlannedPod) -> [String; 5] {
+    let action = match (planned.verdict.action, planned.method) {
+        (PodAction::Leave, _) => "leave",
+        (PodAction::Wait, _) => "wait",
+        (PodAction::Refuse, _) => "refuse",
+        (PodAction::Evict, None) => "blocked",
+        (PodAction::Evict, Some(Method::Evict)) => "evict",
+        (PodAction::Evict, Some(Method::ReplaceFirst)) => "replace first",
+    };
+    let round = planned.round.map(|round| format!("round {round}")).unwrap_or_default();
+    [planned.node.to_string(), planned.pod.to_string(), action.into(), round, planned.message.clone()]
+}
+
+fn table<const COLUMNS: usize>(rows: Vec<[String; COLUMNS]>) -> Vec<String> {
+    Table::new().lines(&rows).iter().map(|line| format!("  {line}")).collect()
+}
