@@ -1,6 +1,6 @@
-//! The same cases through each port, against memory and against the real thing, so that the simulation stays honest.
+//! Runs the same cases against the in-memory ports and the real ports, to show that the simulation behaves like them.
 
-/// Makes two tests of each case.
+/// Makes two tests of each case: one in memory, and one against the real API server or Postgres.
 macro_rules! on_both {
     ($memory:ident, $real:ident: $($case:ident,)*) => {
         mod in_memory {
@@ -20,5 +20,5 @@ macro_rules! on_both {
 }
 
 mod cluster;
-mod stages;
+mod fixtures;
 mod store;

@@ -1,20 +1,18 @@
-//! What goes wrong, how often, and the life and death of a replica's process.
-
-use std::time::Duration;
+//! The faults of a run and their probabilities, and the state of a replica's process.
 
 use jiff::Timestamp;
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 use uuid::Uuid;
 
-use crate::{dice::Dice, world::World};
+use crate::rng::Rng;
 
 pub const LONGEST_STALL_MILLIS: u64 = 3_000;
 pub const LONGEST_FREEZE_MILLIS: u64 = 9_000;
-/// How long after its sender gave up a request may still be carried out.
+/// The longest time for which a request may still take effect after its sender stopped waiting.
 pub const LONGEST_DELAY_MILLIS: u64 = 3_000;
 
-/// The chance of each fault, each time that it could strike. By default there is none.
+/// The probability of each fault, at each point where the fault can happen. The default has no faults.
 #[derive(Debug, Default)]
 pub struct Faults {
     pub crash: f64,
@@ -32,9 +30,10 @@ pub struct Faults {
 }
 
 impl Faults {
-    /// Each fault is absent from half the runs, since one that always strikes hides those that need calm to show.
-    pub fn random(dice: &mut Dice) -> Self {
-        let mut rate = |usual: f64| usual * dice.one_of([0.0, 0.0, 1.0, 4.0]);
+    /// Each fault is switched off in half of the runs. A fault that is always on would hide the bugs that show only
+    /// without it.
+    pub fn random(rng: &mut Rng) -> Self {
+        let mut rate = |usual: f64| usual * rng.one_of([0.0, 0.0, 1.0, 4.0]);
         Self {
             crash: rate(0.004),
             freeze: rate(0.004),
@@ -58,69 +57,4 @@ pub struct Process {
     pub stop: CancellationToken,
     pub frozen_until: Timestamp,
     pub command_notifications: watch::Sender<()>,
-}
-
-impl World {
-    pub fn strikes(&mut self, fault: fn(&Faults) -> f64) -> bool {
-        self.dice.chance(fault(&self.faults))
-    }
-
-    pub fn is_store_down(&self) -> bool {
-        self.now() < self.faults.store_down_until
-    }
-
-    pub fn is_cluster_down(&self) -> bool {
-        self.now() < self.faults.cluster_down_until
-    }
-
-    pub fn start_process(&mut self) -> usize {
-        let process = self.processes.len();
-        self.note(|| format!("replica {process} starts"));
-        self.processes.push(Process {
-            id: Uuid::from_u128(process as u128),
-            killed: CancellationToken::new(),
-            stop: CancellationToken::new(),
-            frozen_until: Timestamp::MIN,
-            command_notifications: watch::Sender::new(()),
-        });
-        process
-    }
-
-    /// A moment at which `process` may crash or freeze.
-    pub fn endanger(&mut self, process: usize, moment: &str) {
-        if self.strikes(|faults| faults.crash) {
-            self.note(|| format!("replica {process} crashes {moment}"));
-            self.evidence.reached("a crash");
-            self.processes[process].killed.cancel();
-        } else if self.processes[process].frozen_until <= self.now() && self.strikes(|faults| faults.freeze) {
-            let span = self.dice.millis(500, LONGEST_FREEZE_MILLIS);
-            self.note(|| format!("replica {process} freezes {moment}, for {span:?}"));
-            self.evidence.reached("a freeze");
-            self.processes[process].frozen_until = self.now() + span;
-        }
-    }
-
-    /// A fault that no call sets off.
-    pub fn cause_trouble(&mut self) {
-        // The long outage outlasts the deadline of a clean-up.
-        let span = if self.dice.chance(0.1) { Duration::from_secs(35) } else { self.dice.millis(300, 8_000) };
-        match self.dice.between(0, 2) {
-            0 => {
-                self.note(|| format!("the store goes down for {span:?}"));
-                self.faults.store_down_until = self.now() + span;
-            }
-            1 => {
-                self.note(|| format!("the API server goes down for {span:?}"));
-                self.faults.cluster_down_until = self.now() + span;
-                self.cluster.logs.values().for_each(|log| log.grown.notify_waiters());
-            }
-            _ => {
-                self.note(|| "the leader gets SIGTERM");
-                self.processes
-                    .iter()
-                    .filter(|it| Some(it.id) == self.store.holder)
-                    .for_each(|it| it.stop.cancel());
-            }
-        }
-    }
 }

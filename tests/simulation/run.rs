@@ -1,4 +1,5 @@
-//! One run, in four acts: a storm of faults; calm; every obstacle removed; every node released.
+//! One run, in four phases: inject faults, wait until the drains are at rest, remove every obstacle, release every
+//! node.
 
 use std::{
     collections::BTreeSet,
@@ -6,34 +7,31 @@ use std::{
     time::Duration,
 };
 
-use ebbtide::{
-    domain::{
-        access::Role,
-        drain::{DesiredState, NodePhase, command::Command},
-        names::DrainId,
-        reconcile::Policy,
-    },
-    engine::{Clock, Engine, ports},
+use ebbtide::domain::{
+    access::Role,
+    drain::{DesiredState, NodePhase, command::Command},
+    names::DrainId,
+    reconcile::Policy,
 };
 use serde_json::json;
 use tokio::{runtime, task::JoinSet, time::sleep};
 
 use crate::{
     callers::Callers,
-    checks::Rule,
-    dice::Dice,
+    external_changes,
     faults::Faults,
-    people,
-    replica::Replica,
+    rng::Rng,
+    rules::Rule,
     scenario,
-    store::Stored,
-    world::{Shared, World},
+    store::StoredDrain,
+    supervisor::{start_engine, supervise},
+    world::{SharedWorld, World},
 };
 
-/// Longer than any backoff or doubt of the engine's. What has not moved for this long waits for somebody else.
-const STILLNESS: Duration = Duration::from_secs(17);
-const LONGEST_ACT_SECONDS: u32 = 400;
-const MOST_CLOCK_READS_AT_ONCE: u32 = 2_000;
+/// Longer than any backoff of the engine, and than its wait for a call with an unknown result. A drain that has not
+/// changed for this long is at rest: only somebody else can unblock it.
+const QUIET_PERIOD: Duration = Duration::from_secs(17);
+const LONGEST_PHASE_SECONDS: u32 = 400;
 
 #[derive(Default)]
 pub struct Report {
@@ -49,41 +47,47 @@ pub fn run(seed: u64, traced: bool) -> Report {
         .build()
         .expect("a runtime");
     runtime.block_on(async {
-        let mut dice = Dice::new(seed);
-        let cluster = scenario::cluster(&mut dice);
-        let world = Shared::new(dice, cluster, traced);
-        play(&world).await;
+        let mut rng = Rng::new(seed);
+        let cluster = scenario::cluster(&mut rng);
+        let world = SharedWorld::new(rng, cluster, traced);
+        run_phases(&world).await;
         world.with(|world| Report {
             violation: world.violation.take(),
             trace: world.trace.take().unwrap_or_default(),
-            reached: std::mem::take(&mut world.evidence.reached),
+            reached: std::mem::take(&mut world.observed.reached),
         })
     })
 }
 
-async fn play(world: &Shared) {
+async fn run_phases(world: &SharedWorld) {
     let (replicas, policy) = world.with(|world| {
-        let (most_draining, most_placeholders) = (world.dice.one_of([1, 2, 50, 50]), world.dice.one_of([2, 500]));
-        (world.dice.between(1, 3), Policy { most_draining, most_placeholders, ..Policy::default() })
+        let (most_draining, most_placeholders) = (world.rng.one_of([1, 2, 50, 50]), world.rng.one_of([2, 500]));
+        (world.rng.between(1, 3), Policy { most_draining, most_placeholders, ..Policy::default() })
     });
     let engines: Vec<_> = (0..replicas).map(|_| start_engine(world, &policy)).collect();
     let callers = Callers { world: world.clone(), engines: Arc::new(Mutex::new(engines)) };
-    (0..replicas).for_each(|replica| drop(tokio::spawn(supervise(callers.clone(), replica))));
-    if world.with(|world| world.dice.chance(0.85)) {
+    for replica in 0..replicas {
+        tokio::spawn(supervise(callers.clone(), replica));
+    }
+    if world.with(|world| world.rng.chance(0.85)) {
         tokio::spawn(callers.clone().patch_nodes());
     }
 
-    storm(&callers).await;
+    run_with_faults(&callers).await;
 
-    let is_still = |world: &World| world.evidence.last_commit.max(world.cluster.changed_at) + STILLNESS <= world.now();
-    until(world, Rule::NoBusyLoop, "nothing comes to rest", async || world.with(|it| it.is_idle() || is_still(it)))
-        .await;
+    let is_quiet =
+        |world: &World| world.observed.last_commit.max(world.cluster.changed_at) + QUIET_PERIOD <= world.now();
+    wait_until(world, Rule::NoBusyLoop, "the drains or the cluster never stop changing", async || {
+        world.with(|world| world.is_idle() || is_quiet(world))
+    })
+    .await;
     world.with(World::check_blockers);
 
     if world.with(|world| !world.is_idle()) {
-        world.with(World::clear_the_way);
-        until(world, Rule::NeverLost, "a drain does not end though nothing is in its way", async || {
-            urge_on(&callers).await
+        world.with(World::remove_obstacles);
+        wait_until(world, Rule::NeverLost, "a drain does not end although every obstacle was removed", async || {
+            unblock_drains(&callers).await;
+            world.with(|world| world.is_idle())
         })
         .await;
     }
@@ -91,8 +95,8 @@ async fn play(world: &Shared) {
     for id in drains(world, |_| true) {
         callers.append_command(id, Command::Release).await;
     }
-    until(world, Rule::OwnMarksOnly, "a release does not end", async || world.with(|world| world.is_idle())).await;
-    for _ in 0..STILLNESS.as_secs() {
+    wait_until(world, Rule::OwnMarksOnly, "a release does not end", async || world.with(|world| world.is_idle())).await;
+    for _ in 0..QUIET_PERIOD.as_secs() {
         if world.with(|world| world.leftover().is_some()) {
             sleep(Duration::from_secs(1)).await;
         }
@@ -100,48 +104,58 @@ async fn play(world: &Shared) {
     world.with(World::check_end);
 }
 
-async fn storm(callers: &Callers) {
-    let (world, mut errands) = (&callers.world, JoinSet::new());
+/// Requests drains, sends commands and changes the cluster, all with the faults switched on.
+async fn run_with_faults(callers: &Callers) {
+    let (world, mut tasks) = (&callers.world, JoinSet::new());
     let turns = world.with(|world| {
-        let faults = Faults::random(&mut world.dice);
-        world.note(|| format!("{faults:?}"));
+        let faults = Faults::random(&mut world.rng);
+        world.trace(|| format!("{faults:?}"));
         world.faults = faults;
-        world.dice.between(3, 16)
+        world.rng.between(3, 16)
     });
     for turn in 0..turns {
-        match world.with(|world| if turn == 0 { 0 } else { world.dice.between(0, 11) }) {
-            0..=2 => drop(errands.spawn(callers.clone().request_drain(format!("key-{turn}")))),
-            3..=6 => drop(errands.spawn(callers.clone().steer())),
-            7..=9 => drop(errands.spawn(people::meddle(world.clone()))),
-            10 => world.with(World::cause_trouble),
+        match world.with(|world| if turn == 0 { 0 } else { world.rng.between(0, 11) }) {
+            0..=2 => {
+                tasks.spawn(callers.clone().request_drain(format!("key-{turn}")));
+            }
+            3..=6 => {
+                tasks.spawn(callers.clone().send_random_command());
+            }
+            7..=9 => {
+                tasks.spawn(external_changes::make_random_change(world.clone()));
+            }
+            10 => world.with(World::inject_outage_or_sigterm),
             _ => {}
         }
-        world.pause(0, 2_500).await;
+        world.sleep_between(0, 2_500).await;
     }
     let outages_end = world.with(|world| world.faults.store_down_until.max(world.faults.cluster_down_until));
     sleep(outages_end.duration_since(world.now()).try_into().unwrap_or_default()).await;
     world.with(|world| {
-        world.note(|| "the faults stop");
-        (world.faults, world.evidence.last_commit) = (Faults::default(), world.now());
+        world.trace(|| "the faults stop");
+        world.faults = Faults::default();
+        world.observed.last_commit = world.now();
     });
-    errands.join_all().await;
-    // A replica may be frozen or down still, and its lease has to run out.
+    tasks.join_all().await;
+    // A replica may still be frozen or down. Start the quiet period only after its lease has expired.
     world.with(|world| {
-        let thaw = world.processes.iter().map(|process| process.frozen_until).max().unwrap_or_default();
-        world.evidence.last_commit = thaw.max(world.now()) + Duration::from_secs(5);
+        let last_freeze_ends = world.processes.iter().map(|process| process.frozen_until).max().unwrap_or_default();
+        world.observed.last_commit = last_freeze_ends.max(world.now()) + Duration::from_secs(5);
     });
 }
 
-/// Does all that any blocker could ask of a drain's caller. Returns whether no drain is open.
-async fn urge_on(callers: &Callers) -> bool {
+/// Sends every command that a blocker's remedy could ask for.
+async fn unblock_drains(callers: &Callers) {
     let pods = json!({
         "tolerating": "evict", "protected": "evict", "unreplicated": "evict", "job": "evict", "local_storage": "evict",
     });
-    // With no timeout, a drain that hangs cannot hide behind a failure.
+    // Remove the timeout. Otherwise a drain that hangs would time out, and so pass as ended.
     let amendment = json!({"timeout": "0s", "keep_serving": "50%", "pods": pods});
-    let is_strict = |it: &Stored| it.open && it.view.request.timeout.as_seconds() > 0;
-    let waits = |it: &Stored| it.open && it.view.status.blockers.iter().any(|blocker| !blocker.cause.is_routine());
-    for id in drains(&callers.world, |it| is_strict(it) || waits(it)) {
+    let has_timeout = |stored: &StoredDrain| stored.open && stored.view.request.timeout.as_seconds() > 0;
+    let waits = |stored: &StoredDrain| {
+        stored.open && stored.view.status.blockers.iter().any(|blocker| !blocker.cause.is_routine())
+    };
+    for id in drains(&callers.world, |stored| has_timeout(stored) || waits(stored)) {
         callers
             .append_command(
                 id,
@@ -149,69 +163,33 @@ async fn urge_on(callers: &Callers) -> bool {
             )
             .await;
     }
-    for id in drains(&callers.world, |it| it.open && it.view.status.wish == DesiredState::Pause) {
+    for id in drains(&callers.world, |stored| stored.open && stored.view.status.wish == DesiredState::Pause) {
         callers.append_command(id, Command::Resume).await;
     }
     for (id, node) in callers.nodes_of_rolling_drains(NodePhase::awaits_release) {
         callers.append_command(id, Command::ReleaseNode(node)).await;
     }
-    callers.world.with(|world| world.is_idle())
 }
 
-fn drains(world: &Shared, fits: impl Fn(&Stored) -> bool) -> Vec<DrainId> {
-    world.with(|world| world.store.drains.iter().filter(|(_, stored)| fits(stored)).map(|(id, _)| *id).collect())
+fn drains(world: &SharedWorld, filter: impl Fn(&StoredDrain) -> bool) -> Vec<DrainId> {
+    world.with(|world| {
+        world
+            .store
+            .drains
+            .iter()
+            .filter(|(_, stored)| filter(stored))
+            .map(|(id, _)| *id)
+            .collect()
+    })
 }
 
-async fn until(world: &Shared, rule: Rule, otherwise: &str, holds: impl AsyncFn() -> bool) {
-    for _ in 0..LONGEST_ACT_SECONDS {
+/// Waits until `holds` is true. If that takes too long, reports `otherwise` as a violation of `rule`.
+async fn wait_until(world: &SharedWorld, rule: Rule, otherwise: &str, holds: impl AsyncFn() -> bool) {
+    for _ in 0..LONGEST_PHASE_SECONDS {
         if world.with(|world| world.violation.is_some()) || holds().await {
             return;
         }
         sleep(Duration::from_secs(1)).await;
     }
-    world.with(|world| world.broke(rule, otherwise.into()));
-}
-
-fn start_engine(world: &Shared, policy: &Policy) -> Engine {
-    let process = world.with(World::start_process);
-    let ports = Arc::new(Replica { world: world.clone(), process });
-    Engine {
-        replica: world.with(|world| world.processes[process].id),
-        clusters: [("main".into(), ports.clone() as Arc<dyn ports::Cluster>)].into(),
-        store: ports,
-        policy: policy.clone(),
-        clock: clock(world.clone()),
-    }
-}
-
-/// Simulated time stands while any task can run, so a loop that never waits would hang the run.
-fn clock(world: Shared) -> Clock {
-    let reads = Mutex::new((world.now(), 0));
-    Arc::new(move || {
-        let (now, mut reads) = (world.now(), reads.lock().unwrap());
-        *reads = (now, if reads.0 == now { reads.1 + 1 } else { 0 });
-        assert!(reads.1 < MOST_CLOCK_READS_AT_ONCE, "a busy loop");
-        now
-    })
-}
-
-/// Runs one replica, and starts it again whenever it has ended.
-async fn supervise(callers: Callers, replica: usize) {
-    let world = &callers.world;
-    loop {
-        let engine = callers.engines.lock().unwrap()[replica].clone();
-        let (killed, stop) = world.with(|world| {
-            let process = world.processes.iter().find(|it| it.id == engine.replica).expect("it was started");
-            (process.killed.clone(), process.stop.clone())
-        });
-        if let Some(Err(panic)) = killed.run_until_cancelled(engine.run(stop)).await {
-            let message = panic.try_into_panic().ok().map(|it| crate::seeds::panic_message(&it)).unwrap_or_default();
-            let rule = if message == "a busy loop" { Rule::NoBusyLoop } else { Rule::NoPanic };
-            return world.with(|world| world.broke(rule, message));
-        }
-        killed.cancel();
-        world.pause(50, 3_000).await;
-        let restarted = start_engine(world, &engine.policy);
-        callers.engines.lock().unwrap()[replica] = restarted;
-    }
+    world.with(|world| world.report_violation(rule, otherwise.into()));
 }

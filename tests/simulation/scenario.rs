@@ -1,4 +1,4 @@
-//! Random clusters and requests. They are small, so that faults and drains meet often.
+//! Random clusters and requests. They are small, so that a fault often hits a node or a pod that is being drained.
 
 use ebbtide::domain::{
     duration::Duration,
@@ -11,41 +11,40 @@ use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use crate::{
-    cluster::{App, Cluster, Limit, NAMESPACE},
-    dice::Dice,
-    world::START,
+    cluster::{App, Cluster, Limit, NAMESPACE, START},
+    rng::Rng,
 };
 
 pub const DELAY: &str = "delay-deletion.cluster-autoscaler.kubernetes.io/agent";
 
-pub fn cluster(dice: &mut Dice) -> Cluster {
+pub fn cluster(rng: &mut Rng) -> Cluster {
     let mut cluster = Cluster::default();
-    let room = dice.one_of([4, 6, 100, 100, 100]);
-    for number in 0..dice.between(3, 5) {
+    let room = rng.one_of([4, 6, 100, 100, 100]);
+    for number in 0..rng.between(3, 5) {
         cluster.add_node(&format!("n{number}"), ["a", "b"][number % 2], room);
     }
-    for number in 0..dice.between(1, 3) {
-        add_workload(&mut cluster, dice, number);
+    for number in 0..rng.between(1, 3) {
+        add_workload(&mut cluster, rng, number);
     }
-    if dice.chance(0.5) {
-        cluster.add_app(oddity(dice));
+    if rng.chance(0.5) {
+        cluster.add_app(special_app(rng));
     }
-    cluster.warm_up(dice);
+    cluster.warm_up(rng);
     for name in cluster.nodes.keys().cloned().collect::<Vec<_>>() {
         cluster.edit_node(&name, |node| {
-            node.marks.cordoned = dice.chance(0.08);
-            node.marks.balancer_label = dice.chance(0.08).then(|| "true".into());
-            node.delays.extend(dice.chance(0.1).then(|| DELAY.into()));
+            node.marks.cordoned = rng.chance(0.08);
+            node.marks.balancer_label = rng.chance(0.08).then(|| "true".into());
+            node.delays.extend(rng.chance(0.1).then(|| DELAY.into()));
             let taint = Taint { key: "gpu".into(), value: None, effect: TaintEffect::NoSchedule, added: None };
-            node.taints.extend(dice.chance(0.05).then_some(taint));
+            node.taints.extend(rng.chance(0.05).then_some(taint));
         });
     }
     cluster
 }
 
-fn add_workload(cluster: &mut Cluster, dice: &mut Dice, number: usize) {
+fn add_workload(cluster: &mut Cluster, rng: &mut Rng, number: usize) {
     use OwnerKind::*;
-    let (name, kind) = dice.one_of([
+    let (name, kind) = rng.one_of([
         ("web", Deployment),
         ("web", Deployment),
         ("web", Deployment),
@@ -54,43 +53,50 @@ fn add_workload(cluster: &mut Cluster, dice: &mut Dice, number: usize) {
         ("set", ReplicaSet),
         ("old", ReplicationController),
     ]);
-    let mut app = App::new(&format!("{name}{number}"), Some(kind), dice.between(1, 5));
-    (app.starts_in, app.stops_in) = (dice.millis(0, 3_000), dice.millis(0, 2_000));
+    let mut app = App::new(&format!("{name}{number}"), Some(kind), rng.between(1, 5));
+    app.starts_in = rng.millis(0, 3_000);
+    app.stops_in = rng.millis(0, 2_000);
     if kind == Deployment {
-        (app.max_surge, app.min_ready) = (dice.one_of([0, 1, 1, 1, 2]), Duration::seconds(dice.one_of([0, 0, 2])));
+        app.max_surge = rng.one_of([0, 1, 1, 1, 2]);
+        app.min_ready = Duration::seconds(rng.one_of([0, 0, 2]));
     }
-    app.has_volumes = kind == StatefulSet && dice.chance(0.5);
-    app.never_ready = dice.chance(0.03);
-    app.template.critical = dice.chance(0.15);
-    app.template.opted_out = dice.chance(0.05);
-    app.template.finalizers = dice.chance(0.05).then(|| "example.com/hold".into()).into_iter().collect();
-    app.template.tolerations = dice.chance(0.06).then(Toleration::default).into_iter().collect();
-    if dice.chance(0.1) {
+    app.has_volumes = kind == StatefulSet && rng.chance(0.5);
+    app.never_ready = rng.chance(0.03);
+    app.template.critical = rng.chance(0.15);
+    app.template.opted_out = rng.chance(0.05);
+    app.template.finalizers = rng.chance(0.05).then(|| "example.com/hold".into()).into_iter().collect();
+    app.template.tolerations = rng.chance(0.06).then(Toleration::default).into_iter().collect();
+    if rng.chance(0.1) {
         let (uid, local_backends) =
             (format!("service-{number}").into(), Some(Selector::equal_to(&app.template.labels)));
         let service = TrafficSelector { namespace: NAMESPACE.into(), uid, local_backends, by_hash: Vec::new() };
-        cluster.publish(Kind::Service, Object::TrafficSelector(Box::new(service)));
+        cluster.put_object(Kind::Service, Object::TrafficSelector(Box::new(service)));
     }
-    if dice.chance(0.5) {
-        // The second app may have a budget already, and then the two overlap.
-        let second = dice.pick(cluster.apps.keys().cloned()).filter(|_| dice.chance(0.25));
-        let apps: Vec<Name> = second.into_iter().chain([app.name.clone()]).collect();
-        cluster.set_budget(&format!("budget{number}"), apps, limit(dice, app.replicas), dice.chance(0.2));
+    if rng.chance(0.5) {
+        // If the other app has a budget already, the two budgets overlap.
+        let mut apps: Vec<Name> = Vec::new();
+        if let Some(other) = rng.pick(cluster.apps.keys().cloned())
+            && rng.chance(0.25)
+        {
+            apps.push(other);
+        }
+        apps.push(app.name.clone());
+        cluster.set_budget(&format!("budget{number}"), apps, limit(rng, app.replicas), rng.chance(0.2));
     }
     cluster.add_app(app);
 }
 
-pub fn limit(dice: &mut Dice, replicas: usize) -> Limit {
-    if dice.chance(0.7) {
-        Limit::MaxUnavailable(dice.one_of([0, 1, 1, 1, 1, 1, 2, 2]))
+pub fn limit(rng: &mut Rng, replicas: usize) -> Limit {
+    if rng.chance(0.7) {
+        Limit::MaxUnavailable(rng.one_of([0, 1, 1, 1, 1, 1, 2, 2]))
     } else {
-        Limit::MinAvailable(dice.between(1, replicas))
+        Limit::MinAvailable(rng.between(1, replicas))
     }
 }
 
-/// A pod that the rules treat specially.
-fn oddity(dice: &mut Dice) -> App {
-    let (name, kind) = dice.one_of([
+/// An app whose pod the rules treat specially.
+fn special_app(rng: &mut Rng) -> App {
+    let (name, kind) = rng.one_of([
         ("agent", Some(OwnerKind::DaemonSet)),
         ("agent", Some(OwnerKind::DaemonSet)),
         ("job", Some(OwnerKind::Job)),
@@ -98,43 +104,43 @@ fn oddity(dice: &mut Dice) -> App {
         ("bare", None),
     ]);
     let mut app = App::new(name, kind, 1);
-    let until = dice.one_of([Timestamp::MAX, START + Duration::seconds(10)]);
-    app.template.consent.protected_until = dice.chance(0.3).then_some(until);
-    app.template.scratch = dice.chance(0.2).then(|| "cache".into()).into_iter().collect();
+    let until = rng.one_of([Timestamp::MAX, START + Duration::seconds(10)]);
+    app.template.consent.protected_until = rng.chance(0.3).then_some(until);
+    app.template.scratch = rng.chance(0.2).then(|| "cache".into()).into_iter().collect();
     app
 }
 
-pub fn request(dice: &mut Dice, cluster: &Cluster) -> DrainRequest {
-    let mut fields = limits(dice, 0.35);
-    if dice.chance(0.25) {
-        fields["selector"] = json!(dice.one_of(["zone=a", "zone=b", "zone"]));
+pub fn request(rng: &mut Rng, cluster: &Cluster) -> DrainRequest {
+    let mut fields = limits(rng, 0.35);
+    if rng.chance(0.25) {
+        fields["selector"] = json!(rng.one_of(["zone=a", "zone=b", "zone"]));
     } else {
-        let nodes: Vec<&NodeName> = (0..dice.between(1, 3)).filter_map(|_| dice.pick(cluster.nodes.keys())).collect();
+        let nodes: Vec<&NodeName> = (0..rng.between(1, 3)).filter_map(|_| rng.pick(cluster.nodes.keys())).collect();
         fields["nodes"] = json!(nodes);
     }
     let options = [
         ("mode", 0.3, json!("rolling")),
         ("one_at_a_time_by", 0.15, json!("zone")),
         ("allow_empty_cluster", 0.07, json!(true)),
-        ("on_conflict", 0.5, json!(dice.one_of(["attach", "take_over", "take_over"]))),
+        ("on_conflict", 0.5, json!(rng.one_of(["attach", "take_over", "take_over"]))),
         ("pod_selector", 0.05, json!("app!=web0")),
         ("reserve_capacity", 0.25, json!(true)),
     ];
     for (field, chance, value) in options {
-        if dice.chance(chance) {
+        if rng.chance(chance) {
             fields[field] = value;
         }
     }
     serde_json::from_value(fields).expect("a well-formed request")
 }
 
-pub fn amendment(dice: &mut Dice) -> Amendment {
-    serde_json::from_value(limits(dice, 0.15)).expect("a well-formed amendment")
+pub fn amendment(rng: &mut Rng) -> Amendment {
+    serde_json::from_value(limits(rng, 0.15)).expect("a well-formed amendment")
 }
 
 /// The fields that a request and an amendment share, each with the given chance.
-fn limits(dice: &mut Dice, chance: f64) -> Value {
-    let mut action = || dice.one_of(["evict", "evict", "evict", "wait", "leave"]);
+fn limits(rng: &mut Rng, chance: f64) -> Value {
+    let mut action = || rng.one_of(["evict", "evict", "evict", "wait", "leave"]);
     let pods = json!({
         "tolerating": action(), "protected": action(), "unreplicated": action(), "job": action(), "local_storage": action(),
     });
@@ -155,8 +161,8 @@ fn limits(dice: &mut Dice, chance: f64) -> Value {
         ("pods", json!([pods])),
     ];
     let chosen = choices.into_iter().filter_map(|(field, values)| {
-        let value = dice.pick(values.as_array()?).filter(|_| dice.chance(chance))?;
-        Some((field, value.clone()))
+        let value = rng.pick(values.as_array()?)?;
+        rng.chance(chance).then(|| (field, value.clone()))
     });
     chosen.collect()
 }

@@ -1,7 +1,6 @@
-//! Runs the seeds.
+//! The tests that run the simulation, for one seed or for a range of seeds.
 
 use std::{
-    any::Any,
     collections::BTreeMap,
     fs,
     ops::Range,
@@ -15,11 +14,12 @@ use std::{
 };
 
 use crate::{
-    checks::{Rule, SITUATIONS},
+    rules::{Rule, SITUATIONS},
     run::{Report, run},
+    supervisor::panic_message,
 };
 
-const USUAL_SEEDS: Range<u64> = 0..1_000;
+const DEFAULT_SEEDS: Range<u64> = 0..1_000;
 const MOST_FAILURES: usize = 30;
 
 #[test]
@@ -29,15 +29,15 @@ fn every_promise_holds_whatever_goes_wrong() {
         println!("{}", report.trace.join("\n"));
         return assert_eq!(report.violation, None);
     }
-    let seeds = std::env::var("SEEDS").map_or(USUAL_SEEDS, |text| range(&text).expect("SEEDS reads like 0..5000"));
-    let Tally { runs, failures, reached } = sweep(&seeds);
+    let seeds = std::env::var("SEEDS").map_or(DEFAULT_SEEDS, |text| range(&text).expect("SEEDS reads like 0..5000"));
+    let Summary { runs, failures, reached } = run_seeds(&seeds);
     println!("{runs} seeds ran, and reached {reached:#?}");
     let lines: Vec<String> = failures
         .iter()
         .map(|(seed, (rule, how))| format!("SEED={seed} {rule:?}: {how}"))
         .collect();
     assert!(lines.is_empty(), "these seeds fail:\n{}", lines.join("\n"));
-    if seeds == USUAL_SEEDS {
+    if seeds == DEFAULT_SEEDS {
         let missed: Vec<_> = SITUATIONS.iter().filter(|situation| !reached.contains_key(*situation)).collect();
         assert!(missed.is_empty(), "no seed reached {missed:?}");
     }
@@ -47,28 +47,32 @@ fn every_promise_holds_whatever_goes_wrong() {
 fn a_seed_always_gives_the_same_trace() {
     for seed in 0..20 {
         let trace = run(seed, true).trace;
-        assert!(trace == thread::spawn(move || run(seed, true).trace).join().unwrap(), "seed {seed} went two ways");
+        assert!(
+            trace == thread::spawn(move || run(seed, true).trace).join().unwrap(),
+            "seed {seed} gave two different traces"
+        );
         assert!(trace != run(seed + 1, true).trace);
     }
 }
 
 #[derive(Default)]
-struct Tally {
+struct Summary {
     runs: u64,
     failures: BTreeMap<u64, (Rule, String)>,
     /// In how many runs each situation arose.
     reached: BTreeMap<&'static str, u64>,
 }
 
-fn sweep(seeds: &Range<u64>) -> Tally {
-    let (next, tally) = (AtomicU64::new(seeds.start), Mutex::new(Tally::default()));
+fn run_seeds(seeds: &Range<u64>) -> Summary {
+    let (next, summary) = (AtomicU64::new(seeds.start), Mutex::new(Summary::default()));
     // With the traces in files, `diff -r` shows whether a change to the planner has changed its behaviour.
     let traces = std::env::var_os("TRACES").map(PathBuf::from);
     if let Some(folder) = &traces {
         fs::create_dir_all(folder).expect("TRACES names a folder");
     }
     let work = || {
-        for seed in std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed)).take_while(|it| *it < seeds.end) {
+        for seed in std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed)).take_while(|seed| *seed < seeds.end)
+        {
             let report = catch_unwind(|| run(seed, traces.is_some())).unwrap_or_else(|panic| Report {
                 violation: Some((Rule::NoPanic, panic_message(&panic))),
                 ..Report::default()
@@ -76,36 +80,29 @@ fn sweep(seeds: &Range<u64>) -> Tally {
             if let Some(folder) = &traces {
                 fs::write(folder.join(seed.to_string()), report.trace.join("\n")).expect("the trace can be written");
             }
-            let mut tally = tally.lock().unwrap();
-            tally.runs += 1;
-            tally.failures.extend(report.violation.map(|violation| (seed, violation)));
-            report
-                .reached
-                .into_iter()
-                .for_each(|situation| *tally.reached.entry(situation).or_default() += 1);
-            if tally.runs % 10_000 == 0 {
-                println!("{} seeds ran, {} failed", tally.runs, tally.failures.len());
+            let mut summary = summary.lock().unwrap();
+            summary.runs += 1;
+            summary.failures.extend(report.violation.map(|violation| (seed, violation)));
+            for situation in report.reached {
+                *summary.reached.entry(situation).or_default() += 1;
             }
-            if tally.failures.len() >= MOST_FAILURES {
+            if summary.runs % 10_000 == 0 {
+                println!("{} seeds ran, {} failed", summary.runs, summary.failures.len());
+            }
+            if summary.failures.len() >= MOST_FAILURES {
                 return;
             }
         }
     };
     thread::scope(|scope| {
-        (0..thread::available_parallelism().map_or(1, usize::from)).for_each(|_| drop(scope.spawn(work)))
+        for _ in 0..thread::available_parallelism().map_or(1, usize::from) {
+            scope.spawn(work);
+        }
     });
-    tally.into_inner().unwrap()
+    summary.into_inner().unwrap()
 }
 
 fn range(text: &str) -> Option<Range<u64>> {
     let (start, end) = text.split_once("..")?;
     Some(start.trim().parse().ok()?..end.trim().parse().ok()?).filter(|seeds| !seeds.is_empty())
-}
-
-pub fn panic_message(panic: &Box<dyn Any + Send>) -> String {
-    let text = panic
-        .downcast_ref::<String>()
-        .map(String::as_str)
-        .or_else(|| panic.downcast_ref::<&str>().copied());
-    text.unwrap_or("a panic").to_owned()
 }

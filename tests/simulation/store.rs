@@ -1,4 +1,4 @@
-//! The event store of one cluster, in memory. Like Postgres, it rewrites only the views that a batch names.
+//! The event store of one cluster, in memory. Like the Postgres store, it rewrites only the views that a batch names.
 
 use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
@@ -20,7 +20,7 @@ use ebbtide::{
 use jiff::Timestamp;
 use uuid::Uuid;
 
-pub struct Stored {
+pub struct StoredDrain {
     pub events: Vec<Recorded>,
     pub view: DrainView,
     pub nodes: Vec<NodeView>,
@@ -31,7 +31,7 @@ pub struct Stored {
     requests: Vec<Arc<DrainRequest>>,
 }
 
-impl Stored {
+impl StoredDrain {
     fn append(&mut self, recorded: Recorded) {
         self.replayed.evolve(&recorded).expect("every stored event can be replayed");
         if !self.requests.last().is_some_and(|last| Arc::ptr_eq(last, &self.replayed.request)) {
@@ -54,7 +54,7 @@ impl Stored {
 
 #[derive(Default)]
 pub struct Store {
-    pub drains: BTreeMap<DrainId, Stored>,
+    pub drains: BTreeMap<DrainId, StoredDrain>,
     pub backoffs: Backoffs,
     pub holder: Option<Uuid>,
     pub bound: Option<Uid>,
@@ -65,10 +65,10 @@ pub struct Store {
 impl Store {
     pub fn create(&mut self, drain: &Drain, first: &Recorded) -> Creation {
         let key = first.event.requested().and_then(|requested| requested.idempotency.as_ref());
-        if let Some(earlier) = key.and_then(|it| self.find_by_key(&drain.requester, &it.key)) {
+        if let Some(earlier) = key.and_then(|idempotency| self.find_by_key(&drain.requester, &idempotency.key)) {
             return Creation::KeyUsed(Box::new(earlier));
         }
-        let nodes: Vec<NodeView> = drain.indexes().map(|slot| NodeView::of(drain.node(slot))).collect();
+        let nodes: Vec<NodeView> = drain.indexes().map(|index| NodeView::of(drain.node(index))).collect();
         let held = self.held(&nodes.iter().map(|node| &node.uid).collect::<Vec<_>>());
         if !held.is_empty() && drain.request.on_conflict != OnConflict::TakeOver {
             return Creation::Held(held);
@@ -76,12 +76,16 @@ impl Store {
         let (events, view, pods) = (vec![first.clone()], DrainView::of(drain), BTreeMap::new());
         let (replayed, requests) = (drain.clone(), vec![drain.request.clone()]);
         self.drains
-            .insert(drain.id, Stored { events, view, nodes, pods, open: true, replayed, requests });
+            .insert(drain.id, StoredDrain { events, view, nodes, pods, open: true, replayed, requests });
         Creation::Created
     }
 
     pub fn held(&self, uids: &[&Uid]) -> Vec<(NodeName, DrainId)> {
-        let all_held = self.drains.iter().rev().flat_map(|(id, it)| it.held_nodes().map(|node| (node, *id)));
+        let all_held = self
+            .drains
+            .iter()
+            .rev()
+            .flat_map(|(id, stored)| stored.held_nodes().map(|node| (node, *id)));
         all_held
             .filter(|(node, _)| uids.contains(&&node.uid))
             .map(|(node, id)| (node.name.clone(), id))
@@ -91,7 +95,7 @@ impl Store {
     pub fn find_by_key(&self, requester: &Actor, key: &str) -> Option<Keyed> {
         self.drains
             .values()
-            .filter(|it| it.view.status.requester == *requester)
+            .filter(|stored| stored.view.status.requester == *requester)
             .find_map(|stored| {
                 let used = stored.events[0].event.requested()?.idempotency.as_ref().filter(|used| used.key == key)?;
                 Some(Keyed { fingerprint: used.fingerprint.clone(), drain: stored.view.clone() })
@@ -103,9 +107,9 @@ impl Store {
             .drains
             .values()
             .rev()
-            .filter(|it| it.held_nodes().any(|node| nodes.contains(&node.name)));
+            .filter(|stored| stored.held_nodes().any(|node| nodes.contains(&node.name)));
         holders
-            .map(|it| (it.view.clone(), it.nodes.iter().map(|node| node.name.clone()).collect()))
+            .map(|stored| (stored.view.clone(), stored.nodes.iter().map(|node| node.name.clone()).collect()))
             .collect()
     }
 
@@ -125,7 +129,8 @@ impl Store {
                 actor: envelope.actor,
                 event,
             });
-            (stored.view, stored.open) = (context.drain.clone(), true);
+            stored.view = context.drain.clone();
+            stored.open = true;
         }
         Ok(context.drain)
     }
@@ -133,12 +138,12 @@ impl Store {
     pub fn open_drains(&self) -> Vec<(DrainId, u64)> {
         self.drains
             .iter()
-            .filter(|(_, it)| it.open)
-            .map(|(id, it)| (*id, it.view.status.version))
+            .filter(|(_, stored)| stored.open)
+            .map(|(id, stored)| (*id, stored.view.status.version))
             .collect()
     }
 
-    /// A few at a time, so that replays come in several parts, as those of large drains do.
+    /// Returns one small page, so that a replay needs several pages, as it does for a large drain.
     pub fn events_after(&self, id: DrainId, seq: u64) -> Vec<Recorded> {
         let events = self.drains.get(&id).and_then(|stored| stored.events.get(seq as usize..));
         events.unwrap_or_default().iter().take(64).cloned().collect()
@@ -156,29 +161,35 @@ impl Store {
         }
         for Batch { after, events, refreshed, .. } in batches {
             let stored = self.drains.get_mut(&after.id).expect("its version was just read");
-            (stored.view.status, stored.open) = (DrainStatus::of(after), after.is_open());
-            let mut slots = refreshed.clone();
+            stored.view.status = DrainStatus::of(after);
+            stored.open = after.is_open();
+            let mut indexes = refreshed.clone();
             for recorded in events {
                 stored.append(recorded.clone());
                 if let Event::Drain(event) = &recorded.event {
                     self.backoffs.evolve(event);
                 }
-                let Some(slot) = recorded.event.node().and_then(|name| after.index_of(name)) else { continue };
-                slots.insert(slot);
-                if let Some(record) = recorded.event.pod().and_then(|pod| after.node(slot).pods.get(&pod.uid)) {
-                    stored.pods.insert(record.pod.uid.clone(), PodView::of(after.node(slot), record));
+                let Some(index) = recorded.event.node().and_then(|name| after.index_of(name)) else { continue };
+                indexes.insert(index);
+                if let Some(record) = recorded.event.pod().and_then(|pod| after.node(index).pods.get(&pod.uid)) {
+                    stored.pods.insert(record.pod.uid.clone(), PodView::of(after.node(index), record));
                 }
             }
-            slots.into_iter().for_each(|slot| stored.nodes[slot] = NodeView::of(after.node(slot)));
+            for index in indexes {
+                stored.nodes[index] = NodeView::of(after.node(index));
+            }
         }
         Commit::Done
     }
 
     pub fn acquire(&mut self, cluster: &ClusterName, replica: Uuid, term: Duration, now: Timestamp) -> Option<Lease> {
-        (self.expires <= now).then(|| {
-            (self.holder, self.epoch, self.expires) = (Some(replica), self.epoch + 1, now + term);
-            Lease { cluster: cluster.clone(), epoch: self.epoch }
-        })
+        if now < self.expires {
+            return None;
+        }
+        self.holder = Some(replica);
+        self.epoch += 1;
+        self.expires = now + term;
+        Some(Lease { cluster: cluster.clone(), epoch: self.epoch })
     }
 
     pub fn extend(&mut self, lease: &Lease, term: Duration, now: Timestamp) -> bool {

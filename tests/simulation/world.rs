@@ -1,4 +1,4 @@
-//! Everything that is true in one run. Its tasks take turns on one thread, so the lock is never contended.
+//! The whole state of one run. The run's tasks take turns on one thread, so no task ever waits for the lock.
 
 use std::{
     fmt::Display,
@@ -9,24 +9,23 @@ use jiff::Timestamp;
 use tokio::time::{Instant, sleep, timeout};
 
 use crate::{
-    checks::{Evidence, Rule},
-    cluster::Cluster,
-    dice::Dice,
+    cluster::{Cluster, START},
     faults::{Faults, Process},
+    observations::Observations,
+    rng::Rng,
+    rules::Rule,
     store::Store,
 };
 
-pub const START: Timestamp = Timestamp::constant(1_800_000_000, 0);
-
 pub struct World {
-    pub dice: Dice,
+    pub rng: Rng,
     pub cluster: Cluster,
     pub store: Store,
     pub faults: Faults,
     /// Every replica that was ever started.
     pub processes: Vec<Process>,
-    pub evidence: Evidence,
-    /// The first one. What follows it proves nothing.
+    pub observed: Observations,
+    /// The first violation only. Later violations may be mere results of the first.
     pub violation: Option<(Rule, String)>,
     pub trace: Option<Vec<String>>,
 }
@@ -36,47 +35,50 @@ impl World {
         self.cluster.now
     }
 
-    pub fn note<T: Display>(&mut self, line: impl FnOnce() -> T) {
-        if let Some(trace) = self.trace.as_mut().filter(|_| self.violation.is_none()) {
+    pub fn trace<T: Display>(&mut self, line: impl FnOnce() -> T) {
+        if self.violation.is_none()
+            && let Some(trace) = &mut self.trace
+        {
             trace.push(format!("{:8.3} {}", self.cluster.now.duration_since(START).as_secs_f64(), line()));
         }
     }
 
     /// Moves the cluster's latest changes into the trace.
-    pub fn note_changes(&mut self) {
-        for line in self.cluster.diary.as_mut().map(std::mem::take).unwrap_or_default() {
-            self.note(|| format!("    {line}"));
+    pub fn trace_changes(&mut self) {
+        for line in self.cluster.untraced_changes.as_mut().map(std::mem::take).unwrap_or_default() {
+            self.trace(|| format!("    {line}"));
         }
     }
 
-    pub fn broke(&mut self, rule: Rule, how: String) {
-        self.note(|| format!("VIOLATION {rule:?}: {how}"));
+    pub fn report_violation(&mut self, rule: Rule, how: String) {
+        self.trace(|| format!("VIOLATION {rule:?}: {how}"));
         self.violation.get_or_insert((rule, how));
     }
 }
 
+/// A handle to the world for the tasks of a run.
 #[derive(Clone)]
-pub struct Shared {
+pub struct SharedWorld {
     world: Arc<Mutex<World>>,
     began: Instant,
 }
 
-impl Shared {
-    pub fn new(dice: Dice, mut cluster: Cluster, traced: bool) -> Self {
-        cluster.diary = traced.then(|| cluster.describe());
+impl SharedWorld {
+    pub fn new(rng: Rng, mut cluster: Cluster, traced: bool) -> Self {
+        cluster.untraced_changes = traced.then(|| cluster.describe());
         let world = World {
-            dice,
+            rng,
             cluster,
             store: Store::default(),
             faults: Faults::default(),
             processes: Vec::new(),
-            evidence: Evidence::default(),
+            observed: Observations::default(),
             violation: None,
             trace: traced.then(Vec::new),
         };
         let shared = Self { world: Arc::new(Mutex::new(world)), began: Instant::now() };
-        tokio::spawn(shared.clone().control(250, |world| world.cluster.reconcile(&mut world.dice)));
-        tokio::spawn(shared.clone().control(600, |world| world.cluster.count_budgets()));
+        tokio::spawn(shared.clone().run_controller(250, |world| world.cluster.reconcile(&mut world.rng)));
+        tokio::spawn(shared.clone().run_controller(600, |world| world.cluster.update_budget_statuses()));
         shared
     }
 
@@ -88,7 +90,7 @@ impl Shared {
         let mut world = self.lock();
         world.cluster.now = self.now();
         let result = act(&mut world);
-        world.note_changes();
+        world.trace_changes();
         result
     }
 
@@ -96,18 +98,22 @@ impl Shared {
         self.world.lock().expect("no task of the simulation has panicked")
     }
 
-    pub async fn pause(&self, least_millis: u64, most_millis: u64) {
-        sleep(self.with(|world| world.dice.millis(least_millis, most_millis))).await;
+    /// Sleeps for a random time between the two bounds.
+    pub async fn sleep_between(&self, least_millis: u64, most_millis: u64) {
+        sleep(self.with(|world| world.rng.millis(least_millis, most_millis))).await;
     }
 
-    /// Runs a controller some time after each change, and when it asks to be run again.
-    async fn control(self, most_lag_millis: u64, pass: fn(&mut World) -> Option<Timestamp>) {
+    /// Runs `pass` after each change in the cluster, and at the time that `pass` returns, each time with a random lag.
+    async fn run_controller(self, most_lag_millis: u64, pass: fn(&mut World) -> Option<Timestamp>) {
         let changed = self.with(|world| world.cluster.changed.clone());
         loop {
-            self.pause(5, most_lag_millis).await;
+            self.sleep_between(5, most_lag_millis).await;
             let change = changed.notified();
             match self.with(pass) {
-                Some(due) => drop(timeout(due.duration_since(self.now()).unsigned_abs(), change).await),
+                Some(due) => {
+                    // A change and the timeout both start the next pass.
+                    let _ = timeout(due.duration_since(self.now()).unsigned_abs(), change).await;
+                }
                 None => change.await,
             }
         }

@@ -1,4 +1,4 @@
-//! Whether a replica had the right to a call, at the moment that it made it.
+//! Checks each call at the moment that a replica sends it: was the replica allowed to make the call?
 
 use std::time::Duration;
 
@@ -14,96 +14,113 @@ use ebbtide::domain::{
     snapshot::Node,
 };
 
-use super::{Rule, Verdict, require};
-use crate::{store::Stored, world::World};
+use super::{CheckResult, Rule, require};
+use crate::{store::StoredDrain, world::World};
 
-/// How long the executor lets a call queue after its commit.
-const SHELF_LIFE: Duration = Duration::from_millis(1_005);
+/// The longest that the executor lets a call wait after its commit.
+const LONGEST_QUEUE_TIME: Duration = Duration::from_millis(1_005);
 
 impl World {
     pub fn check_call(&mut self, process: usize, operation: &Operation) {
-        // Its tasks may take a last step before they notice, but nothing leaves a dead process.
+        // The tasks of a killed process may run one more step here, but a real dead process sends nothing.
         if self.processes[process].killed.is_cancelled() {
             return;
         }
-        self.note(|| format!("replica {process} sends {}", describe(operation)));
+        self.trace(|| format!("replica {process} sends {}", describe(operation)));
         self.count_traffic();
         self.check_backoff(process, describe(operation));
-        let verdict = self.follows_commit(process).and_then(|()| self.is_authorised(operation));
-        self.judge(verdict.map_err(|(rule, how)| (rule, format!("{}: {how}", describe(operation)))));
+        let result = self.require_recent_commit(process).and_then(|()| self.require_authorised(operation));
+        self.report_if_violated(result.map_err(|(rule, how)| (rule, format!("{}: {how}", describe(operation)))));
     }
 
-    fn follows_commit(&self, process: usize) -> Verdict {
-        require!(self.leads(process), CommitFirst, "replica {process} does not hold the lease");
-        let is_fresh = self.evidence.go_aheads.get(&process).is_some_and(|time| self.now() <= *time + SHELF_LIFE);
-        require!(is_fresh, CommitFirst, "no commit has just proved the lease");
+    fn require_recent_commit(&self, process: usize) -> CheckResult {
+        require!(self.holds_lease(process), CommitFirst, "replica {process} does not hold the lease");
+        let is_fresh = self
+            .observed
+            .lease_confirmed_at
+            .get(&process)
+            .is_some_and(|time| self.now() <= *time + LONGEST_QUEUE_TIME);
+        require!(is_fresh, CommitFirst, "no recent commit has confirmed the lease");
         Ok(())
     }
 
-    fn is_authorised(&self, operation: &Operation) -> Verdict {
+    fn require_authorised(&self, operation: &Operation) -> CheckResult {
         let (pod, is_intent): (_, fn(&PodEvent) -> bool) = match operation {
-            Operation::Mark { node, marks } => return self.may_mark(node, marks),
+            Operation::Mark { node, marks } => return self.require_may_mark(node, marks),
             Operation::Discard { placeholder } => {
-                let is_real = self.cluster.pods.get(&placeholder.uid).is_some_and(|pod| pod.placeholder.is_none());
-                require!(!is_real, BudgetsHold, "it is no placeholder");
+                let is_real_pod = self.cluster.pods.get(&placeholder.uid).is_some_and(|pod| pod.placeholder.is_none());
+                require!(!is_real_pod, BudgetsHold, "the pod is not a placeholder");
                 return Ok(());
             }
-            Operation::Evict { pod, .. } => (pod, |it| matches!(it, PodEvent::EvictionRequested {})),
-            Operation::Delete { pod, .. } => (pod, |it| matches!(it, PodEvent::DeletionRequested { .. })),
-            Operation::Reserve { pod, .. } => (pod, |it| matches!(it, PodEvent::PlaceholderRequested {})),
+            Operation::Evict { pod, .. } => (pod, |event| matches!(event, PodEvent::EvictionRequested {})),
+            Operation::Delete { pod, .. } => (pod, |event| matches!(event, PodEvent::DeletionRequested { .. })),
+            Operation::Reserve { pod, .. } => (pod, |event| matches!(event, PodEvent::PlaceholderRequested {})),
             Operation::Detach { pod, .. } | Operation::Offer { pod, .. } | Operation::Forget { pod, .. } => {
-                (pod, |it| matches!(it, PodEvent::DetachRequested { .. }))
+                (pod, |event| matches!(event, PodEvent::DetachRequested { .. }))
             }
         };
-        require!(self.intents(pod, is_intent).next().is_some(), CommitFirst, "no history holds the intent");
+        require!(self.intents(pod, is_intent).next().is_some(), CommitFirst, "no drain has recorded the intent");
         if let Operation::Delete { grace_seconds, .. } = operation {
             let is_forced = self.intents(pod, is_intent).any(|(stored, node)| admin_forced(stored, node, pod));
-            require!(is_forced && *grace_seconds > 0, BudgetsHold, "no admin asked for that");
+            require!(
+                is_forced && *grace_seconds > 0,
+                BudgetsHold,
+                "no admin forced this deletion, or it has no grace period"
+            );
         }
         if matches!(operation, Operation::Evict { .. } | Operation::Delete { .. }) {
-            self.is_wanted_gone(pod)?;
-            self.is_on_target(pod)?;
+            self.require_running_drain(pod)?;
+            self.require_target_node(pod)?;
         }
         Ok(())
     }
 
-    fn may_mark(&self, node: &Node, marks: &Marks) -> Verdict {
+    fn require_may_mark(&self, node: &Node, marks: &Marks) -> CheckResult {
         let Some(id) = marks.marked_by() else { return Ok(()) };
         let drain = &self.store.drains[&id].replayed;
         let state = drain
             .index_of(&node.name)
-            .map(|slot| drain.node(slot))
-            .filter(|it| it.target.uid == node.uid);
+            .map(|index| drain.node(index))
+            .filter(|state| state.target.uid == node.uid);
         require!(state.is_some(), ByUid, "the drain was not asked for this node");
         let cordons = marks.cordoned && !node.marks.cordoned;
-        require!(!cordons || state.is_some_and(|it| it.started_at.is_some()), CommitFirst, "its turn has not come");
+        require!(
+            !cordons || state.is_some_and(|state| state.started_at.is_some()),
+            CommitFirst,
+            "the node has not started"
+        );
         Ok(())
     }
 
-    pub(super) fn is_wanted_gone(&self, pod: &PodRef) -> Verdict {
-        let is_running = |(stored, node): (&Stored, &NodeState)| {
+    pub(super) fn require_running_drain(&self, pod: &PodRef) -> CheckResult {
+        let is_running = |(stored, node): (&StoredDrain, &NodeState)| {
             stored.view.status.state == DrainState::Running && node.phase.is_draining()
         };
-        require!(self.intents(pod, is_removal).any(is_running), StopMeansStop, "no running drain wants {pod} gone");
+        require!(
+            self.intents(pod, is_removal).any(is_running),
+            StopMeansStop,
+            "no running drain has asked to remove {pod}"
+        );
         Ok(())
     }
 
-    /// A pod names its node by name alone, so it is exempt while the node's watch may still show a deleted namesake.
-    fn is_on_target(&self, pod: &PodRef) -> Verdict {
+    /// A pod refers to its node by name, not by UID. So this check is skipped while the watch of nodes may still show a
+    /// deleted node of the same name.
+    fn require_target_node(&self, pod: &PodRef) -> CheckResult {
         let host = self.cluster.pods.get(&pod.uid).and_then(|pod| self.cluster.nodes.get(pod.node.as_ref()?));
-        let Some(host) = host.filter(|it| !self.is_recent(self.evidence.node_deletions.get(&it.name))) else {
+        let Some(host) = host.filter(|host| !self.is_recent(self.observed.node_deletions.get(&host.name))) else {
             return Ok(());
         };
         let is_target = self.intents(pod, is_removal).any(|(_, node)| node.target.uid == host.uid);
-        require!(is_target, ByUid, "it runs on {}, which is not being drained", host.uid);
+        require!(is_target, ByUid, "the pod runs on {}, which is not being drained", host.uid);
         Ok(())
     }
 
-    /// The drains with such an event about `pod`, each with the pod's node.
-    fn intents(&self, pod: &PodRef, fits: fn(&PodEvent) -> bool) -> impl Iterator<Item = (&Stored, &NodeState)> {
+    /// The drains that have a matching event about `pod`, each with the pod's node.
+    fn intents(&self, pod: &PodRef, filter: fn(&PodEvent) -> bool) -> impl Iterator<Item = (&StoredDrain, &NodeState)> {
         self.store.drains.values().filter_map(move |stored| {
             let node = stored.events.iter().rev().find_map(|recorded| match &recorded.event {
-                Event::Pod(node, subject, event) if fits(event) && subject == pod => Some(node),
+                Event::Pod(node, subject, event) if filter(event) && subject == pod => Some(node),
                 _ => None,
             })?;
             Some((stored, stored.replayed.node(stored.replayed.index_of(node)?)))
@@ -115,7 +132,7 @@ pub(super) fn is_removal(event: &PodEvent) -> bool {
     matches!(event, PodEvent::EvictionRequested {} | PodEvent::DeletionRequested { .. })
 }
 
-fn admin_forced(stored: &Stored, node: &NodeState, pod: &PodRef) -> bool {
+fn admin_forced(stored: &StoredDrain, node: &NodeState, pod: &PodRef) -> bool {
     stored.events.iter().any(|recorded| match &recorded.event {
         Event::Pod(_, subject, PodEvent::ForceRequested { .. }) => subject == pod,
         Event::Node(name, NodeEvent::NodeTimedOut { action: OnTimeout::Force }) => {

@@ -1,4 +1,4 @@
-//! Whether what a commit says is true.
+//! Checks each commit: are its events true, and does a replay give the stored views?
 
 use ebbtide::domain::{
     blocker::Blocker,
@@ -12,48 +12,52 @@ use ebbtide::domain::{
     view::{DrainStatus, NodeView, PodView},
 };
 
-use super::{Reading, Rule, Verdict, calls::is_removal, require};
-use crate::world::World;
+use super::{CheckResult, Rule, calls::is_removal, require};
+use crate::{observations::FreshRead, world::World};
 
 impl World {
     pub fn check_commit(&mut self, process: usize, batches: &[Batch]) {
         for Batch { before, after, events, .. } in batches {
-            self.evidence.last_commit = self.evidence.last_commit.max(self.now());
+            self.observed.last_commit = self.observed.last_commit.max(self.now());
             let mut state = before.state;
             for event in events.iter().map(|recorded| &recorded.event) {
-                self.note(|| {
+                self.trace(|| {
                     format!("replica {process} commits to drain {}: {}", after.id.0.as_u128(), describe(event))
                 });
-                self.evidence.reached.extend(situation(event));
+                self.observed.reached.extend(situation(event));
                 state = state_after(event).unwrap_or(state);
-                self.judge(self.is_true(process, after, state, event));
+                self.report_if_violated(self.require_true_event(process, after, state, event));
             }
-            self.judge(self.status_replays(after.id));
+            self.report_if_violated(self.require_status_replays(after.id));
         }
     }
 
-    fn is_true(&self, process: usize, drain: &Drain, state: DrainState, event: &Event) -> Verdict {
-        let node = event.node().and_then(|name| drain.index_of(name)).map(|slot| drain.node(slot));
+    fn require_true_event(&self, process: usize, drain: &Drain, state: DrainState, event: &Event) -> CheckResult {
+        let node = event.node().and_then(|name| drain.index_of(name)).map(|index| drain.node(index));
         match (event, node) {
             (Event::Pod(_, pod, event), _) if is_removal(event) => {
-                require!(state == DrainState::Running, StopMeansStop, "{pod} is to go while the drain is {state}");
+                require!(
+                    state == DrainState::Running,
+                    StopMeansStop,
+                    "the removal of {pod} is recorded while the drain is {state}"
+                );
             }
             (Event::Pod(_, pod, PodEvent::PodGone {}), _) => {
                 require!(!self.cluster.pods.contains_key(&pod.uid), DoneMeansEmpty, "{} is not gone", pod.uid);
             }
             (Event::Node(_, NodeEvent::NodePhaseChanged { phase }), Some(node)) => match phase {
-                NodePhase::Done => self.was_read_empty(process, node)?,
+                NodePhase::Done => self.require_read_empty(process, node)?,
                 NodePhase::Gone => {
                     require!(self.find(node).is_none(), DoneMeansEmpty, "{} is not gone", node.target.uid)
                 }
-                NodePhase::Cancelled | NodePhase::Released => self.is_unmarked(drain, node)?,
+                NodePhase::Cancelled | NodePhase::Released => self.require_unmarked(drain, node)?,
                 _ => {}
             },
             (Event::Drain(DrainEvent::Done {}), _) => {
-                for node in drain.indexes().map(|slot| drain.node(slot)) {
+                for node in drain.indexes().map(|index| drain.node(index)) {
                     let has = |phase| node.timeline.iter().any(|start| start.phase == phase);
                     let succeeded = (has(NodePhase::Done) || has(NodePhase::Gone)) && !has(NodePhase::Failed);
-                    require!(succeeded, DoneMeansEmpty, "the drain is done, but {} never was", node.target.uid);
+                    require!(succeeded, DoneMeansEmpty, "the drain is done, but {} was never done", node.target.uid);
                 }
             }
             _ => {}
@@ -65,68 +69,69 @@ impl World {
         self.cluster.nodes.get(&node.target.name).filter(|found| found.uid == node.target.uid)
     }
 
-    fn was_read_empty(&self, process: usize, node: &NodeState) -> Verdict {
+    fn require_read_empty(&self, process: usize, node: &NodeState) -> CheckResult {
         let finishing = node.timeline.iter().find(|start| start.phase == NodePhase::Finishing);
         let is_named = |uid| {
             node.pods
                 .get(uid)
-                .is_some_and(|it| matches!(it.state(), PodState::Left | PodState::Unconfirmed))
+                .is_some_and(|record| matches!(record.state(), PodState::Left | PodState::Unconfirmed))
         };
-        let proves = |reading: &&Reading| {
-            reading.process == process
-                && finishing.is_some_and(|start| start.since <= reading.time)
-                && reading.node.as_ref().is_some_and(|it| it.uid == node.target.uid && it.marks.cordoned)
+        let proves = |read: &&FreshRead| {
+            read.process == process
+                && finishing.is_some_and(|start| start.since <= read.time)
+                && read
+                    .node
+                    .as_ref()
+                    .is_some_and(|found| found.uid == node.target.uid && found.marks.cordoned)
         };
-        let is_proved = self
-            .evidence
-            .readings
-            .iter()
-            .filter(proves)
-            .any(|reading| reading.pods.iter().all(is_named));
+        let is_proved = self.observed.fresh_reads.iter().filter(proves).any(|read| read.pods.iter().all(is_named));
         require!(is_proved, DoneMeansEmpty, "no fresh read showed {} cordoned and empty", node.target.uid);
         Ok(())
     }
 
-    /// Marks that came too late for the leader to know of, or that a warning owns up to, must only be gone in the end.
-    fn is_unmarked(&self, drain: &Drain, node: &NodeState) -> Verdict {
-        let Some(found) = self.find(node).filter(|it| it.marks.marked_by() == Some(drain.id)) else { return Ok(()) };
-        let is_late = self.evidence.authors.get(&found.uid).is_some_and(|author| author.marked_unawaited);
+    /// Marks may stay until the end of the run in two cases: they arrived too late for the leader to know of them, or a
+    /// `cleanup_incomplete` warning reports them.
+    fn require_unmarked(&self, drain: &Drain, node: &NodeState) -> CheckResult {
+        let Some(found) = self.find(node).filter(|found| found.marks.marked_by() == Some(drain.id)) else {
+            return Ok(());
+        };
+        let is_late = self.observed.mark_owners.get(&found.uid).is_some_and(|owners| owners.marked_late);
         let mut warnings = drain.warnings.iter().filter(|warning| warning.code == WarningCode::CleanupIncomplete);
-        let is_owned_up_to = warnings.any(|warning| warning.node.as_ref() == Some(&found.name));
-        require!(is_late || is_owned_up_to, OwnMarksOnly, "{} is {} but still marked", found.uid, node.phase);
+        let is_reported = warnings.any(|warning| warning.node.as_ref() == Some(&found.name));
+        require!(is_late || is_reported, OwnMarksOnly, "{} is {} but still marked", found.uid, node.phase);
         Ok(())
     }
 
-    fn status_replays(&self, id: DrainId) -> Verdict {
+    fn require_status_replays(&self, id: DrainId) -> CheckResult {
         let stored = &self.store.drains[&id];
         let [shown, replayed] = [stored.view.status.clone(), DrainStatus::of(&stored.replayed)]
-            .map(|mut status| (lasting_parts(&mut status.blockers), status));
+            .map(|mut status| (take_stable_parts(&mut status.blockers), status));
         require!(shown == replayed, ReplayMatches, "the API shows {shown:?}, and a replay gives {replayed:?}");
         Ok(())
     }
 
-    pub(super) fn everything_replays(&self, id: DrainId) -> Verdict {
+    pub(super) fn require_all_views_replay(&self, id: DrainId) -> CheckResult {
         let stored = &self.store.drains[&id];
         require!(stored.view.request == stored.replayed.request, ReplayMatches, "the request differs in a replay");
-        for (slot, view) in stored.nodes.iter().enumerate() {
-            let node = stored.replayed.node(slot);
+        for (index, view) in stored.nodes.iter().enumerate() {
+            let node = stored.replayed.node(index);
             let [shown, replayed] =
-                [view.clone(), NodeView::of(node)].map(|mut it| (lasting_parts(&mut it.blockers), it));
+                [view.clone(), NodeView::of(node)].map(|mut view| (take_stable_parts(&mut view.blockers), view));
             require!(shown == replayed, ReplayMatches, "the API shows {shown:?}, and a replay gives {replayed:?}");
             for (uid, record) in &node.pods {
                 let is_same = stored.pods.get(uid) == Some(&PodView::of(node, record));
                 require!(is_same, ReplayMatches, "{uid} differs in a replay");
             }
         }
-        self.status_replays(id)
+        self.require_status_replays(id)
     }
 }
 
 /// Takes the blockers out of a view, and returns them without their live counts and messages.
-fn lasting_parts(blockers: &mut Vec<Blocker>) -> Vec<impl Ord + std::fmt::Debug + use<>> {
+fn take_stable_parts(blockers: &mut Vec<Blocker>) -> Vec<impl Ord + std::fmt::Debug + use<>> {
     let mut parts: Vec<_> = blockers
         .drain(..)
-        .map(|it| (it.node, it.cause.key(), it.pods, it.since, it.hopeless))
+        .map(|blocker| (blocker.node, blocker.cause.key(), blocker.pods, blocker.since, blocker.hopeless))
         .collect();
     parts.sort();
     parts

@@ -1,4 +1,4 @@
-//! What the API server does with each of Ebbtide's requests. It finds objects by name, as the real one does.
+//! What the API server does with each of Ebbtide's requests. Like the real API server, it finds objects by name.
 
 use std::time::Duration;
 
@@ -28,12 +28,15 @@ impl Cluster {
             Operation::Discard { placeholder } => self.delete(placeholder, Some(0)),
             Operation::Reserve { pod, drain, .. } => self.reserve(pod, *drain),
             Operation::Detach { pod, version, deployment, note, .. } => self.patch(pod, version, |pod| {
-                (pod.labels, pod.owner) = (pod.labels.without(HASH_LABEL), Some(deployment.clone()));
+                pod.labels = pod.labels.without(HASH_LABEL);
+                pod.owner = Some(deployment.clone());
                 pod.detachment = Some(Box::new(Detachment { note: note.clone(), stage: DetachStage::Detached }));
             }),
             Operation::Offer { pod, version, hash, .. } => self.patch(pod, version, |pod| {
                 pod.labels = pod.labels.with(HASH_LABEL, hash.clone());
-                pod.detachment.iter_mut().for_each(|detachment| detachment.stage = DetachStage::Offered);
+                if let Some(detachment) = &mut pod.detachment {
+                    detachment.stage = DetachStage::Offered;
+                }
             }),
             Operation::Forget { pod, version, .. } => self.patch(pod, version, |pod| {
                 if pod.detachment.take().is_some_and(|detachment| detachment.stage != DetachStage::Adopted) {
@@ -43,13 +46,13 @@ impl Cluster {
         }
     }
 
-    pub(super) fn named(&self, name: &str) -> Option<&Pod> {
+    pub(super) fn pod_named(&self, name: &str) -> Option<&Pod> {
         self.pods.values().find(|pod| *pod.id.name == *name)
     }
 
     fn evict(&mut self, pod: &PodRef, grace_seconds: Option<i64>) -> CallResult {
-        let Some(found) = self.named(&pod.name).cloned() else { return CallResult::Gone };
-        // The budget is spent before the UID is looked at.
+        let Some(found) = self.pod_named(&pod.name).cloned() else { return CallResult::Gone };
+        // The real API server also spends the budget before it checks the UID.
         if found.is_live()
             && found.phase == PodPhase::Running
             && let Err(refusal) = self.spend_budget(&found)
@@ -60,7 +63,7 @@ impl Cluster {
     }
 
     fn delete(&mut self, pod: &PodRef, grace_seconds: Option<i64>) -> CallResult {
-        match self.named(&pod.name) {
+        match self.pod_named(&pod.name) {
             None => CallResult::Gone,
             Some(found) if found.id.uid != pod.uid => CallResult::Outdated,
             Some(_) => {
@@ -77,12 +80,12 @@ impl Cluster {
             return self.remove_pod(uid);
         }
         let deadline = self.now + Duration::from_secs(grace);
-        self.steps.remove(uid);
+        self.kubelet_due.remove(uid);
         self.edit_pod(uid, |pod| pod.deadline = Some(deadline));
     }
 
     fn patch(&mut self, pod: &PodRef, version: &Version, edit: impl FnOnce(&mut Pod)) -> CallResult {
-        match self.named(&pod.name) {
+        match self.pod_named(&pod.name) {
             None => CallResult::Gone,
             Some(found) if found.version != *version => CallResult::Outdated,
             Some(_) => {
@@ -97,10 +100,10 @@ impl Cluster {
         let Some(tolerations) = self.pods.get(&pod.uid).map(|pod| pod.tolerations.clone()) else {
             return CallResult::Gone;
         };
-        if self.named(&name).is_some() {
+        if self.pod_named(&name).is_some() {
             return CallResult::Outdated;
         }
-        let id = PodRef { namespace: "ebbtide".into(), uid: self.uid(&name), name: name.into() };
+        let id = PodRef { namespace: "ebbtide".into(), uid: self.new_uid(&name), name: name.into() };
         let placeholder = Some(Box::new(Placeholder { drain, pod: pod.uid.clone() }));
         self.put_pod(Pod { id, placeholder, tolerations, ..Pod::default() });
         CallResult::Done

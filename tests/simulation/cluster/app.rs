@@ -1,4 +1,4 @@
-//! A workload as its owner wrote it.
+//! The spec of an app: a workload, a DaemonSet, a Job or a bare pod.
 
 use std::time::Duration;
 
@@ -11,18 +11,18 @@ use ebbtide::domain::{
 #[derive(Clone)]
 pub struct App {
     pub name: Name,
-    /// With none, it is a bare pod that nothing recreates.
+    /// `None` is a bare pod, which nothing recreates.
     pub kind: Option<OwnerKind>,
     pub replicas: usize,
     pub template: Pod,
-    /// Its `pod-template-hash`. A new one starts a rollout.
+    /// The `pod-template-hash`. A new revision starts a rollout.
     pub revision: u32,
     pub max_surge: usize,
     pub min_ready: duration::Duration,
     pub starts_in: Duration,
     pub stops_in: Duration,
     pub never_ready: bool,
-    /// A quota refuses its new pods.
+    /// A quota refuses the app's new pods.
     pub over_quota: bool,
     /// Each pod has a ReadWriteOnce claim.
     pub has_volumes: bool,
@@ -55,7 +55,7 @@ impl App {
     }
 }
 
-/// A placeholder has none.
+/// Returns `None` for a placeholder.
 pub fn app_of(pod: &Pod) -> Option<&Name> {
     pod.labels.get("app")
 }

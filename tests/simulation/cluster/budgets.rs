@@ -1,4 +1,4 @@
-//! PodDisruptionBudgets: what an eviction takes from one, and the controller that recounts it later.
+//! PodDisruptionBudgets: how an eviction spends a budget, and the controller that updates the status later.
 
 use std::{collections::BTreeMap, time::Duration};
 
@@ -12,8 +12,8 @@ use jiff::Timestamp;
 
 use super::{Cluster, NAMESPACE, app_of};
 
-/// How long a granted eviction counts against the budget if its pod does not go.
-const GRANT_LIFE: Duration = Duration::from_secs(120);
+/// How long an allowed eviction counts against the budget if the pod does not start to terminate.
+const DISRUPTION_TIMEOUT: Duration = Duration::from_secs(120);
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Limit {
@@ -25,8 +25,9 @@ pub struct Pdb {
     pub apps: Vec<Name>,
     limit: Limit,
     pub object: Budget,
-    /// By the pod's name, so a namesake inherits the entry.
-    grants: BTreeMap<Name, Timestamp>,
+    /// As `status.disruptedPods`, with the time at which each entry expires. The key is the pod's name, so a new pod of
+    /// the same name inherits the entry.
+    disrupted_pods: BTreeMap<Name, Timestamp>,
 }
 
 impl Pdb {
@@ -36,10 +37,13 @@ impl Pdb {
 }
 
 impl Cluster {
-    /// Creates the budget or replaces its spec. Either way its status is behind until the next count.
+    /// Creates the budget or replaces its spec. The status is stale until the next `update_budget_statuses`.
     pub fn set_budget(&mut self, name: &str, apps: Vec<Name>, limit: Limit, frees_unready: bool) {
-        apps.iter().for_each(|app| self.upset(app));
-        let (status, grants) = self.budgets.remove(name).map(|it| (it.object, it.grants)).unwrap_or_default();
+        for app in &apps {
+            self.record_uncounted_change(app);
+        }
+        let (status, disrupted_pods) =
+            self.budgets.remove(name).map(|old| (old.object, old.disrupted_pods)).unwrap_or_default();
         let object = Budget {
             namespace: NAMESPACE.into(),
             name: name.into(),
@@ -50,14 +54,17 @@ impl Cluster {
             stale: true,
             ..status
         };
-        self.budgets.insert(name.into(), Pdb { apps, limit, object: object.clone(), grants });
+        self.budgets
+            .insert(name.into(), Pdb { apps, limit, object: object.clone(), disrupted_pods });
         self.put_budget(object);
     }
 
     pub fn remove_budget(&mut self, name: &Name) {
         if let Some(budget) = self.budgets.remove(name) {
-            budget.apps.iter().for_each(|app| self.upset(app));
-            self.withdraw(Kind::Budget, &budget.object.uid);
+            for app in &budget.apps {
+                self.record_uncounted_change(app);
+            }
+            self.remove_object(Kind::Budget, &budget.object.uid);
         }
     }
 
@@ -76,14 +83,14 @@ impl Cluster {
                 "Cannot evict pod as it would violate the pod's disruption budget.".into(),
             ));
         }
-        budget.grants.insert(pod.id.name.clone(), self.now + GRANT_LIFE);
-        let granted = budget.grants.len();
+        budget.disrupted_pods.insert(pod.id.name.clone(), self.now + DISRUPTION_TIMEOUT);
+        let granted = budget.disrupted_pods.len();
         self.put_budget(Budget { allowed: status.allowed - 1, granted, ..status });
         Ok(())
     }
 
-    /// How many pods the budget expects, and how many of them it wants healthy.
-    pub fn needs(&self, budget: &Pdb) -> (usize, usize) {
+    /// How many pods the budget expects, and how many of them must be healthy.
+    pub fn expected_and_desired(&self, budget: &Pdb) -> (usize, usize) {
         match budget.limit {
             Limit::MinAvailable(least) => (self.pods.values().filter(|pod| budget.covers(pod)).count(), least),
             Limit::MaxUnavailable(most) => {
@@ -94,14 +101,17 @@ impl Cluster {
         }
     }
 
-    /// Returns when a grant runs out next.
-    pub fn count_budgets(&mut self) -> Option<Timestamp> {
+    /// Returns the time at which the next entry of `disrupted_pods` expires.
+    pub fn update_budget_statuses(&mut self) -> Option<Timestamp> {
         for name in self.budgets.keys().cloned().collect::<Vec<_>>() {
             let budget = &self.budgets[&name];
-            let mut grants = budget.grants.clone();
-            grants.retain(|pod, until| self.now < *until && self.named(pod).is_some_and(|pod| !pod.is_terminating()));
-            let is_healthy = |pod: &&Pod| budget.covers(pod) && pod.is_serving() && !grants.contains_key(&pod.id.name);
-            let (healthy, (expected, desired)) = (self.pods.values().filter(is_healthy).count(), self.needs(budget));
+            let mut disrupted_pods = budget.disrupted_pods.clone();
+            disrupted_pods
+                .retain(|pod, until| self.now < *until && self.pod_named(pod).is_some_and(|pod| !pod.is_terminating()));
+            let is_healthy =
+                |pod: &&Pod| budget.covers(pod) && pod.is_serving() && !disrupted_pods.contains_key(&pod.id.name);
+            let (healthy, (expected, desired)) =
+                (self.pods.values().filter(is_healthy).count(), self.expected_and_desired(budget));
             let allowed = if expected == 0 { 0 } else { healthy.saturating_sub(desired) };
             let counted = Budget {
                 stale: false,
@@ -109,20 +119,20 @@ impl Cluster {
                 healthy,
                 desired,
                 expected,
-                granted: grants.len(),
+                granted: disrupted_pods.len(),
                 ..budget.object.clone()
             };
             if counted != budget.object {
                 self.put_budget(counted);
             }
-            self.budgets.entry(name).and_modify(|budget| budget.grants = grants);
+            self.budgets.entry(name).and_modify(|budget| budget.disrupted_pods = disrupted_pods);
         }
-        self.budgets.values().flat_map(|budget| budget.grants.values()).min().copied()
+        self.budgets.values().flat_map(|budget| budget.disrupted_pods.values()).min().copied()
     }
 
     fn put_budget(&mut self, mut object: Budget) {
-        object.version = self.version();
-        self.publish(Kind::Budget, Object::Budget(Box::new(object.clone())));
+        object.version = self.next_serial();
+        self.put_object(Kind::Budget, Object::Budget(Box::new(object.clone())));
         self.budgets.entry(object.name.clone()).and_modify(|budget| budget.object = object);
     }
 }

@@ -1,17 +1,17 @@
-//! The controllers that keep each app's pods in being.
+//! The workload controllers, which create and delete each app's pods.
 
 use std::cmp::Reverse;
 
 use ebbtide::domain::{
     detachment::{DetachStage, HASH_LABEL},
     duration::Duration,
-    names::{Name, NodeName, PodRef, Uid},
+    names::{Name, NodeName, PodRef},
     snapshot::{Kind, NodeAffinity, Object, Owner, OwnerKind, Pod, PodPhase, Volume, VolumeClaim, Workload},
 };
 use jiff::Timestamp;
 
-use super::{App, Cluster, NAMESPACE};
-use crate::dice::Dice;
+use super::{App, Cluster, NAMESPACE, uids};
+use crate::rng::Rng;
 
 impl Cluster {
     pub fn add_app(&mut self, app: App) {
@@ -27,19 +27,22 @@ impl Cluster {
         self.changed.notify_waiters();
     }
 
-    /// One pass of every controller but that of the budgets. Returns when the next is due if nothing changes.
-    pub fn reconcile(&mut self, dice: &mut Dice) -> Option<Timestamp> {
-        // Backwards, so that a pod takes at least one pass for each step of its life.
+    /// Runs one pass of every controller except the budgets' controller. Returns when the next pass is due if nothing
+    /// changes.
+    pub fn reconcile(&mut self, rng: &mut Rng) -> Option<Timestamp> {
+        // This is the reverse order of a pod's life, so that each step of that life takes at least one pass.
         self.run_kubelets();
         self.attach_volumes();
-        self.schedule(dice);
+        self.schedule(rng);
         let apps = std::mem::take(&mut self.apps);
-        apps.values().for_each(|app| self.control(app));
+        for app in apps.values() {
+            self.reconcile_app(app);
+        }
         self.apps = apps;
-        if self.placements.is_empty() { self.steps.values().min().copied() } else { Some(self.now) }
+        if self.placements.is_empty() { self.kubelet_due.values().min().copied() } else { Some(self.now) }
     }
 
-    fn control(&mut self, app: &App) {
+    fn reconcile_app(&mut self, app: &App) {
         let Some(owner) = app.controller() else { return };
         if app.is_workload() {
             self.put_workload(Workload {
@@ -49,15 +52,15 @@ impl Cluster {
             });
         }
         match owner.kind {
-            OwnerKind::Deployment => self.roll_out(app, &owner),
-            OwnerKind::StatefulSet => self.keep_ordinals(app, &owner),
-            OwnerKind::DaemonSet => self.cover_nodes(app, &owner),
-            _ => self.keep_count(app, &owner, app.replicas, None),
+            OwnerKind::Deployment => self.reconcile_deployment(app, &owner),
+            OwnerKind::StatefulSet => self.reconcile_stateful_set(app, &owner),
+            OwnerKind::DaemonSet => self.reconcile_daemon_set(app, &owner),
+            _ => self.reconcile_replicas(app, &owner, app.replicas, None),
         }
     }
 
     /// The newest ReplicaSet gets all replicas, and the older ones shrink as its pods become Ready.
-    fn roll_out(&mut self, app: &App, deployment: &Owner) {
+    fn reconcile_deployment(&mut self, app: &App, deployment: &Owner) {
         let mut lacking = app.replicas;
         for revision in (1..=app.revision).rev() {
             let (name, hash) = (format!("{}-r{revision}", app.name), Name::from(format!("r{revision}")));
@@ -65,10 +68,10 @@ impl Cluster {
             let before = self.workloads.get(&set.uid).map(|set| set.replicas);
             let replicas = if revision == app.revision { lacking } else { lacking.min(before.unwrap_or(0)) };
             if before != Some(replicas) {
-                self.upset(&app.name);
+                self.record_uncounted_change(&app.name);
             }
             self.adopt(app, &set, &hash);
-            self.keep_count(app, &set, replicas, Some(&hash));
+            self.reconcile_replicas(app, &set, replicas, Some(&hash));
             let failure = (self.live_pods(&set).count() < replicas).then(|| "exceeded quota".into());
             self.put_workload(Workload {
                 owner: Some(deployment.clone()),
@@ -82,45 +85,54 @@ impl Cluster {
 
     fn adopt(&mut self, app: &App, set: &Owner, hash: &Name) {
         let is_orphan = |pod: &&Pod| {
-            pod.detachment.as_ref().map_or(pod.owner.is_none(), |it| it.stage == DetachStage::Offered)
+            pod.detachment
+                .as_ref()
+                .map_or(pod.owner.is_none(), |detachment| detachment.stage == DetachStage::Offered)
                 && pod.is_live()
                 && pod.labels.get(HASH_LABEL) == Some(hash)
         };
         for uid in uids(self.pods_of(&app.name).filter(is_orphan)) {
             self.edit_pod(&uid, |pod| {
                 pod.owner = Some(set.clone());
-                pod.detachment.iter_mut().for_each(|detachment| detachment.stage = DetachStage::Adopted);
+                if let Some(detachment) = &mut pod.detachment {
+                    detachment.stage = DetachStage::Adopted;
+                }
             });
         }
     }
 
-    fn keep_count(&mut self, app: &App, owner: &Owner, replicas: usize, hash: Option<&Name>) {
+    fn reconcile_replicas(&mut self, app: &App, owner: &Owner, replicas: usize, hash: Option<&Name>) {
         let mut pods: Vec<&Pod> = self.live_pods(owner).collect();
         let count = pods.len();
         if count > replicas {
-            // A ReplicaSet gives up the pods that are least far along, and then the youngest.
-            pods.sort_by_key(|it| (it.node.is_some(), it.phase == PodPhase::Running, it.ready_since.map(Reverse)));
-            uids(pods.into_iter().take(count - replicas))
-                .iter()
-                .for_each(|uid| self.terminate(uid, None));
+            // A ReplicaSet deletes unscheduled pods first, then pending pods, then unready pods, then the youngest.
+            pods.sort_by_key(|pod| (pod.node.is_some(), pod.phase == PodPhase::Running, pod.ready_since.map(Reverse)));
+            for uid in uids(pods.into_iter().take(count - replicas)) {
+                self.terminate(&uid, None);
+            }
         }
-        for _ in (count..replicas).filter(|_| !app.over_quota) {
-            let name = format!("{}-{}", app.name, self.version());
+        if app.over_quota {
+            return;
+        }
+        for _ in count..replicas {
+            let name = format!("{}-{}", app.name, self.next_serial());
             self.create_pod(app, Some(owner), name, |pod| {
-                hash.into_iter().for_each(|hash| pod.labels = pod.labels.with(HASH_LABEL, hash.clone()));
+                if let Some(hash) = hash {
+                    pod.labels = pod.labels.with(HASH_LABEL, hash.clone());
+                }
             });
         }
     }
 
-    /// A pod's name is used again, but only once its predecessor is gone.
-    fn keep_ordinals(&mut self, app: &App, owner: &Owner) {
+    /// A StatefulSet reuses a pod's name, but only after the old pod is gone.
+    fn reconcile_stateful_set(&mut self, app: &App, owner: &Owner) {
         let names: Vec<String> = (0..app.replicas).map(|ordinal| format!("{}-{ordinal}", app.name)).collect();
         for uid in uids(self.live_pods(owner).filter(|pod| !names.iter().any(|name| **name == *pod.id.name))) {
-            self.upset(&app.name);
+            self.record_uncounted_change(&app.name);
             self.terminate(&uid, None);
         }
         for name in names {
-            if self.named(&name).is_none() {
+            if self.pod_named(&name).is_none() {
                 let claims = app.has_volumes.then(|| self.provision(&name)).into_iter().collect();
                 self.create_pod(app, Some(owner), name, |pod| pod.claims = claims);
             }
@@ -133,18 +145,18 @@ impl Cluster {
         if self.list(Kind::Claim).all(|known| **known.uid() != *claim) {
             let volume =
                 Volume { name: bound.clone(), uid: volume.into(), host_path: false, affinity: NodeAffinity::default() };
-            self.publish(Kind::Volume, Object::Volume(Box::new(volume)));
+            self.put_object(Kind::Volume, Object::Volume(Box::new(volume)));
             let (namespace, uid) = (NAMESPACE.into(), claim.into());
             let claim = VolumeClaim { namespace, name: name.clone(), uid, volume: Some(bound), exclusive: true };
-            self.publish(Kind::Claim, Object::Claim(Box::new(claim)));
+            self.put_object(Kind::Claim, Object::Claim(Box::new(claim)));
         }
         name
     }
 
-    fn cover_nodes(&mut self, app: &App, owner: &Owner) {
-        let is_bare = |node: &&NodeName| self.pods_of(&app.name).all(|pod| pod.node.as_ref() != Some(node));
-        for node in self.nodes.keys().filter(is_bare).cloned().collect::<Vec<_>>() {
-            let name = format!("{}-{}", app.name, self.version());
+    fn reconcile_daemon_set(&mut self, app: &App, owner: &Owner) {
+        let lacks_pod = |node: &&NodeName| self.pods_of(&app.name).all(|pod| pod.node.as_ref() != Some(node));
+        for node in self.nodes.keys().filter(lacks_pod).cloned().collect::<Vec<_>>() {
+            let name = format!("{}-{}", app.name, self.next_serial());
             self.create_pod(app, Some(owner), name, |pod| pod.node = Some(node));
         }
     }
@@ -152,11 +164,11 @@ impl Cluster {
     fn live_pods<'a>(&'a self, owner: &'a Owner) -> impl Iterator<Item = &'a Pod> {
         self.pods
             .values()
-            .filter(|pod| pod.owner.as_ref().is_some_and(|it| it.uid == owner.uid) && pod.is_live())
+            .filter(|pod| pod.owner.as_ref().is_some_and(|found| found.uid == owner.uid) && pod.is_live())
     }
 
     fn create_pod(&mut self, app: &App, owner: Option<&Owner>, name: String, finish: impl FnOnce(&mut Pod)) {
-        let id = PodRef { namespace: NAMESPACE.into(), uid: self.uid(&name), name: name.into() };
+        let id = PodRef { namespace: NAMESPACE.into(), uid: self.new_uid(&name), name: name.into() };
         let mut pod = Pod { id, owner: owner.cloned(), ..app.template.clone() };
         finish(&mut pod);
         self.put_pod(pod);
@@ -170,14 +182,10 @@ impl Cluster {
                 OwnerKind::ReplicationController => Kind::ReplicationController,
                 _ => Kind::ReplicaSet,
             };
-            self.publish(kind, Object::Workload(Box::new(workload.clone())));
+            self.put_object(kind, Object::Workload(Box::new(workload.clone())));
             self.workloads.insert(workload.id.uid.clone(), workload);
         }
     }
-}
-
-pub(super) fn uids<'a>(pods: impl Iterator<Item = &'a Pod>) -> Vec<Uid> {
-    pods.map(|pod| pod.id.uid.clone()).collect()
 }
 
 fn workload(id: &Owner, replicas: usize) -> Workload {

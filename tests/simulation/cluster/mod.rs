@@ -17,14 +17,17 @@ use ebbtide::domain::{
 use jiff::Timestamp;
 use tokio::sync::Notify;
 
-use crate::{dice::Dice, world::START};
+use crate::rng::Rng;
 
+/// The time at which every run starts.
+pub const START: Timestamp = Timestamp::constant(1_800_000_000, 0);
 pub const NAMESPACE: &str = "shop";
 
+/// The changes to the objects of one kind, in the order in which a watch reports them.
 #[derive(Default)]
-pub struct Log {
+pub struct WatchLog {
     pub changes: Vec<Change>,
-    pub grown: Arc<Notify>,
+    pub appended: Arc<Notify>,
 }
 
 #[derive(Default)]
@@ -35,28 +38,30 @@ pub struct Cluster {
     pub apps: BTreeMap<Name, App>,
     pub budgets: BTreeMap<Name, Pdb>,
     pub workloads: BTreeMap<Uid, Workload>,
-    /// The latest of every object, as a list would give it.
+    /// The latest version of every object, as a list request returns it.
     objects: BTreeMap<Kind, BTreeMap<Uid, Object>>,
-    pub logs: BTreeMap<Kind, Log>,
+    pub logs: BTreeMap<Kind, WatchLog>,
     pub changed: Arc<Notify>,
     pub changed_at: Timestamp,
-    /// Where the scheduler has decided to put a pod. It binds it later, whatever has become of the node.
+    /// The node that the scheduler has chosen for each pod. The scheduler binds the pod in its next pass, even if the
+    /// node has changed by then.
     placements: BTreeMap<Uid, NodeName>,
-    /// When a kubelet takes its next step with a pod.
-    steps: BTreeMap<Uid, Timestamp>,
-    /// When each app last lost a pod, or changed its needs, in a way that no ledger could have counted.
-    pub upsets: BTreeMap<Name, Timestamp>,
-    pub diary: Option<Vec<String>>,
+    /// When the kubelet next changes the state of each pod.
+    kubelet_due: BTreeMap<Uid, Timestamp>,
+    /// When each app last lost a pod, or changed how many pods it needs, in a way that Ebbtide's ledger cannot count.
+    pub uncounted_changes: BTreeMap<Name, Timestamp>,
+    /// The changes that are not in the trace yet. `None` if the run is not traced.
+    pub untraced_changes: Option<Vec<String>>,
     serial: u64,
 }
 
 impl Cluster {
-    /// Lets the controllers bring up what has been added, long before the run starts.
-    pub fn warm_up(&mut self, dice: &mut Dice) {
-        while self.reconcile(dice).is_some() || self.changed_at == self.now {
+    /// Runs the controllers until all apps are up. The pods' timestamps end up long before the start of the run.
+    pub fn warm_up(&mut self, rng: &mut Rng) {
+        while self.reconcile(rng).is_some() || self.changed_at == self.now {
             self.now += Duration::from_secs(60);
         }
-        self.count_budgets();
+        self.update_budget_statuses();
         self.logs.clear();
         self.now = START;
     }
@@ -68,7 +73,7 @@ impl Cluster {
     pub fn add_node(&mut self, name: &str, zone: &str, room: u64) {
         let node = Node {
             name: name.into(),
-            uid: self.uid(name),
+            uid: self.new_uid(name),
             labels: [(HOSTNAME_LABEL, name), ("zone", zone)].into_iter().collect(),
             ready: true,
             allocatable: Resources { pods: room, ..Resources::default() },
@@ -88,7 +93,7 @@ impl Cluster {
 
     pub fn remove_node(&mut self, name: &str) {
         if let Some(node) = self.nodes.remove(name) {
-            self.withdraw(Kind::Node, &node.uid);
+            self.remove_object(Kind::Node, &node.uid);
         }
     }
 
@@ -109,13 +114,13 @@ impl Cluster {
         self.pods_of(app).filter(|pod| pod.is_serving()).count()
     }
 
-    pub fn upset(&mut self, app: &Name) {
-        self.upsets.insert(app.clone(), self.now);
+    pub fn record_uncounted_change(&mut self, app: &Name) {
+        self.uncounted_changes.insert(app.clone(), self.now);
     }
 
-    pub fn upset_by_loss_of(&mut self, pod: &Uid) {
+    pub fn record_uncounted_loss(&mut self, pod: &Uid) {
         if let Some(app) = self.pods.get(pod).and_then(app_of).cloned() {
-            self.upset(&app);
+            self.record_uncounted_change(&app);
         }
     }
 
@@ -123,43 +128,47 @@ impl Cluster {
         self.objects.values().flat_map(BTreeMap::values).map(describe).collect()
     }
 
-    /// It starts with the name, so that a trace can be read.
-    fn uid(&mut self, name: &str) -> Uid {
-        format!("{name}#{}", self.version()).into()
+    /// A UID starts with the object's name, which makes traces easier to read.
+    fn new_uid(&mut self, name: &str) -> Uid {
+        format!("{name}#{}", self.next_serial()).into()
     }
 
-    fn version(&mut self) -> Name {
+    fn next_serial(&mut self) -> Name {
         self.serial += 1;
         self.serial.to_string().into()
     }
 
     fn put_node(&mut self, mut node: Node) {
-        node.version = self.version();
-        self.publish(Kind::Node, Object::Node(Box::new(node.clone())));
+        node.version = self.next_serial();
+        self.put_object(Kind::Node, Object::Node(Box::new(node.clone())));
         self.nodes.insert(node.name.clone(), node);
     }
 
     fn put_pod(&mut self, mut pod: Pod) {
-        pod.version = self.version();
-        self.publish(Kind::Pod, Object::Pod(Box::new(pod.clone())));
+        pod.version = self.next_serial();
+        self.put_object(Kind::Pod, Object::Pod(Box::new(pod.clone())));
         self.pods.insert(pod.id.uid.clone(), pod);
     }
 
     pub fn remove_pod(&mut self, uid: &Uid) {
         self.pods.remove(uid);
-        self.steps.remove(uid);
+        self.kubelet_due.remove(uid);
         self.placements.remove(uid);
-        self.withdraw(Kind::Pod, uid);
+        self.remove_object(Kind::Pod, uid);
     }
 
-    pub fn publish(&mut self, kind: Kind, object: Object) {
-        self.diary.iter_mut().for_each(|diary| diary.push(describe(&object)));
+    pub fn put_object(&mut self, kind: Kind, object: Object) {
+        if let Some(lines) = &mut self.untraced_changes {
+            lines.push(describe(&object));
+        }
         self.objects.entry(kind).or_default().insert(object.uid().clone(), object.clone());
         self.log(kind, Change::Put(kind, object));
     }
 
-    fn withdraw(&mut self, kind: Kind, uid: &Uid) {
-        self.diary.iter_mut().for_each(|diary| diary.push(format!("{uid} is removed")));
+    fn remove_object(&mut self, kind: Kind, uid: &Uid) {
+        if let Some(lines) = &mut self.untraced_changes {
+            lines.push(format!("{uid} is removed"));
+        }
         self.objects.entry(kind).or_default().remove(uid);
         self.log(kind, Change::Removed(uid.clone()));
     }
@@ -167,41 +176,50 @@ impl Cluster {
     fn log(&mut self, kind: Kind, change: Change) {
         let log = self.logs.entry(kind).or_default();
         log.changes.push(change);
-        log.grown.notify_waiters();
+        log.appended.notify_waiters();
         self.changed.notify_waiters();
         self.changed_at = self.now;
     }
 }
 
+fn uids<'a>(pods: impl Iterator<Item = &'a Pod>) -> Vec<Uid> {
+    pods.map(|pod| pod.id.uid.clone()).collect()
+}
+
 fn describe(object: &Object) -> String {
     let word = |holds: bool, word: &'static str| if holds { word } else { "" };
     match object {
-        Object::Node(it) => format!("{} v{} ready={} {:?} {:?}", it.uid, it.version, it.ready, it.marks, it.delays),
-        Object::Pod(it) => format!(
+        Object::Node(node) => {
+            format!("{} v{} ready={} {:?} {:?}", node.uid, node.version, node.ready, node.marks, node.delays)
+        }
+        Object::Pod(pod) => format!(
             "{} v{} on {} {:?}{}{}{}",
-            it.id.uid,
-            it.version,
-            it.node.as_deref().unwrap_or("no node"),
-            it.phase,
-            word(it.ready_since.is_some(), " ready"),
-            word(it.is_terminating(), " terminating"),
-            it.detachment
+            pod.id.uid,
+            pod.version,
+            pod.node.as_deref().unwrap_or("no node"),
+            pod.phase,
+            word(pod.ready_since.is_some(), " ready"),
+            word(pod.is_terminating(), " terminating"),
+            pod.detachment
                 .as_ref()
-                .map(|it| format!(" {:?} serving={}", it.stage, it.note.serving))
+                .map(|detachment| format!(" {:?} serving={}", detachment.stage, detachment.note.serving))
                 .unwrap_or_default(),
         ),
-        Object::Budget(it) => {
+        Object::Budget(budget) => {
             format!(
                 "{} allows {}: {} healthy, {} desired{}",
-                it.uid,
-                it.allowed,
-                it.healthy,
-                it.desired,
-                word(it.stale, ", stale")
+                budget.uid,
+                budget.allowed,
+                budget.healthy,
+                budget.desired,
+                word(budget.stale, ", stale")
             )
         }
-        Object::Workload(it) => {
-            format!("{} {:?} of {}, surge {} {:?}", it.id.uid, it.id.kind, it.replicas, it.max_surge, it.failure)
+        Object::Workload(workload) => {
+            format!(
+                "{} {:?} of {}, surge {} {:?}",
+                workload.id.uid, workload.id.kind, workload.replicas, workload.max_surge, workload.failure
+            )
         }
         other => other.uid().to_string(),
     }

@@ -1,4 +1,4 @@
-//! What happens to a pod once it exists: the scheduler, its kubelet, and the attachment of its volumes.
+//! What happens to a pod after its creation: the scheduler, the kubelet, and the attachment of volumes.
 
 use std::{collections::BTreeMap, time::Duration};
 
@@ -8,19 +8,22 @@ use ebbtide::domain::{
     snapshot::{Attachment, Kind, Node, Object, Pod, PodPhase, TaintEffect},
 };
 
-use super::{Cluster, app_of, controllers::uids};
-use crate::dice::Dice;
+use super::{Cluster, app_of, uids};
+use crate::rng::Rng;
 
 impl Cluster {
-    pub(super) fn schedule(&mut self, dice: &mut Dice) {
+    pub(super) fn schedule(&mut self, rng: &mut Rng) {
         for (uid, node) in std::mem::take(&mut self.placements) {
-            self.edit_pod(&uid, |pod| (pod.node, pod.trouble) = (Some(node), None));
+            self.edit_pod(&uid, |pod| {
+                pod.node = Some(node);
+                pod.trouble = None;
+            });
         }
         for uid in uids(self.pods.values().filter(|pod| pod.node.is_none() && pod.is_live())) {
             let Some(pod) = self.pods.get(&uid) else { continue };
             let fitting: Vec<&Node> = self.nodes.values().filter(|node| self.fits(pod, node)).collect();
-            let untainted = dice.pick(fitting.iter().filter(|node| node.marks.queued.is_none()).copied());
-            match untainted.or_else(|| dice.pick(fitting)).map(|node| node.name.clone()) {
+            let untainted = rng.pick(fitting.iter().filter(|node| node.marks.queued.is_none()).copied());
+            match untainted.or_else(|| rng.pick(fitting)).map(|node| node.name.clone()) {
                 Some(node) => {
                     self.placements.insert(uid, node.clone());
                     self.preempt_on(&node);
@@ -30,46 +33,50 @@ impl Cluster {
         }
     }
 
-    fn tenants<'a>(&'a self, node: &'a NodeName) -> impl Iterator<Item = &'a Pod> {
+    fn pods_on<'a>(&'a self, node: &'a NodeName) -> impl Iterator<Item = &'a Pod> {
         let is_here = move |pod: &&Pod| pod.node.as_ref().or_else(|| self.placements.get(&pod.id.uid)) == Some(node);
         self.pods.values().filter(is_here).filter(|pod| pod.phase != PodPhase::Finished)
     }
 
-    /// A placeholder stands in the way of its own kind only.
+    /// A placeholder takes room only from other placeholders, because real pods preempt it.
     fn fits(&self, pod: &Pod, node: &Node) -> bool {
-        let rivals = self
-            .tenants(&node.name)
+        let competitors = self
+            .pods_on(&node.name)
             .filter(|other| other.placeholder.is_none() || pod.placeholder.is_some());
         let barred = node.marks.queued == Some(TaintEffect::NoSchedule);
         node.ready
             && (!node.marks.cordoned || pod.tolerates_cordon())
             && (!barred || pod.tolerates(QUEUED_TAINT, "", TaintEffect::NoSchedule))
             && node.taints.iter().all(|taint| pod.tolerates(&taint.key, "", taint.effect))
-            && (rivals.count() as u64) < node.allocatable.pods
+            && (competitors.count() as u64) < node.allocatable.pods
     }
 
     fn preempt_on(&mut self, node: &NodeName) {
-        if self.tenants(node).count() as u64 > self.nodes[node].allocatable.pods {
-            let victims = uids(self.tenants(node).filter(|pod| pod.placeholder.is_some()).take(1));
-            victims.iter().for_each(|uid| self.remove_pod(uid));
+        if self.pods_on(node).count() as u64 > self.nodes[node].allocatable.pods {
+            let victims = uids(self.pods_on(node).filter(|pod| pod.placeholder.is_some()).take(1));
+            for uid in &victims {
+                self.remove_pod(uid);
+            }
         }
     }
 
     pub(super) fn run_kubelets(&mut self) {
-        for uid in uids(self.pods.values().filter(|pod| pod.node.is_some() && !self.is_at_rest(pod))) {
+        for uid in uids(self.pods.values().filter(|pod| pod.node.is_some() && !self.is_steady(pod))) {
             let pod = &self.pods[&uid];
             match pod.node.as_ref().and_then(|name| self.nodes.get(name)) {
                 None => {
-                    self.upset_by_loss_of(&uid);
+                    self.record_uncounted_loss(&uid);
                     self.remove_pod(&uid);
                 }
-                Some(node) if !node.ready => _ = self.steps.remove(&uid),
+                Some(node) if !node.ready => {
+                    self.kubelet_due.remove(&uid);
+                }
                 Some(_) => self.run_pod(&uid),
             }
         }
     }
 
-    fn is_at_rest(&self, pod: &Pod) -> bool {
+    fn is_steady(&self, pod: &Pod) -> bool {
         pod.is_serving() && pod.node.as_ref().is_some_and(|node| self.nodes.contains_key(node))
     }
 
@@ -85,15 +92,18 @@ impl Cluster {
             (_, None) => Some(now + start / 2),
         };
         let Some(due) = due else {
-            self.steps.remove(uid);
+            self.kubelet_due.remove(uid);
             return;
         };
-        if *self.steps.entry(uid.clone()).or_insert(due) > now {
+        if *self.kubelet_due.entry(uid.clone()).or_insert(due) > now {
             return;
         }
-        self.steps.remove(uid);
+        self.kubelet_due.remove(uid);
         self.edit_pod(uid, |pod| match pod.phase {
-            _ if pod.is_terminating() => (pod.phase, pod.ready_since) = (PodPhase::Finished, None),
+            _ if pod.is_terminating() => {
+                pod.phase = PodPhase::Finished;
+                pod.ready_since = None;
+            }
             PodPhase::Pending => pod.phase = PodPhase::Running,
             _ => pod.ready_since = Some(now),
         });
@@ -110,9 +120,11 @@ impl Cluster {
             .collect();
         let attached = self.list(Kind::Attachment).map(Object::uid);
         let unused: Vec<Uid> = attached.filter(|uid| wanted.remove(*uid).is_none()).cloned().collect();
-        unused.iter().for_each(|uid| self.withdraw(Kind::Attachment, uid));
-        wanted
-            .into_values()
-            .for_each(|it| self.publish(Kind::Attachment, Object::Attachment(Box::new(it))));
+        for uid in &unused {
+            self.remove_object(Kind::Attachment, uid);
+        }
+        for attachment in wanted.into_values() {
+            self.put_object(Kind::Attachment, Object::Attachment(Box::new(attachment)));
+        }
     }
 }

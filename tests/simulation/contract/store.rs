@@ -18,13 +18,13 @@ use ebbtide::{
 };
 use uuid::Uuid;
 
-use super::stages::{Memory, RealStore, Storage, eventually};
-use crate::world::START;
+use super::fixtures::{Memory, RealStore, StoreFixture, eventually};
+use crate::cluster::START;
 
 on_both! { Memory, RealStore:
-    a_key_leads_back_to_its_drain,
+    an_idempotency_key_finds_its_drain,
     a_node_is_held_until_its_drain_ends_unless_it_is_taken_over,
-    an_order_is_recorded_once_and_outdates_the_workers_batch,
+    a_command_is_recorded_once_and_outdates_the_workers_batch,
     batches_are_stored_all_or_none,
     a_lease_passes_on_only_when_it_is_free_and_then_fences_its_old_holder,
     a_release_opens_an_ended_drain_again,
@@ -33,8 +33,8 @@ on_both! { Memory, RealStore:
 
 const TERM: Duration = Duration::from_secs(600);
 
-async fn a_key_leads_back_to_its_drain(storage: &impl Storage) {
-    let store = storage.store();
+async fn an_idempotency_key_finds_its_drain(fixture: &impl StoreFixture) {
+    let store = fixture.store();
     let (first, _) = create(store, 1, "a", OnConflict::Fail).await;
     let found = store.find_by_key(&"ci".into(), "key-1").await.unwrap().unwrap();
     assert_eq!((found.drain, &*found.fingerprint), (DrainView::of(&first), "digest"));
@@ -42,8 +42,8 @@ async fn a_key_leads_back_to_its_drain(storage: &impl Storage) {
     assert!(matches!(create(store, 1, "b", OnConflict::Fail).await.1, Creation::KeyUsed(_)));
 }
 
-async fn a_node_is_held_until_its_drain_ends_unless_it_is_taken_over(storage: &impl Storage) {
-    let (store, lease) = (storage.store(), lead(storage, 1).await.unwrap());
+async fn a_node_is_held_until_its_drain_ends_unless_it_is_taken_over(fixture: &impl StoreFixture) {
+    let (store, lease) = (fixture.store(), acquire_lease(fixture, 1).await.unwrap());
     let (first, _) = create(store, 1, "a", OnConflict::Fail).await;
     let (_, refusal) = create(store, 2, "a", OnConflict::Fail).await;
     assert!(matches!(refusal, Creation::Held(held) if held == [("a".into(), first.id)]));
@@ -54,8 +54,8 @@ async fn a_node_is_held_until_its_drain_ends_unless_it_is_taken_over(storage: &i
     assert!(matches!(create(store, 4, "a", OnConflict::TakeOver).await.1, Creation::Created));
 }
 
-async fn an_order_is_recorded_once_and_outdates_the_workers_batch(storage: &impl Storage) {
-    let (store, lease) = (storage.store(), lead(storage, 1).await.unwrap());
+async fn a_command_is_recorded_once_and_outdates_the_workers_batch(fixture: &impl StoreFixture) {
+    let (store, lease) = (fixture.store(), acquire_lease(fixture, 1).await.unwrap());
     let (drain, _) = create(store, 1, "a", OnConflict::Fail).await;
     for _ in 0..2 {
         let status = append_command(store, drain.id, Command::Cancel).await.unwrap().status;
@@ -67,8 +67,8 @@ async fn an_order_is_recorded_once_and_outdates_the_workers_batch(storage: &impl
     assert_eq!(store.commit(&lease, &[finish(&drain)]).await.unwrap(), Commit::Conflict);
 }
 
-async fn batches_are_stored_all_or_none(storage: &impl Storage) {
-    let (store, lease) = (storage.store(), lead(storage, 1).await.unwrap());
+async fn batches_are_stored_all_or_none(fixture: &impl StoreFixture) {
+    let (store, lease) = (fixture.store(), acquire_lease(fixture, 1).await.unwrap());
     let (one, two) = (create(store, 1, "a", OnConflict::Fail).await.0, create(store, 2, "b", OnConflict::Fail).await.0);
     append_command(store, two.id, Command::Pause).await.unwrap();
     assert_eq!(store.commit(&lease, &[finish(&one), finish(&two)]).await.unwrap(), Commit::Conflict);
@@ -78,25 +78,25 @@ async fn batches_are_stored_all_or_none(storage: &impl Storage) {
     assert_eq!(store.events_after(one.id, 1).await.unwrap(), finish(&one).events);
 }
 
-async fn a_lease_passes_on_only_when_it_is_free_and_then_fences_its_old_holder(storage: &impl Storage) {
-    let (store, old) = (storage.store(), lead(storage, 1).await.unwrap());
+async fn a_lease_passes_on_only_when_it_is_free_and_then_fences_its_old_holder(fixture: &impl StoreFixture) {
+    let (store, old) = (fixture.store(), acquire_lease(fixture, 1).await.unwrap());
     let (drain, _) = create(store, 1, "a", OnConflict::Fail).await;
-    assert_eq!(lead(storage, 2).await, None);
+    assert_eq!(acquire_lease(fixture, 2).await, None);
     store.release(&old).await.unwrap();
-    // Nobody has taken it yet, so its holder can go on.
+    // No other replica has acquired the lease yet, so the old holder can continue.
     assert_eq!(store.commit(&old, &[]).await.unwrap(), Commit::Done);
     assert!(store.renew(&old, Duration::from_millis(100)).await.unwrap());
 
-    assert!(eventually(async || lead(storage, 2).await).await.epoch > old.epoch);
+    assert!(eventually(async || acquire_lease(fixture, 2).await).await.epoch > old.epoch);
     assert!(!store.renew(&old, TERM).await.unwrap());
     assert_eq!(store.commit(&old, &[]).await.unwrap(), Commit::LeaseLost);
     assert_eq!(store.commit(&old, &[finish(&drain)]).await.unwrap(), Commit::LeaseLost);
     store.release(&old).await.unwrap();
-    assert_eq!(lead(storage, 3).await, None);
+    assert_eq!(acquire_lease(fixture, 3).await, None);
 }
 
-async fn a_release_opens_an_ended_drain_again(storage: &impl Storage) {
-    let (store, lease) = (storage.store(), lead(storage, 1).await.unwrap());
+async fn a_release_opens_an_ended_drain_again(fixture: &impl StoreFixture) {
+    let (store, lease) = (fixture.store(), acquire_lease(fixture, 1).await.unwrap());
     let (drain, _) = create(store, 1, "a", OnConflict::Fail).await;
     let release = || Command::ReleaseNode("a".into());
     assert!(matches!(append_command(store, drain.id, release()).await, Err(Rejection::WrongState(_))));
@@ -107,9 +107,9 @@ async fn a_release_opens_an_ended_drain_again(storage: &impl Storage) {
     assert_eq!(store.open_drains(&cluster()).await.unwrap(), [(drain.id, version)]);
 }
 
-async fn a_name_stays_bound_to_its_first_cluster(storage: &impl Storage) {
+async fn a_name_stays_bound_to_its_first_cluster(fixture: &impl StoreFixture) {
     for uid in ["first", "second"] {
-        assert_eq!(storage.store().bind(&cluster(), &uid.into()).await.unwrap(), "first".into());
+        assert_eq!(fixture.store().bind(&cluster(), &uid.into()).await.unwrap(), "first".into());
     }
 }
 
@@ -117,8 +117,8 @@ fn cluster() -> ClusterName {
     "main".into()
 }
 
-async fn lead(storage: &impl Storage, replica: u128) -> Option<Lease> {
-    storage.store().acquire(&cluster(), Uuid::from_u128(replica), TERM).await.unwrap()
+async fn acquire_lease(fixture: &impl StoreFixture, replica: u128) -> Option<Lease> {
+    fixture.store().acquire(&cluster(), Uuid::from_u128(replica), TERM).await.unwrap()
 }
 
 async fn append_command(store: &dyn Store, id: DrainId, command: Command) -> Result<DrainView, Rejection> {
@@ -145,8 +145,8 @@ async fn create(store: &dyn Store, number: u128, node: &str, on_conflict: OnConf
 /// A batch that takes a new drain and its node to `done`.
 fn finish(drain: &Drain) -> Batch {
     let node = Event::Node(drain.node(0).target.name.clone(), NodeEvent::NodePhaseChanged { phase: NodePhase::Done });
-    let story = [Event::Drain(DrainEvent::DrainStarted {}), node, Event::Drain(DrainEvent::Done {})];
-    let events: Vec<Recorded> = story
+    let history = [Event::Drain(DrainEvent::DrainStarted {}), node, Event::Drain(DrainEvent::Done {})];
+    let events: Vec<Recorded> = history
         .into_iter()
         .zip(2..)
         .map(|(event, seq)| Recorded { seq, time: START, actor: "ebbtide".into(), event })

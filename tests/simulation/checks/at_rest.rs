@@ -1,4 +1,4 @@
-//! What must hold once nothing moves any more.
+//! Checks the state at rest, when nothing changes any more: are the blockers true, and is anything left behind?
 
 use std::collections::BTreeSet;
 
@@ -9,8 +9,8 @@ use ebbtide::domain::{
     snapshot::{Attachment, Kind, Object, Pod},
 };
 
-use super::{Rule, Verdict, require};
-use crate::{cluster::app_of, store::Stored, world::World};
+use super::{CheckResult, Rule, require};
+use crate::{cluster::app_of, store::StoredDrain, world::World};
 
 impl World {
     pub fn is_idle(&self) -> bool {
@@ -19,19 +19,19 @@ impl World {
 
     pub fn check_blockers(&mut self) {
         if !self.is_idle() {
-            self.evidence.reached("a blocker at rest");
+            self.observed.reach("a blocker at rest");
         }
-        self.judge(
+        self.report_if_violated(
             self.store
                 .drains
                 .values()
-                .filter(|it| it.open)
-                .try_for_each(|stored| self.says_why(stored)),
+                .filter(|stored| stored.open)
+                .try_for_each(|stored| self.require_true_blockers(stored)),
         );
-        self.judge(self.store.drains.keys().try_for_each(|id| self.everything_replays(*id)));
+        self.report_if_violated(self.store.drains.keys().try_for_each(|id| self.require_all_views_replay(*id)));
     }
 
-    fn says_why(&self, stored: &Stored) -> Verdict {
+    fn require_true_blockers(&self, stored: &StoredDrain) -> CheckResult {
         let (status, id) = (&stored.view.status, stored.view.status.id.0.as_u128());
         require!(!status.blockers.is_empty(), SaysWhy, "drain {id} is {} and waits without a blocker", status.state);
         for node in stored
@@ -43,43 +43,54 @@ impl World {
         }
         for blocker in &status.blockers {
             let Blocker { message, remedy, .. } = blocker;
-            require!(!message.is_empty() && !remedy.is_empty(), SaysWhy, "a blocker lacks words: {blocker:?}");
-            require!(self.is_real(stored, blocker), SaysWhy, "drain {id} shows what is not so: {message}");
+            require!(
+                !message.is_empty() && !remedy.is_empty(),
+                SaysWhy,
+                "a blocker has no message or no remedy: {blocker:?}"
+            );
+            require!(self.is_true(stored, blocker), SaysWhy, "drain {id} shows a false blocker: {message}");
         }
         Ok(())
     }
 
-    fn is_real(&self, stored: &Stored, blocker: &Blocker) -> bool {
+    fn is_true(&self, stored: &StoredDrain, blocker: &Blocker) -> bool {
         let cluster = &self.cluster;
         let node = blocker.node.as_ref().and_then(|name| cluster.nodes.get(name));
         let pods: Option<Vec<&Pod>> = blocker.pods.iter().map(|pod| cluster.pods.get(&pod.uid)).collect();
         let Some(pods) = pods else { return false };
         let is_short = |app: &Name| {
-            cluster.pods_of(app).filter(|it| it.is_serving() && it.detached().is_none()).count()
+            cluster.pods_of(app).filter(|pod| pod.is_serving() && pod.detached().is_none()).count()
                 < cluster.apps[app].replicas
         };
         let has_detached = |app: &Name| cluster.pods_of(app).any(|pod| pod.is_live() && pod.detached().is_some());
-        // As in a rollout, whose new pod is the replacement.
+        // During a rollout, the starting pod is the replacement.
         let is_starting = |app: &Name| cluster.pods_of(app).any(|pod| pod.is_live() && !pod.is_serving());
         match &blocker.cause {
             Cause::Paused {} => stored.view.status.state == DrainState::Paused,
             Cause::ClusterBusy { cap } => {
-                self.store.drains.values().map(|it| it.view.status.progress.nodes.draining).sum::<usize>() >= *cap
+                self.store
+                    .drains
+                    .values()
+                    .map(|stored| stored.view.status.progress.nodes.draining)
+                    .sum::<usize>()
+                    >= *cap
             }
             Cause::AwaitingRelease {} => stored
                 .nodes
                 .iter()
-                .any(|it| Some(&it.name) == blocker.node.as_ref() && it.phase == NodePhase::Done),
+                .any(|node| Some(&node.name) == blocker.node.as_ref() && node.phase == NodePhase::Done),
             Cause::FailedNodeOut {} => stored
                 .nodes
                 .iter()
-                .any(|it| Some(&it.name) == blocker.node.as_ref() && it.phase == NodePhase::Failed),
+                .any(|node| Some(&node.name) == blocker.node.as_ref() && node.phase == NodePhase::Failed),
             Cause::YieldingToDrain { drain } => self.store.drains[drain].open,
             Cause::VolumesAttached { volumes } => volumes.iter().all(|volume| {
-                let is_here = |it: &Attachment| it.volume == *volume && Some(&it.node) == blocker.node.as_ref();
+                let is_here = |attachment: &Attachment| {
+                    attachment.volume == *volume && Some(&attachment.node) == blocker.node.as_ref()
+                };
                 cluster
                     .list(Kind::Attachment)
-                    .any(|object| matches!(object, Object::Attachment(it) if is_here(it)))
+                    .any(|object| matches!(object, Object::Attachment(attachment) if is_here(attachment)))
             }),
             Cause::DelayAnnotation { annotations } => node.is_some_and(|node| node.delays == *annotations),
             Cause::Terminating { .. } => pods.iter().all(|pod| pod.is_terminating()),
@@ -92,7 +103,7 @@ impl World {
             | Cause::BudgetUnhealthyPods { budget } => cluster
                 .budgets
                 .get(&budget.name)
-                .is_some_and(|it| it.object.allowed == 0 || it.apps.iter().any(has_detached)),
+                .is_some_and(|pdb| pdb.object.allowed == 0 || pdb.apps.iter().any(has_detached)),
             Cause::KeepServing { workload, needed, .. } => {
                 cluster.serving(&workload.name) <= *needed || has_detached(&workload.name)
             }
@@ -101,16 +112,17 @@ impl World {
                 .filter_map(|pod| app_of(pod))
                 .all(|app| is_short(app) || has_detached(app) || is_starting(app)),
             Cause::CapacityPending { .. } => {
-                cluster.pods.values().any(|it| it.placeholder.is_some() && it.node.is_none())
+                cluster.pods.values().any(|pod| pod.placeholder.is_some() && pod.node.is_none())
             }
-            // The others pass by themselves, or come from faults, and the faults have stopped.
+            // No other cause may remain at rest. Each either ends by itself or comes from a fault, and the faults have
+            // stopped.
             _ => false,
         }
     }
 
-    /// Something of Ebbtide's that is still in the cluster.
+    /// A mark, a placeholder or a detached pod that Ebbtide has left in the cluster.
     pub fn leftover(&self) -> Option<(Rule, String)> {
-        let node = self.cluster.nodes.values().find(|node| self.bears_ebbtides_marks(node));
+        let node = self.cluster.nodes.values().find(|node| self.has_ebbtides_marks(node));
         let is_left = |pod: &&Pod| pod.placeholder.is_some() || (pod.is_live() && pod.detachment.is_some());
         let pod = self.cluster.pods.values().find(is_left);
         node.map(|node| (Rule::OwnMarksOnly, format!("{} is left with {:?}", node.uid, node.marks)))
@@ -120,13 +132,13 @@ impl World {
     }
 
     pub fn check_end(&mut self) {
-        self.judge(self.leftover().map_or(Ok(()), Err));
-        self.judge(self.none_is_lost());
-        self.judge(self.store.drains.keys().try_for_each(|id| self.everything_replays(*id)));
+        self.report_if_violated(self.leftover().map_or(Ok(()), Err));
+        self.report_if_violated(self.require_none_lost());
+        self.report_if_violated(self.store.drains.keys().try_for_each(|id| self.require_all_views_replay(*id)));
     }
 
-    fn none_is_lost(&self) -> Verdict {
-        for id in &self.evidence.accepted {
+    fn require_none_lost(&self) -> CheckResult {
+        for id in &self.observed.accepted {
             let has_ended = self.store.drains.get(id).is_some_and(|stored| stored.view.status.state.has_ended());
             require!(has_ended, NeverLost, "drain {} was accepted, and has not ended", id.0.as_u128());
         }
@@ -135,9 +147,9 @@ impl World {
             .store
             .drains
             .values()
-            .filter_map(|it| it.events[0].event.requested()?.idempotency.as_ref())
+            .filter_map(|stored| stored.events[0].event.requested()?.idempotency.as_ref())
         {
-            require!(keys.insert(&used.key), NeverLost, "the repeats of {} made two drains", used.key);
+            require!(keys.insert(&used.key), NeverLost, "the retries with the key {} made two drains", used.key);
         }
         Ok(())
     }

@@ -1,13 +1,13 @@
-//! The only source of chance in a run.
+//! The only source of randomness in a run.
 
 use std::time::Duration;
 
 use rand::{RngExt, SeedableRng, rngs::Xoshiro256PlusPlus};
 
-/// A named generator, so that a seed means the same on every machine.
-pub struct Dice(Xoshiro256PlusPlus);
+/// Uses a fixed algorithm, so that a seed gives the same numbers on every machine.
+pub struct Rng(Xoshiro256PlusPlus);
 
-impl Dice {
+impl Rng {
     pub fn new(seed: u64) -> Self {
         Self(Xoshiro256PlusPlus::seed_from_u64(seed))
     }

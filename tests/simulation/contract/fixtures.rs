@@ -1,4 +1,4 @@
-//! The two clusters and the two stores behind one face each, for setting a scene.
+//! Fixtures that set up the in-memory and the real cluster through one trait, and the two stores through another.
 
 use std::{
     sync::atomic::{AtomicUsize, Ordering},
@@ -21,15 +21,15 @@ use tokio::time::{sleep, timeout};
 
 use crate::{
     cluster::{self, App, Limit, NAMESPACE, app_of},
-    dice::Dice,
     replica::Replica,
-    world::{Shared, World},
+    rng::Rng,
+    world::{SharedWorld, World},
 };
 
-const HOLD: &str = "example.com/hold";
+const FINALIZER: &str = "example.com/hold";
 
 #[derive(Clone, Copy)]
-pub enum Shape {
+pub enum AppKind {
     Deployment(usize),
     StatefulSet,
     DaemonSet,
@@ -37,12 +37,12 @@ pub enum Shape {
     WithFinalizer,
 }
 
-/// One node, and at most one app, named `app`.
-pub trait Stage {
+/// A cluster with one node and at most one app, which is named `app`.
+pub trait ClusterFixture {
     fn cluster(&self) -> &dyn Cluster;
     fn namespace(&self) -> &str;
     fn node_name(&self) -> NodeName;
-    fn start(&self, shape: Shape);
+    fn start(&self, kind: AppKind);
     fn add_budget(&self, name: &str, max_unavailable: usize);
     fn remove_node(&self);
 
@@ -57,23 +57,23 @@ pub trait Stage {
             .collect()
     }
 
-    /// The app's pods, once they are as `wanted`.
-    async fn pods_once(&self, wanted: impl Fn(&[Pod]) -> bool) -> Vec<Pod> {
+    /// Waits until `wanted` accepts the app's pods, and returns them.
+    async fn wait_for_pods(&self, wanted: impl Fn(&[Pod]) -> bool) -> Vec<Pod> {
         let is_ours = |pod: &Pod| *pod.id.namespace == *self.namespace() && app_of(pod).is_some();
         eventually(async || {
-            Some(self.all_pods().await.into_iter().filter(is_ours).collect::<Vec<_>>()).filter(|it| wanted(it))
+            Some(self.all_pods().await.into_iter().filter(is_ours).collect::<Vec<_>>()).filter(|pods| wanted(pods))
         })
         .await
     }
 
-    async fn run(&self, shape: Shape) -> Vec<Pod> {
-        self.start(shape);
-        let count = if let Shape::Deployment(replicas) = shape { replicas } else { 1 };
-        let is_up = |pod: &Pod| match shape {
-            Shape::NeverReady => pod.phase == PodPhase::Running,
+    async fn run(&self, kind: AppKind) -> Vec<Pod> {
+        self.start(kind);
+        let count = if let AppKind::Deployment(replicas) = kind { replicas } else { 1 };
+        let is_up = |pod: &Pod| match kind {
+            AppKind::NeverReady => pod.phase == PodPhase::Running,
             _ => pod.is_serving(),
         };
-        self.pods_once(|pods| pods.len() == count && pods.iter().all(is_up)).await
+        self.wait_for_pods(|pods| pods.len() == count && pods.iter().all(is_up)).await
     }
 }
 
@@ -89,7 +89,7 @@ pub async fn eventually<T>(probe: impl AsyncFn() -> Option<T>) -> T {
     timeout(PATIENCE, poll).await.expect("the condition comes true")
 }
 
-pub trait Storage {
+pub trait StoreFixture {
     fn store(&self) -> &dyn Store;
 }
 
@@ -98,21 +98,21 @@ pub struct Memory(Replica);
 
 impl Memory {
     pub fn new() -> Self {
-        let (mut dice, mut cluster) = (Dice::new(0), cluster::Cluster::default());
+        let (mut rng, mut cluster) = (Rng::new(0), cluster::Cluster::default());
         cluster.add_node("node", "a", 100);
-        cluster.warm_up(&mut dice);
-        let world = Shared::new(dice, cluster, false);
+        cluster.warm_up(&mut rng);
+        let world = SharedWorld::new(rng, cluster, false);
         Self(Replica { process: world.with(World::start_process), world })
     }
 }
 
-impl Storage for Memory {
+impl StoreFixture for Memory {
     fn store(&self) -> &dyn Store {
         &self.0
     }
 }
 
-impl Stage for Memory {
+impl ClusterFixture for Memory {
     fn cluster(&self) -> &dyn Cluster {
         &self.0
     }
@@ -125,15 +125,16 @@ impl Stage for Memory {
         "node".into()
     }
 
-    fn start(&self, shape: Shape) {
-        let mut app = match shape {
-            Shape::Deployment(replicas) => App::new("app", Some(OwnerKind::Deployment), replicas),
-            Shape::StatefulSet => App::new("app", Some(OwnerKind::StatefulSet), 1),
-            Shape::DaemonSet => App::new("app", Some(OwnerKind::DaemonSet), 1),
-            Shape::NeverReady | Shape::WithFinalizer => App::new("app", Some(OwnerKind::ReplicaSet), 1),
+    fn start(&self, kind: AppKind) {
+        let mut app = match kind {
+            AppKind::Deployment(replicas) => App::new("app", Some(OwnerKind::Deployment), replicas),
+            AppKind::StatefulSet => App::new("app", Some(OwnerKind::StatefulSet), 1),
+            AppKind::DaemonSet => App::new("app", Some(OwnerKind::DaemonSet), 1),
+            AppKind::NeverReady | AppKind::WithFinalizer => App::new("app", Some(OwnerKind::ReplicaSet), 1),
         };
-        app.never_ready = matches!(shape, Shape::NeverReady);
-        app.template.finalizers = matches!(shape, Shape::WithFinalizer).then(|| HOLD.into()).into_iter().collect();
+        app.never_ready = matches!(kind, AppKind::NeverReady);
+        app.template.finalizers =
+            matches!(kind, AppKind::WithFinalizer).then(|| FINALIZER.into()).into_iter().collect();
         self.0.world.with(|world| world.cluster.add_app(app));
     }
 
@@ -142,7 +143,7 @@ impl Stage for Memory {
             world
                 .cluster
                 .set_budget(name, vec!["app".into()], Limit::MaxUnavailable(max_unavailable), false);
-            world.cluster.count_budgets();
+            world.cluster.update_budget_statuses();
         });
     }
 
@@ -151,17 +152,17 @@ impl Stage for Memory {
     }
 }
 
-pub struct ApiServer {
+pub struct RealCluster {
     port: Kubernetes,
     scene: Scene,
     node: sandbox::Node,
 }
 
-impl ApiServer {
+impl RealCluster {
     pub async fn new() -> Self {
         static SCENES: AtomicUsize = AtomicUsize::new(0);
         let scene = Scene::new(&shared::cluster(), &format!("contract-{}", SCENES.fetch_add(1, Ordering::Relaxed)));
-        // Only the first test to get here installs it.
+        // This fails, harmlessly, if another test has already installed the provider.
         #[expect(deprecated, reason = "the server itself uses ring")]
         let _ = rustls::crypto::ring::default_provider().install_default();
         let name = scene.name().to_owned();
@@ -173,7 +174,7 @@ impl ApiServer {
     }
 }
 
-impl Stage for ApiServer {
+impl ClusterFixture for RealCluster {
     fn cluster(&self) -> &dyn Cluster {
         &self.port
     }
@@ -186,13 +187,15 @@ impl Stage for ApiServer {
         self.node.name().into()
     }
 
-    fn start(&self, shape: Shape) {
-        self.scene.run([match shape {
-            Shape::Deployment(replicas) => sandbox::App::deployment("app", replicas),
-            Shape::StatefulSet => sandbox::App::stateful_set("app", 1),
-            Shape::DaemonSet => sandbox::App::daemon_set("app"),
-            Shape::NeverReady => sandbox::App::replica_set("app", 1).never_ready(),
-            Shape::WithFinalizer => sandbox::App::replica_set("app", 1).pod_metadata(json!({"finalizers": [HOLD]})),
+    fn start(&self, kind: AppKind) {
+        self.scene.run([match kind {
+            AppKind::Deployment(replicas) => sandbox::App::deployment("app", replicas),
+            AppKind::StatefulSet => sandbox::App::stateful_set("app", 1),
+            AppKind::DaemonSet => sandbox::App::daemon_set("app"),
+            AppKind::NeverReady => sandbox::App::replica_set("app", 1).never_ready(),
+            AppKind::WithFinalizer => {
+                sandbox::App::replica_set("app", 1).pod_metadata(json!({"finalizers": [FINALIZER]}))
+            }
         }]);
     }
 
@@ -217,7 +220,7 @@ impl RealStore {
     }
 }
 
-impl Storage for RealStore {
+impl StoreFixture for RealStore {
     fn store(&self) -> &dyn Store {
         &self.port
     }
