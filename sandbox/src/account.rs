@@ -12,13 +12,13 @@ pub const AUDITED_GROUP: &str = "system:serviceaccounts:ebbtide";
 const RBAC: &str = "/apis/rbac.authorization.k8s.io/v1";
 
 /// A service account, whose requests are audited.
-pub struct Account {
+pub struct ServiceAccount {
     cluster: Arc<Cluster>,
     name: String,
     token: String,
 }
 
-impl Account {
+impl ServiceAccount {
     /// With a ClusterRole of its own, which at first allows what the chart does. What the chart allows in one
     /// namespace it allows in all, since each test keeps its placeholders in another.
     pub fn create(cluster: &Arc<Cluster>, name: &str) -> Self {
@@ -117,7 +117,7 @@ impl Account {
     }
 
     /// Every request of this account that the API server has finished, in that order.
-    pub fn requests(&self) -> Vec<Request> {
+    pub fn requests(&self) -> Vec<AuditEntry> {
         let log = fs::read(self.cluster.site().audit_log()).unwrap_or_default();
         let user = format!("\"username\":\"{}\"", self.user());
         let log = String::from_utf8_lossy(&log);
@@ -126,23 +126,23 @@ impl Account {
             .lines()
             .filter(|line| line.contains(&user))
             .filter_map(|line| serde_json::from_str(line).ok());
-        entries.map(|entry| Request::from_audit(&entry)).collect()
+        entries.map(|entry| AuditEntry::from_audit(&entry)).collect()
     }
 
     /// The requests that asked for a change, granted or not. Kubernetes Events change nothing, and trail their commits.
-    pub fn writes(&self) -> Vec<Request> {
+    pub fn writes(&self) -> Vec<AuditEntry> {
         let is_write =
-            |request: &Request| !matches!(&*request.verb, "get" | "list" | "watch") && request.resource != "events";
+            |request: &AuditEntry| !matches!(&*request.verb, "get" | "list" | "watch") && request.resource != "events";
         self.requests().into_iter().filter(is_write).collect()
     }
 
-    pub fn evictions(&self) -> Vec<Request> {
-        self.requests().into_iter().filter(Request::is_eviction).collect()
+    pub fn evictions(&self) -> Vec<AuditEntry> {
+        self.requests().into_iter().filter(AuditEntry::is_eviction).collect()
     }
 
     /// All evictions, once there are at least `count`. A request takes effect before it is in the audit log.
     #[track_caller]
-    pub fn wait_for_evictions(&self, count: usize) -> Vec<Request> {
+    pub fn wait_for_evictions(&self, count: usize) -> Vec<AuditEntry> {
         wait::until_some(&format!("{count} evictions are audited"), || {
             Some(self.evictions()).filter(|all| all.len() >= count)
         })
@@ -155,7 +155,7 @@ fn accounts() -> String {
 
 /// One entry of the audit log.
 #[derive(Clone, Debug)]
-pub struct Request {
+pub struct AuditEntry {
     pub verb: String,
     /// As RBAC spells it: `nodes`, `pods/eviction`.
     pub resource: String,
@@ -167,7 +167,7 @@ pub struct Request {
     pub received: Timestamp,
 }
 
-impl Request {
+impl AuditEntry {
     fn from_audit(entry: &Value) -> Self {
         let object = &entry["objectRef"];
         let resource: Vec<_> = ["resource", "subresource"].iter().filter_map(|part| object[part].as_str()).collect();

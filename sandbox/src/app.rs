@@ -3,7 +3,7 @@ use serde_json::{Value, json};
 use crate::{
     Node,
     kubelets::{NEVER_READY, START_TIME, STOP_TIME},
-    scene::SCENE_LABEL,
+    namespace::POOL_LABEL,
 };
 
 #[derive(Clone, Copy)]
@@ -137,8 +137,8 @@ impl App {
     }
 
     /// The collection to post to, and the object. Its pods keep to the nodes of `scene`.
-    pub(crate) fn manifest(&self, scene: &str) -> (String, Value) {
-        let mut app = self.clone().pod_spec(json!({"nodeSelector": {SCENE_LABEL: scene}}));
+    pub(crate) fn manifest(&self, namespace: &str) -> (String, Value) {
+        let mut app = self.clone().pod_spec(json!({"nodeSelector": {POOL_LABEL: namespace}}));
         let (group, resource) = match self.kind {
             Kind::Deployment(_) => ("apis/apps", "deployments"),
             Kind::ReplicaSet(_) => ("apis/apps", "replicasets"),
@@ -158,7 +158,7 @@ impl App {
             json!({"spec": app.spec})
         };
         object["metadata"]["name"] = json!(self.name);
-        (format!("/{group}/v1/namespaces/{scene}/{resource}"), object)
+        (format!("/{group}/v1/namespaces/{namespace}/{resource}"), object)
     }
 }
 

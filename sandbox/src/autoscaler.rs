@@ -12,7 +12,7 @@ use std::{
 
 use serde_json::{Value, json};
 
-use crate::{Client, Node, Scene, scene::SCENE_LABEL};
+use crate::{Client, Node, TestNamespace, namespace::POOL_LABEL};
 
 const SCAN_INTERVAL: Duration = Duration::from_millis(200);
 
@@ -24,9 +24,9 @@ pub struct Autoscaler {
 
 impl Autoscaler {
     /// A node joins `delay` after it was ordered.
-    pub fn start(scene: &Scene, delay: Duration) -> Self {
-        let (api, scene) = (scene.api().clone(), scene.name().to_owned());
-        let mut pool = Pool { api, scene, delay, ordered: VecDeque::new(), nodes: Vec::new() };
+    pub fn start(namespace: &TestNamespace, delay: Duration) -> Self {
+        let (api, namespace) = (namespace.api().clone(), namespace.name().to_owned());
+        let mut pool = Pool { api, namespace, delay, ordered: VecDeque::new(), nodes: Vec::new() };
         let ((stop, stopped), most_at_once) = (channel(), Arc::new(Mutex::new(0)));
         let most = most_at_once.clone();
         let scanning = thread::spawn(move || {
@@ -58,7 +58,7 @@ impl Drop for Autoscaler {
 
 struct Pool {
     api: Client,
-    scene: String,
+    namespace: String,
     delay: Duration,
     ordered: VecDeque<Instant>,
     nodes: Vec<Node>,
@@ -69,7 +69,7 @@ impl Pool {
         let list = self.api.get("/api/v1/pods").ok();
         let pods = || list["items"].as_array().into_iter().flatten();
         let waiting =
-            pods().filter(|pod| pod["spec"]["nodeSelector"][SCENE_LABEL] == *self.scene && is_unschedulable(pod));
+            pods().filter(|pod| pod["spec"]["nodeSelector"][POOL_LABEL] == *self.namespace && is_unschedulable(pod));
         // The scheduler may not have come back to a pod yet, though its node has joined.
         let empty = self.nodes.iter().filter(|node| pods().all(|pod| pod["spec"]["nodeName"] != node.name()));
         let lacking = waiting.count().saturating_sub(empty.count() + self.ordered.len());
@@ -79,8 +79,8 @@ impl Pool {
     fn deliver(&mut self) {
         while self.ordered.front().is_some_and(|ordered| ordered.elapsed() >= self.delay) {
             self.ordered.pop_front();
-            let name = format!("{}-added-{}", self.scene, self.nodes.len() + 1);
-            self.nodes.push(Node::register(&self.api, &self.scene, name, json!({})));
+            let name = format!("{}-added-{}", self.namespace, self.nodes.len() + 1);
+            self.nodes.push(Node::register(&self.api, &self.namespace, name, json!({})));
         }
     }
 }
@@ -90,7 +90,7 @@ fn is_unschedulable(pod: &Value) -> bool {
     conditions.any(|condition| condition["type"] == "PodScheduled" && condition["reason"] == "Unschedulable")
 }
 
-impl Scene {
+impl TestNamespace {
     /// Installs the placeholders' PriorityClass, and returns a new namespace for this scene's placeholders.
     pub fn add_placeholder_namespace(&self) -> Self {
         let class = json!({"metadata": {"name": "ebbtide-placeholder"}, "value": -10, "preemptionPolicy": "Never"});

@@ -7,7 +7,7 @@ use std::{
 };
 
 use anyhow::{Result, ensure};
-use ebbtide_sandbox::{Account, App, Cluster, Process, Scene, Server, Signal, tools, wait};
+use ebbtide_sandbox::{App, Cluster, Process, Server, ServiceAccount, Signal, TestNamespace, tools, wait};
 use serde_json::json;
 
 const NODES: usize = 6;
@@ -16,7 +16,7 @@ const DAEMON: &str = "log-agent";
 
 pub struct Demo {
     server: Server,
-    scene: Scene,
+    namespace: TestNamespace,
     program: PathBuf,
 }
 
@@ -24,16 +24,16 @@ impl Demo {
     pub fn start(program: PathBuf) -> Result<Self> {
         println!("Starting etcd, the API server, the controller manager and the scheduler on loopback");
         let cluster = Cluster::start()?;
-        let scene = Scene::new(&cluster, "shop");
-        add_pool(&scene, "old");
-        open_shop(&scene);
-        let pods = scene.all_pods().len();
+        let namespace = TestNamespace::new(&cluster, "shop");
+        add_pool(&namespace, "old");
+        open_shop(&namespace);
+        let pods = namespace.all_pods().len();
         println!("A shop runs {pods} pods on the {NODES} nodes of the pool `old`; adding the pool `new`");
-        add_pool(&scene, "new");
+        add_pool(&namespace, "new");
         println!("Starting Ebbtide on its private Postgres");
-        let mut server = Server::new(&program, &Account::create(&cluster, "ebbtide").kubeconfig())?;
+        let mut server = Server::new(&program, &ServiceAccount::create(&cluster, "ebbtide").kubeconfig())?;
         server.start()?;
-        Ok(Self { server, scene, program })
+        Ok(Self { server, namespace, program })
     }
 
     pub fn drain(&self) -> Result<()> {
@@ -49,12 +49,13 @@ impl Demo {
     }
 
     fn report(&self, took: Duration) {
-        let scene = &self.scene;
-        scene.wait_until_whole();
+        let namespace = &self.namespace;
+        namespace.wait_until_all_serving();
         println!("\nThe pool was empty after {:.1} s. What the kubelets saw:\n", took.as_secs_f64());
         println!("  {:<12}{:>9}{:>12}{:>16}{:>9}", "workload", "replicas", "pods moved", "fewest serving", "outage");
-        for (app, replicas) in scene.apps().into_iter().filter(|(app, _)| app != DAEMON) {
-            let (moved, fewest, outage) = (scene.stopped(&app).len(), scene.fewest_serving(&app), scene.outage(&app));
+        for (app, replicas) in namespace.apps().into_iter().filter(|(app, _)| app != DAEMON) {
+            let (moved, fewest, outage) =
+                (namespace.stopped(&app).len(), namespace.fewest_serving(&app), namespace.outage(&app));
             println!("  {app:<12}{replicas:>9}{moved:>12}{fewest:>16}{:>7.1} s", outage.as_secs_f64());
         }
     }
@@ -79,7 +80,7 @@ To explore, in another terminal:
   curl --header \"Authorization: Bearer $EBBTIDE_TOKEN\" $EBBTIDE_URL/v1/drains
   ebbtide drain shop-new-1",
             token = Server::TOKEN,
-            kubeconfig = self.scene.cluster().admin_kubeconfig().display(),
+            kubeconfig = self.namespace.cluster().admin_kubeconfig().display(),
             kubectl = tools.join("kubectl").display(),
             ebbtide = self.program.display(),
         );
@@ -87,17 +88,17 @@ To explore, in another terminal:
     }
 }
 
-fn add_pool(scene: &Scene, pool: &str) {
+fn add_pool(namespace: &TestNamespace, pool: &str) {
     for (number, zone) in (1..=NODES).zip(ZONES.iter().cycle()) {
         let labels = json!({"pool": pool, "topology.kubernetes.io/zone": zone});
-        scene.add_node_with(&format!("{pool}-{number}"), json!({"metadata": {"labels": labels}}));
+        namespace.add_node_with(&format!("{pool}-{number}"), json!({"metadata": {"labels": labels}}));
     }
 }
 
-fn open_shop(scene: &Scene) {
+fn open_shop(namespace: &TestNamespace) {
     let service = |name, replicas| App::deployment(name, replicas).starts_in("2s").stops_in("1s").cpu("500m");
     let store = |name| App::stateful_set(name, 3).starts_in("3s").stops_in("1s").cpu("2");
-    scene.run([
+    namespace.run([
         service("storefront", 12),
         service("catalog", 6),
         service("checkout", 4),
@@ -108,9 +109,9 @@ fn open_shop(scene: &Scene) {
         store("kafka"),
         App::daemon_set(DAEMON),
     ]);
-    scene.add_budget("storefront", "storefront", json!({"maxUnavailable": "25%"}));
-    scene.add_budget("catalog", "catalog", json!({"minAvailable": 4}));
+    namespace.add_budget("storefront", "storefront", json!({"maxUnavailable": "25%"}));
+    namespace.add_budget("catalog", "catalog", json!({"minAvailable": 4}));
     for app in ["checkout", "search", "dns", "postgres", "kafka"] {
-        scene.add_budget(app, app, json!({"maxUnavailable": 1}));
+        namespace.add_budget(app, app, json!({"maxUnavailable": 1}));
     }
 }

@@ -15,7 +15,7 @@ use serde_json::Value;
 
 use crate::{
     background::{Task, block_on},
-    wait::PATIENCE,
+    wait::TIMEOUT,
 };
 
 /// The program's provider. Installs one if there is none, which reqwest needs.
@@ -120,7 +120,7 @@ impl Call {
     }
 
     pub(crate) async fn fetch(self) -> Result<Reply> {
-        let response = self.0.timeout(PATIENCE).send().await?;
+        let response = self.0.timeout(TIMEOUT).send().await?;
         let (status, headers) = (response.status().as_u16(), response.headers().clone());
         let bytes = response.bytes().await?;
         let body = serde_json::from_slice(&bytes).unwrap_or_else(|_| String::from_utf8_lossy(&bytes).into());
@@ -213,7 +213,7 @@ impl Iterator for Lines {
     type Item = String;
 
     fn next(&mut self) -> Option<String> {
-        match self.lines.recv_timeout(PATIENCE) {
+        match self.lines.recv_timeout(TIMEOUT) {
             Ok(line) => Some(line),
             Err(RecvTimeoutError::Disconnected) => None,
             Err(RecvTimeoutError::Timeout) => panic!("the stream neither went on nor ended"),

@@ -18,7 +18,7 @@ use tokio::{
 };
 
 use crate::{
-    Call, Client, PodLife,
+    Call, Client, PodRecord,
     background::Task,
     record::{Presence, Record, uid_of},
 };
@@ -79,7 +79,7 @@ impl Kubelets {
         self.shared.holds.send_modify(|holds| _ = holds.insert(hold));
     }
 
-    pub fn lift(&self, hold: &AppHold) {
+    pub fn remove_hold(&self, hold: &AppHold) {
         self.shared.holds.send_modify(|holds| _ = holds.remove(hold));
     }
 }
@@ -147,7 +147,7 @@ impl Follower {
 /// Takes one pod through its life.
 struct Worker {
     shared: Arc<Shared>,
-    pod: PodLife,
+    pod: PodRecord,
 }
 
 impl Worker {
@@ -217,7 +217,7 @@ pub enum Report {
 }
 
 impl Report {
-    pub fn call(self, api: &Client, pod: &PodLife) -> Call {
+    pub fn call(self, api: &Client, pod: &PodRecord) -> Call {
         let now = Timestamp::now();
         let ready = if self == Self::Ready { "True" } else { "False" };
         let mut status = json!({"conditions": [{"type": "Ready", "status": ready, "lastTransitionTime": now}]});

@@ -81,7 +81,7 @@ impl Link {
         wait::until("the client tries again", || self.attempts.load(Ordering::Relaxed) >= wanted);
     }
 
-    pub fn mend(&self) {
+    pub fn restore(&self) {
         self.state.send_replace(State::Whole);
     }
 }

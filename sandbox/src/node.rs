@@ -1,7 +1,7 @@
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use crate::{Client, app::merge, scene::SCENE_LABEL, wait};
+use crate::{Client, app::merge, namespace::POOL_LABEL, wait};
 
 #[derive(Clone)]
 pub struct Node {
@@ -11,10 +11,10 @@ pub struct Node {
 
 impl Node {
     /// Registers a Ready node as its kubelet would, and waits until pods can be scheduled on it.
-    pub(crate) fn register(api: &Client, scene: &str, name: String, fields: Value) -> Self {
+    pub(crate) fn register(api: &Client, namespace: &str, name: String, fields: Value) -> Self {
         let (now, resources) = (Timestamp::now(), json!({"cpu": "32", "memory": "128Gi", "pods": "110"}));
         let ready = json!({"type": "Ready", "status": "True", "lastHeartbeatTime": now, "lastTransitionTime": now});
-        let labels = json!({SCENE_LABEL: scene, "kubernetes.io/hostname": name, "kubernetes.io/os": "linux"});
+        let labels = json!({POOL_LABEL: namespace, "kubernetes.io/hostname": name, "kubernetes.io/os": "linux"});
         let mut object = json!({
             "metadata": {"name": name, "labels": labels},
             "status": {"capacity": resources, "allocatable": resources, "conditions": [ready]},

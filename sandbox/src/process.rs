@@ -61,23 +61,23 @@ impl Process {
 
     pub fn wait_for_exit(&mut self, patience: Duration) -> Result<ExitStatus> {
         wait::try_for(&format!("{} exits", self.name), patience, || Ok(self.exit_status()))
-            .with_context(|| self.last_words())
+            .with_context(|| self.log_tail())
     }
 
     /// Fails at once, with the end of the log, if the process exits instead.
     pub fn wait_until_ready(&mut self, mut is_ready: impl FnMut() -> bool) -> Result<()> {
-        wait::try_for(&format!("{} is ready", self.name), wait::PATIENCE, || match self.exit_status() {
+        wait::try_for(&format!("{} is ready", self.name), wait::TIMEOUT, || match self.exit_status() {
             Some(status) => bail!("{} ended with {status}", self.name),
             None => Ok(is_ready().then_some(())),
         })
-        .with_context(|| self.last_words())
+        .with_context(|| self.log_tail())
     }
 
     pub fn log(&self) -> String {
         String::from_utf8_lossy(&fs::read(&self.log).unwrap_or_default()).into_owned()
     }
 
-    pub fn last_words(&self) -> String {
+    pub fn log_tail(&self) -> String {
         let log = self.log();
         let lines: Vec<_> = log.lines().collect();
         format!("the log of {} ends with:\n{}\n", self.name, lines[lines.len().saturating_sub(25)..].join("\n"))

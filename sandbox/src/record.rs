@@ -10,7 +10,7 @@ use serde_json::Value;
 use crate::text;
 
 #[derive(Clone, Debug)]
-pub struct PodLife {
+pub struct PodRecord {
     pub uid: String,
     pub namespace: String,
     pub name: String,
@@ -29,7 +29,7 @@ pub struct PodLife {
     pub object: Value,
 }
 
-impl PodLife {
+impl PodRecord {
     pub fn path(&self) -> String {
         format!("/api/v1/namespaces/{}/pods/{}", self.namespace, self.name)
     }
@@ -83,15 +83,15 @@ pub enum Presence {
 
 #[derive(Default)]
 pub struct Record {
-    pods: HashMap<String, PodLife>,
+    pods: HashMap<String, PodRecord>,
     /// For a namespace and an app: how many pods served, from each moment on.
     serving: HashMap<(String, String), Vec<(Instant, usize)>>,
 }
 
 impl Record {
-    pub fn note(&mut self, object: Value, presence: Presence) -> &PodLife {
+    pub fn note(&mut self, object: Value, presence: Presence) -> &PodRecord {
         let now = Instant::now();
-        let pod = self.pods.entry(uid_of(&object)).or_insert_with(|| PodLife::first_seen(&object, now));
+        let pod = self.pods.entry(uid_of(&object)).or_insert_with(|| PodRecord::first_seen(&object, now));
         let was_serving = pod.serving;
         pod.update(object, presence, now);
         if pod.serving != was_serving {
@@ -102,7 +102,7 @@ impl Record {
         pod
     }
 
-    pub fn pods(&self) -> impl Iterator<Item = &PodLife> {
+    pub fn pods(&self) -> impl Iterator<Item = &PodRecord> {
         self.pods.values()
     }
 

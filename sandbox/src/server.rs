@@ -9,7 +9,7 @@ use anyhow::Result;
 use nix::sys::signal::Signal;
 use serde_json::Value;
 
-use crate::{Client, Drain, Folder, Port, Process, tools, wait::PATIENCE};
+use crate::{Client, Drain, Folder, Port, Process, tools, wait::TIMEOUT};
 
 /// An `ebbtide serve` process that keeps its port and its folder across restarts.
 ///
@@ -88,7 +88,7 @@ impl Server {
     #[track_caller]
     fn end(&mut self, signal: Signal) -> ExitStatus {
         self.process().signal(signal);
-        self.process().wait_for_exit(PATIENCE).unwrap()
+        self.process().wait_for_exit(TIMEOUT).unwrap()
     }
 
     /// The id of its process.
@@ -172,7 +172,7 @@ impl Server {
 impl Drop for Server {
     fn drop(&mut self) {
         if let Some(process) = self.process.as_ref().filter(|_| crate::wait::is_failing()) {
-            eprintln!("{}", process.last_words());
+            eprintln!("{}", process.log_tail());
         }
     }
 }

@@ -12,7 +12,7 @@ use tokio::signal::unix::{SignalKind, signal};
 use crate::background::{Task, block_on};
 
 /// Long enough for a machine that is busy compiling.
-pub const PATIENCE: Duration = Duration::from_secs(90);
+pub const TIMEOUT: Duration = Duration::from_secs(90);
 
 static INTERRUPTED: AtomicBool = AtomicBool::new(false);
 
@@ -33,7 +33,7 @@ pub fn try_for<T>(what: &str, patience: Duration, mut probe: impl FnMut() -> Res
 
 #[track_caller]
 pub fn until_some<T>(what: &str, mut probe: impl FnMut() -> Option<T>) -> T {
-    match try_for(what, PATIENCE, || Ok(probe())) {
+    match try_for(what, TIMEOUT, || Ok(probe())) {
         Ok(found) => found,
         Err(error) => panic!("{error}"),
     }

@@ -15,14 +15,14 @@ use serde_json::{Value, json};
 use tokio::net::TcpListener;
 
 use crate::{
-    Port, Scene,
+    Port, TestNamespace,
     background::{Task, block_on},
     http::crypto_provider,
     wait,
 };
 
 #[derive(Clone, Copy, Default, PartialEq)]
-pub enum Verdict {
+pub enum Admission {
     #[default]
     Allow,
     /// With a status code and a message.
@@ -33,7 +33,7 @@ pub enum Verdict {
 
 #[derive(Default)]
 struct State {
-    verdict: Verdict,
+    admission: Admission,
     reviews: usize,
     in_force: bool,
 }
@@ -53,19 +53,19 @@ pub struct Webhook {
 
 impl Webhook {
     /// Returns once the API server asks it.
-    pub fn install(scene: &Scene, verdict: Verdict) -> Self {
-        let webhook = Self::start(scene).expect("the webhook starts");
-        webhook.answer(verdict);
+    pub fn install(namespace: &TestNamespace, admission: Admission) -> Self {
+        let webhook = Self::start(namespace).expect("the webhook starts");
+        webhook.answer(admission);
         let probe = json!({"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": "probe"}});
         wait::until("the webhook is in force", || {
-            scene.api().post(&scene.path("pods/probe/eviction?dryRun=All"), &probe).send();
+            namespace.api().post(&namespace.path("pods/probe/eviction?dryRun=All"), &probe).send();
             webhook.judge.state.lock().unwrap().in_force
         });
         webhook
     }
 
-    pub fn answer(&self, verdict: Verdict) {
-        self.judge.state.lock().unwrap().verdict = verdict;
+    pub fn answer(&self, admission: Admission) {
+        self.judge.state.lock().unwrap().admission = admission;
         self.judge.changed.notify_all();
     }
 
@@ -75,9 +75,9 @@ impl Webhook {
         wait::until("the webhook is asked", || self.judge.state.lock().unwrap().reviews >= count);
     }
 
-    fn start(scene: &Scene) -> Result<Self> {
+    fn start(namespace: &TestNamespace) -> Result<Self> {
         // The API server's own certificate is valid for any port on loopback.
-        let site = scene.cluster().site();
+        let site = namespace.cluster().site();
         let chain = CertificateDer::pem_file_iter(site.certificate())?.collect::<Result<_, _>>()?;
         let key = PrivateKeyDer::from_pem_file(site.private_key())?;
         let tls = ServerConfig::builder_with_provider(crypto_provider()).with_safe_default_protocol_versions()?;
@@ -90,33 +90,33 @@ impl Webhook {
                 std::thread::spawn(move || judge.serve(socket.into_std()?, tls));
             }
         });
-        register(scene, &port, &std::fs::read(site.certificate())?);
+        register(namespace, &port, &std::fs::read(site.certificate())?);
         Ok(Self { judge, _accepting: accepting, _port: port })
     }
 }
 
 impl Drop for Webhook {
     fn drop(&mut self) {
-        self.answer(Verdict::Allow);
+        self.answer(Admission::Allow);
     }
 }
 
-fn register(scene: &Scene, port: &Port, certificate: &[u8]) {
+fn register(namespace: &TestNamespace, port: &Port, certificate: &[u8]) {
     let configuration = json!({
-        "metadata": {"name": scene.name()},
+        "metadata": {"name": namespace.name()},
         "webhooks": [{
             "name": "evictions.sandbox.test",
             // The API server reads bytes from a list of numbers as well as from base64.
             "clientConfig": {"url": format!("https://{port}/"), "caBundle": certificate},
             "rules": [{"apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE"], "resources": ["pods/eviction"]}],
-            "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": scene.name()}},
+            "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": namespace.name()}},
             "admissionReviewVersions": ["v1"],
             "sideEffects": "None",
             "failurePolicy": "Ignore",
             "timeoutSeconds": 30,
         }],
     });
-    scene
+    namespace
         .api()
         .post("/apis/admissionregistration.k8s.io/v1/validatingwebhookconfigurations", &configuration)
         .ok();
@@ -129,10 +129,10 @@ impl Judge {
         let mut review = read_body(&mut stream)?;
         let request = review["request"].take();
         review["response"] = match self.decide(&request) {
-            Verdict::Refuse(code, message) => {
+            Admission::Refuse(code, message) => {
                 json!({"uid": request["uid"], "allowed": false, "status": {"code": code, "message": message}})
             }
-            Verdict::Allow | Verdict::Stall => json!({"uid": request["uid"], "allowed": true}),
+            Admission::Allow | Admission::Stall => json!({"uid": request["uid"], "allowed": true}),
         };
         let (body, stream) = (review.to_string(), stream.get_mut());
         let head = "HTTP/1.1 200 OK\r\nContent-Type: application/json\r\nConnection: close";
@@ -140,14 +140,17 @@ impl Judge {
         Ok(stream.flush()?)
     }
 
-    fn decide(&self, request: &Value) -> Verdict {
+    fn decide(&self, request: &Value) -> Admission {
         let mut state = self.state.lock().unwrap();
         if request["dryRun"] == true {
             state.in_force = true;
-            return Verdict::Allow;
+            return Admission::Allow;
         }
         state.reviews += 1;
-        self.changed.wait_while(state, |state| state.verdict == Verdict::Stall).unwrap().verdict
+        self.changed
+            .wait_while(state, |state| state.admission == Admission::Stall)
+            .unwrap()
+            .admission
     }
 }
 

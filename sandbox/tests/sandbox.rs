@@ -7,7 +7,8 @@ use std::{
 };
 
 use ebbtide_sandbox::{
-    Account, App, Cluster, Folder, Hold, Link, Postgres, Process, Scene, Signal, Verdict, Webhook, shared, tools, wait,
+    Admission, App, Cluster, Folder, Hold, Link, Postgres, Process, ServiceAccount, Signal, TestNamespace, Webhook,
+    shared, tools, wait,
 };
 use serde_json::{Value, json};
 
@@ -84,29 +85,29 @@ fn a_cut_link_passes_nothing_until_it_is_mended() {
     let linked = direct.through(link.address());
     link.cut();
     assert!(linked.query("SELECT 1").is_err() && direct.query("SELECT 1").is_ok());
-    link.mend();
+    link.restore();
     assert_eq!(linked.query("SELECT 1").unwrap(), "1");
 }
 
 #[test]
 fn an_eviction_is_audited_and_its_pod_is_stopped_and_replaced() {
-    let scene = Scene::new(&shared::cluster(), "eviction");
-    scene.add_node("a");
-    scene.run([App::stateful_set("db", 2)]);
-    scene.add_budget("db", "db", json!({"maxUnavailable": 1}));
-    scene.hold(Hold::Stop, "db");
-    let account = Account::create(scene.cluster(), "evictor");
-    let api = scene.api().with_token(Some(account.token()));
-    let evict = |pod| api.post(&scene.path(&format!("pods/{pod}/eviction")), &eviction(pod)).send().status;
+    let namespace = TestNamespace::new(&shared::cluster(), "eviction");
+    namespace.add_node("a");
+    namespace.run([App::stateful_set("db", 2)]);
+    namespace.add_budget("db", "db", json!({"maxUnavailable": 1}));
+    namespace.hold(Hold::Stop, "db");
+    let account = ServiceAccount::create(namespace.cluster(), "evictor");
+    let api = namespace.api().with_token(Some(account.token()));
+    let evict = |pod| api.post(&namespace.path(&format!("pods/{pod}/eviction")), &eviction(pod)).send().status;
 
     assert_eq!([evict("db-0"), evict("db-1")], [201, 429]);
-    scene.catch_up();
-    assert_eq!((scene.serving("db"), scene.stopped("db")[0].gone), (1, None));
-    scene.lift(Hold::Stop, "db");
-    scene.wait_until_whole();
+    namespace.catch_up();
+    assert_eq!((namespace.serving("db"), namespace.stopped("db")[0].gone), (1, None));
+    namespace.remove_hold(Hold::Stop, "db");
+    namespace.wait_until_all_serving();
 
-    assert_eq!((scene.pods("db").len(), scene.fewest_serving("db")), (3, 1));
-    assert_eq!(scene.stopped("db")[0].phase(), "Succeeded");
+    assert_eq!((namespace.pods("db").len(), namespace.fewest_serving("db")), (3, 1));
+    assert_eq!(namespace.stopped("db")[0].phase(), "Succeeded");
     let audited: Vec<_> = account.evictions().into_iter().map(|request| (request.name, request.status)).collect();
     assert_eq!(audited, [("db-0".to_owned(), 201), ("db-1".to_owned(), 429)]);
     account.allow_writes_to(&["nodes"]);
@@ -115,30 +116,30 @@ fn an_eviction_is_audited_and_its_pod_is_stopped_and_replaced() {
 
 #[test]
 fn a_webhook_refuses_evictions_with_any_status() {
-    let scene = Scene::new(&shared::cluster(), "webhook");
-    scene.add_node("a");
-    scene.run([App::pod("vm")]);
-    let evict = || scene.api().post(&scene.path("pods/vm/eviction"), &eviction("vm")).send();
-    let webhook = Webhook::install(&scene, Verdict::Refuse(429, "migrating"));
+    let namespace = TestNamespace::new(&shared::cluster(), "webhook");
+    namespace.add_node("a");
+    namespace.run([App::pod("vm")]);
+    let evict = || namespace.api().post(&namespace.path("pods/vm/eviction"), &eviction("vm")).send();
+    let webhook = Webhook::install(&namespace, Admission::Refuse(429, "migrating"));
     let refusal = evict();
     assert!(refusal.status == 429 && refusal.body.to_string().contains("migrating"), "{refusal:?}");
-    webhook.answer(Verdict::Allow);
+    webhook.answer(Admission::Allow);
     assert_eq!(evict().status, 201);
 }
 
 #[test]
 fn a_throttled_account_is_turned_away_in_plain_text() {
-    let scene = Scene::new(&shared::cluster(), "throttling");
-    let account = Account::create(scene.cluster(), "throttled");
+    let namespace = TestNamespace::new(&shared::cluster(), "throttling");
+    let account = ServiceAccount::create(namespace.cluster(), "throttled");
     account.throttle_evictions();
-    let api = scene.api().with_token(Some(account.token()));
-    let evict = || api.post(&scene.path("pods/any/eviction"), &eviction("any")).send();
-    let webhook = Webhook::install(&scene, Verdict::Stall);
+    let api = namespace.api().with_token(Some(account.token()));
+    let evict = || api.post(&namespace.path("pods/any/eviction"), &eviction("any")).send();
+    let webhook = Webhook::install(&namespace, Admission::Stall);
 
     let replies = std::thread::scope(|scope| {
         let requests = [scope.spawn(evict), scope.spawn(evict)];
         wait::until("one is answered", || requests.iter().any(|request| request.is_finished()));
-        webhook.answer(Verdict::Allow);
+        webhook.answer(Admission::Allow);
         requests.map(|request| request.join().unwrap())
     });
 
@@ -150,12 +151,12 @@ fn a_throttled_account_is_turned_away_in_plain_text() {
 #[test]
 fn the_cluster_goes_on_after_its_api_server_restarts() {
     let cluster = Cluster::start().unwrap();
-    let scene = Scene::new(&cluster, "restart");
-    let node = scene.add_node("a");
-    scene.run([App::pod("before").on(&node)]);
+    let namespace = TestNamespace::new(&cluster, "restart");
+    let node = namespace.add_node("a");
+    namespace.run([App::pod("before").on(&node)]);
     cluster.kill_api_server();
     assert!(!cluster.api().get("/readyz").succeeds());
     cluster.restart_api_server().unwrap();
-    scene.run([App::pod("after").on(&node)]);
+    namespace.run([App::pod("after").on(&node)]);
     assert_eq!(node.pods(), ["after", "before"]);
 }

@@ -6,7 +6,7 @@ use std::{
 };
 
 use anyhow::Result;
-use ebbtide_sandbox::{Account, App, Autoscaler, Cluster, Scene, Server};
+use ebbtide_sandbox::{App, Autoscaler, Cluster, Server, ServiceAccount, TestNamespace};
 use serde_json::json;
 
 use super::report::{head, row, seconds};
@@ -23,30 +23,30 @@ pub fn run(program: &Path, runs: u32) -> Result<()> {
     head(&["`reserve_capacity`", "Drained", "All serving", "Short of a replica", "Nodes on order at once"]);
     let cluster = Cluster::start()?;
     for (run, reserve) in (0..runs).flat_map(|run| [(run, false), (run, true)]) {
-        retire_pool(program, &Scene::new(&cluster, &format!("run-{run}-{reserve}")), reserve)?;
+        retire_pool(program, &TestNamespace::new(&cluster, &format!("run-{run}-{reserve}")), reserve)?;
     }
     Ok(())
 }
 
-fn retire_pool(program: &Path, scene: &Scene, reserve: bool) -> Result<()> {
+fn retire_pool(program: &Path, namespace: &TestNamespace, reserve: bool) -> Result<()> {
     let nodes: Vec<_> = (1..=PODS)
-        .map(|number| scene.add_node(&format!("old-{number}")).name().to_owned())
+        .map(|number| namespace.add_node(&format!("old-{number}")).name().to_owned())
         .collect();
     // More than half of a node.
-    scene.run([App::stateful_set("db", PODS).cpu("20").starts_in(START_TIME)]);
-    scene.add_budget("db", "db", json!({"maxUnavailable": 1}));
-    let mut server = Server::new(program, &Account::create(scene.cluster(), scene.name()).kubeconfig())?;
-    server.set("EBBTIDE_PLACEHOLDER_NAMESPACE", scene.add_placeholder_namespace().name());
+    namespace.run([App::stateful_set("db", PODS).cpu("20").starts_in(START_TIME)]);
+    namespace.add_budget("db", "db", json!({"maxUnavailable": 1}));
+    let mut server = Server::new(program, &ServiceAccount::create(namespace.cluster(), namespace.name()).kubeconfig())?;
+    server.set("EBBTIDE_PLACEHOLDER_NAMESPACE", namespace.add_placeholder_namespace().name());
     server.start()?;
-    let autoscaler = Autoscaler::start(scene, NODE_DELAY);
+    let autoscaler = Autoscaler::start(namespace, NODE_DELAY);
 
     let began = Instant::now();
     server
         .drain(&json!({"nodes": nodes, "allow_empty_cluster": true, "reserve_capacity": reserve}))
         .ends("done");
     let drained = seconds(began.elapsed());
-    scene.wait_until_whole();
-    let (whole, short) = (seconds(began.elapsed()), seconds(scene.time_below("db", PODS)));
+    namespace.wait_until_all_serving();
+    let (whole, short) = (seconds(began.elapsed()), seconds(namespace.time_below("db", PODS)));
     row(&[&format!("`{reserve}`"), &drained, &whole, &short, &autoscaler.most_at_once().to_string()]);
     Ok(())
 }

@@ -16,7 +16,7 @@ use std::{
 
 use anyhow::{Context, Result, ensure};
 use clap::builder::RangedU64ValueParser;
-use ebbtide_sandbox::{Account, Cluster, Drain, Request, Server, text, wait};
+use ebbtide_sandbox::{AuditEntry, Cluster, Drain, Server, ServiceAccount, text, wait};
 use jiff::Timestamp;
 
 /// Only ends a run that has gone wrong.
@@ -73,8 +73,8 @@ pub fn run(built: &Path, options: &Options) -> Result<()> {
 }
 
 /// A server with the chart's rights and its private Postgres, which commits durably.
-fn serve(program: &Path, cluster: &Arc<Cluster>) -> Result<(Server, Account)> {
-    let account = Account::create(cluster, "measured");
+fn serve(program: &Path, cluster: &Arc<Cluster>) -> Result<(Server, ServiceAccount)> {
+    let account = ServiceAccount::create(cluster, "measured");
     let mut server = Server::new(program, &account.kubeconfig())?;
     server.start()?;
     // Its first lists belong to its start, and to no drain.
@@ -104,7 +104,7 @@ fn let_pass(time: Duration) -> Result<()> {
 }
 
 /// All but watches.
-fn requests_since(account: &Account, since: Timestamp) -> Vec<Request> {
+fn requests_since(account: &ServiceAccount, since: Timestamp) -> Vec<AuditEntry> {
     account
         .requests()
         .into_iter()

@@ -9,7 +9,7 @@ use std::{
 
 use anyhow::{Result, ensure};
 use clap::ValueEnum;
-use ebbtide_sandbox::{Account, Cluster, Folder, Process, Request, Scene, Signal, tools};
+use ebbtide_sandbox::{AuditEntry, Cluster, Folder, Process, ServiceAccount, Signal, TestNamespace, tools};
 use jiff::Timestamp;
 use serde_json::json;
 
@@ -34,7 +34,7 @@ struct Outcome {
     time: Duration,
     outage: Duration,
     moved: usize,
-    requests: Vec<Request>,
+    requests: Vec<AuditEntry>,
 }
 
 pub fn run(program: &Path, chosen: &[Shape]) -> Result<()> {
@@ -70,9 +70,9 @@ pub fn run(program: &Path, chosen: &[Shape]) -> Result<()> {
     Ok(())
 }
 
-fn by_kind(requests: &[Request]) -> String {
+fn by_kind(requests: &[AuditEntry]) -> String {
     let mut counts = BTreeMap::<String, usize>::new();
-    for Request { verb, resource, status, .. } in requests {
+    for AuditEntry { verb, resource, status, .. } in requests {
         let failure = if *status < 300 { String::new() } else { format!(" ({status})") };
         *counts.entry(format!("{verb} {resource}{failure}")).or_default() += 1;
     }
@@ -86,14 +86,14 @@ fn by_kind(requests: &[Request]) -> String {
 fn with_ebbtide(shape: Shape, program: &Path) -> Result<Outcome> {
     eprintln!("{}: Ebbtide", shape.name());
     let pool = Pool::build(shape)?;
-    let (server, account) = serve(program, pool.scene.cluster())?;
+    let (server, account) = serve(program, pool.namespace.cluster())?;
     pool.measure(&account, || follow(&server.drain(&json!({"nodes": pool.nodes}))))
 }
 
 fn with_kubectl(shape: Shape, script: &str) -> Result<Outcome> {
     eprintln!("{}: {script}", shape.name());
     let (pool, home) = (Pool::build(shape)?, Folder::new("kubectl")?);
-    let account = Account::create(pool.scene.cluster(), "kubectl");
+    let account = ServiceAccount::create(pool.namespace.cluster(), "kubectl");
     account.allow_everything();
     let mut shell = Command::new("/bin/sh");
     shell.args(["-ec", script, "drain"]).args(&pool.nodes).env_clear();
@@ -103,40 +103,40 @@ fn with_kubectl(shape: Shape, script: &str) -> Result<Outcome> {
         .env("KUBECONFIG", account.kubeconfig());
     pool.measure(&account, || {
         let mut process = Process::start("kubectl", shell, &home, Signal::SIGKILL)?;
-        ensure!(process.wait_for_exit(LONGEST_RUN)?.success(), "{}", process.last_words());
+        ensure!(process.wait_for_exit(LONGEST_RUN)?.success(), "{}", process.log_tail());
         Ok(())
     })
 }
 
 struct Pool {
     shape: Shape,
-    scene: Scene,
+    namespace: TestNamespace,
     nodes: Vec<String>,
 }
 
 impl Pool {
     fn build(shape: Shape) -> Result<Self> {
-        let scene = Scene::new(&Cluster::start()?, shape.name());
-        Ok(Self { shape, nodes: shape.build(&scene), scene })
+        let namespace = TestNamespace::new(&Cluster::start()?, shape.name());
+        Ok(Self { shape, nodes: shape.build(&namespace), namespace })
     }
 
-    fn measure(&self, account: &Account, drain: impl FnOnce() -> Result<()>) -> Result<Outcome> {
+    fn measure(&self, account: &ServiceAccount, drain: impl FnOnce() -> Result<()>) -> Result<Outcome> {
         let (began, since) = (Instant::now(), Timestamp::now());
         drain()?;
         let drained = Instant::now();
-        self.scene.wait_until_whole();
+        self.namespace.wait_until_all_serving();
 
-        let (scene, workloads) = (&self.scene, self.shape.workloads());
+        let (namespace, workloads) = (&self.namespace, self.shape.workloads());
         let names = || workloads.iter().map(|workload| &workload.name);
-        let pods: Vec<_> = names().flat_map(|name| scene.pods(name)).collect();
+        let pods: Vec<_> = names().flat_map(|name| namespace.pods(name)).collect();
         for pod in pods.iter().filter(|pod| pod.gone.is_none()) {
             ensure!(!self.nodes.iter().any(|node| pod.node.as_ref() == Some(node)), "{} was left behind", pod.name);
         }
-        let whole = names().filter_map(|name| scene.serving_since(name)).fold(drained, Instant::max);
+        let whole = names().filter_map(|name| namespace.serving_since(name)).fold(drained, Instant::max);
         eprintln!("  {}", seconds(whole - began));
         Ok(Outcome {
             time: whole - began,
-            outage: names().map(|name| scene.outage(name)).sum(),
+            outage: names().map(|name| namespace.outage(name)).sum(),
             moved: pods.iter().filter(|pod| pod.stopping.is_some()).count(),
             requests: requests_since(account, since),
         })

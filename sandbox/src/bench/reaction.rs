@@ -7,7 +7,7 @@ use std::{
 };
 
 use anyhow::{Context, Result, ensure};
-use ebbtide_sandbox::{Account, App, Cluster, Lines, Scene, Server, text, wait};
+use ebbtide_sandbox::{App, Cluster, Lines, Server, ServiceAccount, TestNamespace, text, wait};
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
@@ -26,7 +26,7 @@ const AFTERMATH: Duration = Duration::from_secs(3);
 pub fn run(program: &Path, evictions: usize, waiting: Duration) -> Result<()> {
     let cluster = Cluster::start()?;
     let (server, account) = serve(program, &cluster)?;
-    let delays = time_evictions(&Scene::new(&cluster, "moving"), &server, &account, evictions)?;
+    let delays = time_evictions(&TestNamespace::new(&cluster, "moving"), &server, &account, evictions)?;
     head(&["From allowance to eviction request", "p50", "p99", "Longest", "Ahead of the watch"]);
     let [median, tail, longest] = [50, 99, 100].map(|percent| milliseconds(percentile(&delays, percent)));
     let ahead = delays.iter().filter(|delay| delay.is_zero()).count();
@@ -34,7 +34,7 @@ pub fn run(program: &Path, evictions: usize, waiting: Duration) -> Result<()> {
     println!("\nFrom when the benchmark's own watch shows the allowance until the API server receives the request.");
     println!("A request that is ahead of that watch counts as 0 ms.");
 
-    let requests = count_while_waiting(&Scene::new(&cluster, "waiting"), &server, &account, waiting)?;
+    let requests = count_while_waiting(&TestNamespace::new(&cluster, "waiting"), &server, &account, waiting)?;
     head(&[&format!("Requests in {} of waiting, but for watches", seconds(waiting)), "Count"]);
     for (kind, count) in &requests {
         row(&[kind, &count.to_string()]);
@@ -44,7 +44,12 @@ pub fn run(program: &Path, evictions: usize, waiting: Duration) -> Result<()> {
     Ok(())
 }
 
-fn time_evictions(scene: &Scene, server: &Server, account: &Account, wanted: usize) -> Result<Vec<Duration>> {
+fn time_evictions(
+    namespace: &TestNamespace,
+    server: &Server,
+    account: &ServiceAccount,
+    wanted: usize,
+) -> Result<Vec<Duration>> {
     // The first pod of each set finds its allowance already there.
     let replicas = wanted.div_ceil(START_TIMES.len()) + 1;
     let pods = replicas * START_TIMES.len();
@@ -52,21 +57,21 @@ fn time_evictions(scene: &Scene, server: &Server, account: &Account, wanted: usi
     let add_pool = |pool: &str| -> Vec<_> {
         let numbers = 0..pods.div_ceil(PODS_PER_NODE);
         numbers
-            .map(|number| scene.add_node(&format!("{pool}-{number}")).name().to_owned())
+            .map(|number| namespace.add_node(&format!("{pool}-{number}")).name().to_owned())
             .collect()
     };
     let old = add_pool("old");
     for start in START_TIMES {
         let name = format!("set-{start}");
-        scene.run([App::stateful_set(&name, replicas).starts_in(start)]);
-        scene.add_budget(&name, &name, json!({"maxUnavailable": 1}));
+        namespace.run([App::stateful_set(&name, replicas).starts_in(start)]);
+        namespace.add_budget(&name, &name, json!({"maxUnavailable": 1}));
     }
     add_pool("new");
 
-    let version = text(&scene.api().get(&scene.budgets()).ok()["metadata"]["resourceVersion"]);
-    let budgets = scene
+    let version = text(&namespace.api().get(&namespace.budgets()).ok()["metadata"]["resourceVersion"]);
+    let budgets = namespace
         .api()
-        .get(&scene.budgets())
+        .get(&namespace.budgets())
         .query("watch", "true")
         .query("resourceVersion", &version)
         .lines();
@@ -104,20 +109,20 @@ fn watch_allowances(mut budgets: Lines, pods: usize) -> Result<HashMap<String, O
 
 /// One budget allows nothing by design, and another because a pod elsewhere is not Ready.
 fn count_while_waiting(
-    scene: &Scene,
+    namespace: &TestNamespace,
     server: &Server,
-    account: &Account,
+    account: &ServiceAccount,
     time: Duration,
 ) -> Result<BTreeMap<String, usize>> {
     eprintln!("Observing a blocked drain for {}", seconds(time));
-    let node = scene.add_node("old");
-    scene.run([App::stateful_set("locked", 1), App::stateful_set("short", 2)]);
-    let elsewhere = scene.add_node("new");
-    scene.add_budget("locked", "locked", json!({"maxUnavailable": 0}));
-    scene.create(&App::pod("unready").label("app", "short").on(&elsewhere).never_ready());
-    scene.add_budget("short", "short", json!({"minAvailable": 2}));
+    let node = namespace.add_node("old");
+    namespace.run([App::stateful_set("locked", 1), App::stateful_set("short", 2)]);
+    let elsewhere = namespace.add_node("new");
+    namespace.add_budget("locked", "locked", json!({"maxUnavailable": 0}));
+    namespace.create(&App::pod("unready").label("app", "short").on(&elsewhere).never_ready());
+    namespace.add_budget("short", "short", json!({"minAvailable": 2}));
     wait::until("the budget counts the unready pod", || {
-        scene.api().get(&scene.budget_path("short")).ok()["status"]["expectedPods"] == 3
+        namespace.api().get(&namespace.budget_path("short")).ok()["status"]["expectedPods"] == 3
     });
 
     let drain = server.drain(&json!({"nodes": [node.name()]}));

@@ -7,7 +7,7 @@ use std::{
 };
 
 use anyhow::{Context, Result};
-use ebbtide_sandbox::{App, Cluster, Scene, Server, text, tools, wait};
+use ebbtide_sandbox::{App, Cluster, Server, TestNamespace, text, tools, wait};
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
@@ -50,10 +50,10 @@ pub fn run(program: &Path, sizes: &[u16]) -> Result<()> {
 /// Prints the figures of one size, and returns Ebbtide's CPU time per pod.
 fn measure(program: &Path, nodes: u16) -> Result<Duration> {
     let pods = u32::from(nodes) * PODS_PER_NODE;
-    let scene = Scene::new(&Cluster::start()?, "scale");
-    populate(&scene, nodes)?;
-    let (mut server, account) = serve(program, scene.cluster())?;
-    let (ebbtide, api_server) = (server.id(), scene.cluster().api_server_id().context("no API server")?);
+    let namespace = TestNamespace::new(&Cluster::start()?, "scale");
+    populate(&namespace, nodes)?;
+    let (mut server, account) = serve(program, namespace.cluster())?;
+    let (ebbtide, api_server) = (server.id(), namespace.cluster().api_server_id().context("no API server")?);
     let request = json!({"selector": "pool=old", "max_parallel": NODES_AT_ONCE});
     let mut figures = Figures::new();
     if nodes <= SMALL {
@@ -90,25 +90,28 @@ fn measure(program: &Path, nodes: u16) -> Result<Duration> {
     Ok(own / pods)
 }
 
-fn populate(scene: &Scene, count: u16) -> Result<()> {
+fn populate(namespace: &TestNamespace, count: u16) -> Result<()> {
     eprintln!("Adding {count} nodes");
-    scene.add_node("spare");
+    namespace.add_node("spare");
     let labels = json!({"metadata": {"labels": {"pool": "old"}}});
     let numbers: Vec<_> = (0..count).collect();
-    let nodes = in_parallel(&numbers, |number| scene.add_node_with(&format!("old-{number}"), labels.clone()));
-    let owner: Value = scene.api().post(&scene.path("configmaps"), &json!({"metadata": {"name": APP}})).ok();
-    scene.cluster().freeze_controllers();
+    let nodes = in_parallel(&numbers, |number| namespace.add_node_with(&format!("old-{number}"), labels.clone()));
+    let owner: Value = namespace
+        .api()
+        .post(&namespace.path("configmaps"), &json!({"metadata": {"name": APP}}))
+        .ok();
+    namespace.cluster().freeze_controllers();
 
     let (began, mut pods) = (Instant::now(), 0);
     for batch in nodes.chunks(4 * BUILDERS) {
         in_parallel(batch, |node| {
             for number in 0..PODS_PER_NODE {
                 let pod = App::pod(&format!("{}-{number}", node.name()));
-                scene.create(&pod.label("app", APP).controlled_by(&owner).on(node));
+                namespace.create(&pod.label("app", APP).controlled_by(&owner).on(node));
             }
         });
         pods += batch.len() * PODS_PER_NODE as usize;
-        wait::try_for("the pods run", LONGEST_RUN, || Ok((scene.serving(APP) >= pods).then_some(())))?;
+        wait::try_for("the pods run", LONGEST_RUN, || Ok((namespace.serving(APP) >= pods).then_some(())))?;
         eprintln!("  {pods} pods run after {}", seconds(began.elapsed()));
     }
     Ok(())

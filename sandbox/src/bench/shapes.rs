@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use ebbtide_sandbox::{App, Scene};
+use ebbtide_sandbox::{App, TestNamespace};
 use serde_json::json;
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -66,17 +66,17 @@ impl Shape {
     }
 
     /// Runs the workloads and a DaemonSet on a pool, and then adds a new pool as large. Returns the old nodes' names.
-    pub fn build(self, scene: &Scene) -> Vec<String> {
+    pub fn build(self, namespace: &TestNamespace) -> Vec<String> {
         let add_pool = |pool: &str| -> Vec<_> {
             (0..self.nodes())
-                .map(|number| scene.add_node(&format!("{pool}-{number}")).name().to_owned())
+                .map(|number| namespace.add_node(&format!("{pool}-{number}")).name().to_owned())
                 .collect()
         };
         let (old, workloads) = (add_pool("old"), self.workloads());
-        scene.run(workloads.iter().map(Workload::app).chain([App::daemon_set("log-shipper")]));
+        namespace.run(workloads.iter().map(Workload::app).chain([App::daemon_set("log-shipper")]));
         for Workload { name, budget, .. } in &workloads {
             if let Some(unavailable) = budget {
-                scene.add_budget(name, name, json!({"maxUnavailable": unavailable}));
+                namespace.add_budget(name, name, json!({"maxUnavailable": unavailable}));
             }
         }
         add_pool("new");

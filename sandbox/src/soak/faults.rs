@@ -9,7 +9,7 @@ use std::{
 use anyhow::Result;
 use ebbtide_sandbox::{
     Server,
-    wait::{PATIENCE, try_for},
+    wait::{TIMEOUT, try_for},
 };
 use fastrand::Rng;
 
@@ -36,8 +36,8 @@ pub fn strike(lane: &Lane, replicas: &mut [Server], kills: usize, mut random: Rn
     let (mut strikes, mut killed) = (Vec::new(), 0);
     while killed < kills {
         sleep(Duration::from_millis(random.u64(..LONGEST_CALM_MS)));
-        try_for("a drain is under way", PATIENCE, || Ok(lane.draining.load(Ordering::Relaxed).then_some(())))?;
-        let leader = try_for("exactly one replica leads", PATIENCE, || {
+        try_for("a drain is under way", TIMEOUT, || Ok(lane.draining.load(Ordering::Relaxed).then_some(())))?;
+        let leader = try_for("exactly one replica leads", TIMEOUT, || {
             let leaders = leaders(replicas);
             Ok((leaders.len() == 1).then(|| leaders[0]))
         })?;
@@ -54,7 +54,7 @@ pub fn strike(lane: &Lane, replicas: &mut [Server], kills: usize, mut random: Rn
             Fault::Terminate => drop(replicas[victim].terminate()),
         }
         let successor = || Ok(leaders(replicas).iter().any(|leader| *leader != victim).then(|| began.elapsed()));
-        let passed = try_for("another replica leads", PATIENCE, successor)?;
+        let passed = try_for("another replica leads", TIMEOUT, successor)?;
         match fault {
             Fault::Freeze => replicas[victim].thaw(),
             Fault::Kill | Fault::Terminate => replicas[victim].start()?,
@@ -62,7 +62,7 @@ pub fn strike(lane: &Lane, replicas: &mut [Server], kills: usize, mut random: Rn
         strikes.push(Strike { fault, hand_over: (victim == leader).then_some(passed) });
         killed += usize::from(fault == Fault::Kill);
         if fault == Fault::Kill && killed % 10 == 0 {
-            println!("{}: {killed} of {kills} kills", lane.scene.name());
+            println!("{}: {killed} of {kills} kills", lane.namespace.name());
         }
     }
     Ok(strikes)

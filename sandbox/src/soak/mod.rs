@@ -16,7 +16,7 @@ use std::{
 };
 
 use anyhow::{Context, Result};
-use ebbtide_sandbox::{Account, App, Cluster, Node, Postgres, Scene, Server};
+use ebbtide_sandbox::{App, Cluster, Node, Postgres, Server, ServiceAccount, TestNamespace};
 use fastrand::Rng;
 use pipeline::Pipeline;
 use serde_json::json;
@@ -38,9 +38,9 @@ pub struct Options {
 }
 
 struct Lane {
-    scene: Scene,
+    namespace: TestNamespace,
     nodes: Vec<Node>,
-    account: Account,
+    account: ServiceAccount,
     draining: AtomicBool,
 }
 
@@ -53,7 +53,7 @@ pub fn run(program: &Path, options: &Options) -> Result<()> {
         let start = |number: usize| {
             let (cluster, postgres, random) = (&cluster, &postgres, random.fork());
             scope.spawn(move || {
-                let lane = Lane::new(Scene::new(cluster, &format!("lane-{number}")));
+                let lane = Lane::new(TestNamespace::new(cluster, &format!("lane-{number}")));
                 let replicas = lane.start_replicas(program, postgres, 2 + number % 2)?;
                 lane.run(replicas, (kills + number) / lanes, random)
                     .with_context(|| format!("lane {number}"))
@@ -66,20 +66,20 @@ pub fn run(program: &Path, options: &Options) -> Result<()> {
 }
 
 impl Lane {
-    fn new(scene: Scene) -> Self {
-        let nodes = (0..NODES).map(|number| scene.add_node(&number.to_string())).collect();
+    fn new(namespace: TestNamespace) -> Self {
+        let nodes = (0..NODES).map(|number| namespace.add_node(&number.to_string())).collect();
         let apps = [
             App::deployment("web", 6),
             App::deployment("lone", 1),
             App::stateful_set("db", 3),
             App::stateful_set("unbudgeted", 3),
         ];
-        scene.run(apps.map(|app| app.starts_in("700ms").stops_in("200ms")));
-        scene.add_budget("web", "web", json!({"maxUnavailable": 1}));
-        scene.add_budget("lone", "lone", json!({"minAvailable": 1}));
-        scene.add_budget("db", "db", json!({"maxUnavailable": 1}));
-        let account = Account::create(scene.cluster(), scene.name());
-        Self { scene, nodes, account, draining: AtomicBool::new(false) }
+        namespace.run(apps.map(|app| app.starts_in("700ms").stops_in("200ms")));
+        namespace.add_budget("web", "web", json!({"maxUnavailable": 1}));
+        namespace.add_budget("lone", "lone", json!({"minAvailable": 1}));
+        namespace.add_budget("db", "db", json!({"maxUnavailable": 1}));
+        let account = ServiceAccount::create(namespace.cluster(), namespace.name());
+        Self { namespace, nodes, account, draining: AtomicBool::new(false) }
     }
 
     fn start_replicas(&self, program: &Path, postgres: &Postgres, count: usize) -> Result<Vec<Server>> {
@@ -96,7 +96,7 @@ impl Lane {
             let striking = scope.spawn(|| faults::strike(self, &mut replicas, kills, random));
             while !striking.is_finished() {
                 pipeline.drain_and_release().inspect_err(|error| {
-                    eprintln!("{}: {error:#}", self.scene.name());
+                    eprintln!("{}: {error:#}", self.namespace.name());
                     self.draining.store(false, Ordering::Relaxed);
                 })?;
             }

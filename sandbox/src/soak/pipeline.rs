@@ -5,7 +5,7 @@ use std::{sync::atomic::Ordering, thread::sleep, time::Duration};
 use anyhow::{Context, Result, ensure};
 use ebbtide_sandbox::{
     Call, Client, Node, Server, text,
-    wait::{PATIENCE, try_for},
+    wait::{TIMEOUT, try_for},
 };
 use fastrand::Rng;
 use serde_json::{Value, json};
@@ -62,7 +62,7 @@ impl<'a> Pipeline<'a> {
     }
 
     fn detached_pods(&self) -> usize {
-        let pods = self.lane.scene.api().get(&self.lane.scene.path("pods")).ok();
+        let pods = self.lane.namespace.api().get(&self.lane.namespace.path("pods")).ok();
         let is_detached = |metadata: &&Value| {
             metadata["annotations"]["ebbtide/detached"].is_string() && metadata["deletionTimestamp"].is_null()
         };
@@ -86,7 +86,7 @@ impl<'a> Pipeline<'a> {
 
     /// Tries replicas at random until one answers.
     fn call(&mut self, call: impl Fn(&Client) -> Call) -> Result<Value> {
-        let reply = try_for("a replica answers", PATIENCE, || {
+        let reply = try_for("a replica answers", TIMEOUT, || {
             let replica = &self.replicas[self.random.usize(..self.replicas.len())];
             Ok(call(replica).try_send().ok().filter(|reply| reply.status != 503))
         })?;

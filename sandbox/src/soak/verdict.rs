@@ -3,7 +3,7 @@
 use std::{collections::HashMap, time::Duration};
 
 use anyhow::{Result, ensure};
-use ebbtide_sandbox::{Client, Drain, Request, text};
+use ebbtide_sandbox::{AuditEntry, Client, Drain, text};
 use jiff::Timestamp;
 use serde_json::Value;
 
@@ -26,7 +26,7 @@ pub struct Verdict {
 
 impl Verdict {
     pub fn of(lane: &Lane, api: &Client, pipeline: &Pipeline<'_>, strikes: Vec<Strike>) -> Self {
-        lane.scene.wait_until_whole();
+        lane.namespace.wait_until_all_serving();
         let drains = api.list("/v1/drains", 100);
         let histories: Vec<_> = drains.iter().map(|drain| Drain::new(api, drain).events()).collect();
         let in_state = |state: &str| drains.iter().filter(|drain| drain["state"] == state).count();
@@ -41,19 +41,21 @@ impl Verdict {
                 authorised.entry(text(&intent["pod"]["uid"])).or_default().push(span);
             }
         }
-        let spans = |eviction: &Request| eviction.pod_uid().and_then(|uid| authorised.get(uid)).into_iter().flatten();
-        let (evictions, others): (Vec<_>, Vec<_>) = lane.account.writes().into_iter().partition(Request::is_eviction);
+        let spans =
+            |eviction: &AuditEntry| eviction.pod_uid().and_then(|uid| authorised.get(uid)).into_iter().flatten();
+        let (evictions, others): (Vec<_>, Vec<_>) =
+            lane.account.writes().into_iter().partition(AuditEntry::is_eviction);
         let granted = || evictions.iter().filter(|eviction| eviction.status == 201);
-        let is_unrecorded = |eviction: &&Request| !spans(eviction).any(|span| *span.start() <= eviction.received);
-        let is_late = |eviction: &&Request| !spans(eviction).any(|span| span.contains(&eviction.received));
+        let is_unrecorded = |eviction: &&AuditEntry| !spans(eviction).any(|span| *span.start() <= eviction.received);
+        let is_late = |eviction: &&AuditEntry| !spans(eviction).any(|span| span.contains(&eviction.received));
 
         let kept = pipeline
             .accepted
             .iter()
             .filter(|id| drains.iter().any(|drain| drain["id"] == **id))
             .count();
-        let short = FLOORS.iter().filter(|(app, floor)| lane.scene.fewest_serving(app) < *floor);
-        let short = short.inspect(|(app, _)| eprintln!("{}: too few of {app} served", lane.scene.name()));
+        let short = FLOORS.iter().filter(|(app, floor)| lane.namespace.fewest_serving(app) < *floor);
+        let short = short.inspect(|(app, _)| eprintln!("{}: too few of {app} served", lane.namespace.name()));
         let work = vec![
             ("drains accepted", pipeline.accepted.len()),
             ("  done", in_state("done")),

@@ -12,7 +12,7 @@ use crate::support::{Lock, Stage, wait_for_waiters};
 
 fn send(stage: &Stage, call: &str) -> TcpStream {
     let mut socket = TcpStream::connect(stage.server.port().address()).unwrap();
-    socket.set_read_timeout(Some(wait::PATIENCE)).unwrap();
+    socket.set_read_timeout(Some(wait::TIMEOUT)).unwrap();
     let headers = format!("Host: localhost\r\nAuthorization: Bearer {}\r\nContent-Length: 0", Server::TOKEN);
     socket.write_all(format!("{call} HTTP/1.1\r\n{headers}\r\n\r\n").as_bytes()).unwrap();
     socket

@@ -1,6 +1,6 @@
 //! What fresh reads cost the API server, and what they say when it turns them away.
 
-use ebbtide_sandbox::{App, Request, wait};
+use ebbtide_sandbox::{App, AuditEntry, wait};
 use serde_json::json;
 
 use crate::support::{Stage, assert_mentions, db, problem};
@@ -14,7 +14,7 @@ fn in_a_large_cluster(apps: impl IntoIterator<Item = App>) -> Stage {
     stage
 }
 
-fn pod_lists(stage: &Stage) -> Vec<Request> {
+fn pod_lists(stage: &Stage) -> Vec<AuditEntry> {
     stage
         .account
         .requests()
@@ -38,7 +38,7 @@ fn in_a_large_cluster_a_nodes_pods_come_from_the_cache_and_are_fresh_all_the_sam
 fn a_large_cluster_in_which_no_pod_changes_is_drained_without_its_cache() {
     let stage = in_a_large_cluster([]);
     stage.drain().ends("done");
-    let is_scan = |it: &Request| it.uri.contains("spec.nodeName") && !it.uri.contains("resourceVersion");
+    let is_scan = |it: &AuditEntry| it.uri.contains("spec.nodeName") && !it.uri.contains("resourceVersion");
     wait::until("etcd is read", || pod_lists(&stage).iter().any(is_scan));
 }
 

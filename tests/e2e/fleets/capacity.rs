@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use ebbtide_sandbox::{App, Autoscaler, Drain, Hold, Node, PodLife, Scene, text, wait};
+use ebbtide_sandbox::{App, Autoscaler, Drain, Hold, Node, PodRecord, TestNamespace, text, wait};
 use serde_json::{Value, json};
 
 use crate::support::{DELAY, Stage, assert_mentions, column, db, movable, time};
@@ -11,7 +11,7 @@ const NAMESPACE: &str = "EBBTIDE_PLACEHOLDER_NAMESPACE";
 const ZONE: &str = "topology.kubernetes.io/zone";
 
 /// A stage, and the namespace of its placeholders. A server sweeps its whole namespace, so none can be shared.
-fn stage_with(apps: impl IntoIterator<Item = App>, settings: &[(&str, &str)]) -> (Stage, Scene) {
+fn stage_with(apps: impl IntoIterator<Item = App>, settings: &[(&str, &str)]) -> (Stage, TestNamespace) {
     let mut stage = Stage::unstarted(apps);
     let home = stage.add_placeholder_namespace();
     stage.server.set(NAMESPACE, home.name());
@@ -20,7 +20,7 @@ fn stage_with(apps: impl IntoIterator<Item = App>, settings: &[(&str, &str)]) ->
     (stage, home)
 }
 
-fn stage_without_room(apps: impl IntoIterator<Item = App>) -> (Stage, Scene) {
+fn stage_without_room(apps: impl IntoIterator<Item = App>) -> (Stage, TestNamespace) {
     let (stage, home) = stage_with(apps, &[]);
     stage.spare.cordon();
     (stage, home)
@@ -34,7 +34,7 @@ fn reserving(stage: &Stage, nodes: &[&Node], capacity_timeout: &str) -> Drain {
 }
 
 #[track_caller]
-fn wait_for_placeholders(home: &Scene, count: usize) -> Vec<PodLife> {
+fn wait_for_placeholders(home: &TestNamespace, count: usize) -> Vec<PodRecord> {
     wait::until_some(&format!("there are {count} placeholders"), || {
         let live: Vec<_> = home.all_pods().into_iter().filter(|pod| pod.gone.is_none()).collect();
         (live.len() == count).then_some(live)
@@ -82,7 +82,7 @@ fn an_autoscaler_adds_all_nodes_before_the_first_pod_stops() {
 
     nodes.iter().for_each(|node| node.remove_annotation(DELAY));
     drain.ends("done");
-    stage.wait_until_whole();
+    stage.wait_until_all_serving();
     assert_eq!(stage.fewest_serving("db"), 2);
     assert!(!added(4), "the replacements took other room than was reserved");
 }
@@ -131,7 +131,7 @@ fn a_placeholder_keeps_its_room_until_just_before_its_pod_moves() {
     stage.catch_up();
     assert_eq!(wait_for_placeholders(&home, 1)[0].node.as_deref(), Some(stage.spare.name()));
 
-    stage.lift(Hold::Start, "db");
+    stage.remove_hold(Hold::Start, "db");
     drain.ends("done");
     let expected = stage.account.wait_for_evictions(2).into_iter();
     let writes = stage.account.writes();
@@ -166,7 +166,7 @@ fn a_controller_that_found_no_room_gets_no_placeholders_in_later_drains_or_after
             stage.start();
         }
         let node = stage.add_node(name);
-        stage.wait_until_whole();
+        stage.wait_until_all_serving();
         let later = reserving(&stage, &[&node], "10m");
         assert_eq!(later.ends("done")["progress"]["pods"]["gone"], 1);
         assert!(later.events_of("placeholder_requested").is_empty());
@@ -187,7 +187,7 @@ fn a_placeholder_that_finds_room_ends_the_backoff() {
     let added = [stage.add_node("c"), stage.add_node("d")];
     patient.records("capacity_recovered");
     patient.ends("done");
-    stage.wait_until_whole();
+    stage.wait_until_all_serving();
     reserving(&stage, &[&node_of(&stage, &added.each_ref(), "db-0")], "10m").records("placeholder_requested");
 }
 

@@ -27,9 +27,9 @@ fn retiring_closes_the_queued_nodes_so_that_each_pod_moves_once() {
             .all(|node| queued_effect(node).as_deref() == Some("NoSchedule") && !node.is_cordoned())
     );
 
-    stage.lift(Hold::Stop, "db");
+    stage.remove_hold(Hold::Stop, "db");
     drain.ends("done");
-    stage.wait_until_whole();
+    stage.wait_until_all_serving();
     assert_eq!((stage.stopped("db").len(), fresh.pods().len()), (3, 3));
     assert!(old.iter().all(|node| queued_effect(node).is_none() && node.is_cordoned()));
 }
@@ -132,9 +132,9 @@ fn the_command_line_sets_the_fleet_fields_and_tells_of_steering() {
         .for_each(|(field, value)| assert_eq!(&request[field], value));
 
     amend(&stage, &drain, json!({"pods": {"job": "wait"}, "reason": "batch night"})).ok();
-    stage.lift(Hold::Stop, node.name());
+    stage.remove_hold(Hold::Stop, node.name());
     drain.reaches(&node, "done");
     drain.release();
-    assert_eq!(cli.wait_for_exit(wait::PATIENCE).unwrap().code(), Some(0));
+    assert_eq!(cli.wait_for_exit(wait::TIMEOUT).unwrap().code(), Some(0));
     assert_mentions(&cli.log(), &["asked to set pods.job=wait: batch night", "asked to release", "1 node released"]);
 }

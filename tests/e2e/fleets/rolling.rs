@@ -140,7 +140,7 @@ fn a_whole_cluster_can_be_rolled_as_its_plan_says() {
         release(&drain, node);
     }
     drain.ends("done");
-    stage.wait_until_whole();
+    stage.wait_until_all_serving();
     assert_eq!(stage.fewest_serving("db"), 1);
 }
 

@@ -1,6 +1,6 @@
 //! What Ebbtide leaves on a node: cancel, release, and people who change the node meanwhile.
 
-use ebbtide_sandbox::{Hold, Verdict, Webhook, wait};
+use ebbtide_sandbox::{Admission, Hold, Webhook, wait};
 use serde_json::json;
 
 use crate::support::{DELAY, NO_BALANCER, OWNER, Stage, assert_mentions, db, movable, problem, wait_until_unmarked};
@@ -24,13 +24,13 @@ fn a_cancelled_drain_removes_its_marks_and_evicts_no_more() {
 #[test]
 fn a_drain_is_not_cancelled_while_its_eviction_is_in_flight() {
     let stage = Stage::with([db(1)]);
-    let webhook = Webhook::install(&stage, Verdict::Stall);
+    let webhook = Webhook::install(&stage, Admission::Stall);
     let drain = stage.drain();
     webhook.wait_for_reviews(1);
     drain.cancel();
 
     assert_eq!(drain.get("?wait=1s").ok()["state"], "running");
-    webhook.answer(Verdict::Allow);
+    webhook.answer(Admission::Allow);
     drain.ends("cancelled");
 }
 
@@ -136,7 +136,7 @@ fn a_cordon_that_is_lifted_midway_is_set_again_and_recorded() {
 
     assert_eq!(drain.records("cordon_restored")["node"], stage.node.name());
     wait::until("the cordon is back", || stage.node.is_cordoned());
-    stage.lift(Hold::Stop, "db");
+    stage.remove_hold(Hold::Stop, "db");
     drain.ends("done");
     drain.release();
     wait_until_unmarked(&stage.node);

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use ebbtide_sandbox::{App, Hold, Verdict, Webhook, text};
+use ebbtide_sandbox::{Admission, App, Hold, Webhook, text};
 use jiff::{SignedDuration, Timestamp};
 use serde_json::json;
 
@@ -29,14 +29,14 @@ fn a_node_passes_through_every_phase_and_ends_empty_and_cordoned() {
     assert_eq!(phases, ["cordoning", "delay_wait", "evicting_non_critical", "evicting_critical", "finishing", "done"]);
     assert_eq!(drain.pod_states().into_values().collect::<Vec<_>>(), ["gone"; 4]);
     stage.assert_history_is_whole(&drain);
-    stage.wait_until_whole();
+    stage.wait_until_all_serving();
     assert_eq!(stage.spare.pods().len(), 4);
 }
 
 #[test]
 fn one_patch_cordons_and_marks_the_node_before_the_first_eviction() {
     let stage = Stage::with([db(1)]);
-    let webhook = Webhook::install(&stage, Verdict::Stall);
+    let webhook = Webhook::install(&stage, Admission::Stall);
     let drain = stage.drain();
     webhook.wait_for_reviews(1);
 
@@ -105,7 +105,7 @@ fn an_empty_node_is_not_done_while_an_agent_holds_its_delay_annotation() {
     let drain = stage.drain();
     stage.wait_for_stops("db", 1);
     stage.node.annotate(DELAY, "");
-    stage.lift(Hold::Stop, "db");
+    stage.remove_hold(Hold::Stop, "db");
 
     drain.reaches(&stage.node, "finishing");
     drain.is_blocked_by("delay_annotation", &[DELAY]);
@@ -126,7 +126,7 @@ fn critical_pods_wait_until_the_others_are_gone() {
     stage.assert_untouched("dns");
     stage.assert_untouched("proxy");
 
-    stage.lift(Hold::Stop, "db");
+    stage.remove_hold(Hold::Stop, "db");
     drain.ends("done");
     stage.assert_empty();
 }
@@ -145,7 +145,7 @@ fn a_latecomer_goes_before_the_critical_pods_that_remain() {
     stage.give_the_server_a_turn();
     assert!(stage.stopped("dns").is_empty());
 
-    stage.lift(Hold::Stop, "late");
+    stage.remove_hold(Hold::Stop, "late");
     drain.ends("done");
     stage.assert_empty();
 }
@@ -157,7 +157,7 @@ fn a_pod_that_is_bound_after_the_cordon_goes_too() {
     let drain = stage.drain();
     stage.wait_for_stops("db", 1);
     stage.place([movable("late")]);
-    stage.lift(Hold::Stop, "db");
+    stage.remove_hold(Hold::Stop, "db");
 
     drain.ends("done");
     stage.assert_empty();

@@ -61,7 +61,7 @@ fn the_node_stays_in_the_load_balancers_while_a_local_backend_serves() {
     drain.reaches(&stage.node, "evicting_non_critical");
     assert_eq!(stage.node.label(NO_BALANCER), None);
 
-    stage.lift(Hold::Start, "web");
+    stage.remove_hold(Hold::Start, "web");
     assert_eq!(drain.ends("done")["warnings"], json!([]));
     assert!(stage.node.label(NO_BALANCER).is_some());
     drain.release();

@@ -30,8 +30,8 @@ fn a_paused_drain_evicts_nothing_until_it_is_resumed_also_after_a_kill() {
     drain.is_blocked_by("paused", &[]);
     stage.server.kill();
     stage.start();
-    stage.lift(Hold::Start, "db");
-    stage.wait_until_whole();
+    stage.remove_hold(Hold::Start, "db");
+    stage.wait_until_all_serving();
     stage.give_the_server_a_turn();
     assert_eq!((stage.answers("db"), &drain.read()["state"]), (vec![201], &json!("paused")));
     assert!(stage.node.is_cordoned());
@@ -52,9 +52,9 @@ fn a_pause_hands_a_detached_pod_back_and_a_resume_replaces_it_first_again() {
     assert!(detached(&stage).is_empty());
     resume(&drain);
     drain.is_blocked_by("replacement_pending", &[]);
-    stage.lift(Hold::Start, "web");
+    stage.remove_hold(Hold::Start, "web");
     drain.ends("done");
-    stage.wait_until_whole();
+    stage.wait_until_all_serving();
     assert_eq!(stage.fewest_serving("web"), 1);
 }
 

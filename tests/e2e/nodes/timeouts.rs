@@ -78,7 +78,7 @@ fn a_pause_does_not_count_as_time_in_which_a_budget_failed_to_recover() {
     pause(&drain);
     outlast(&stage, "8s");
     resume(&drain);
-    stage.lift(Hold::Start, "db");
+    stage.remove_hold(Hold::Start, "db");
     drain.ends("done");
 }
 

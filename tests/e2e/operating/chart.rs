@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use ebbtide_sandbox::{Account, App, Hold, chart, text, wait};
+use ebbtide_sandbox::{App, Hold, ServiceAccount, chart, text, wait};
 use serde_json::{Value, json};
 
 use crate::support::{Stage, column, db, surging_drain, wait_until_unmarked, web};
@@ -18,7 +18,7 @@ fn installed(apps: impl IntoIterator<Item = App>, mut values: Value) -> Stage {
     stage.api().patch(HOME, &restricted).ok();
     values["placeholders"] = json!({"namespace": PLACEHOLDERS, "priorityClass": "room"});
     chart::install(stage.cluster(), &values).unwrap();
-    stage.account = Account::existing(stage.cluster(), chart::RELEASE);
+    stage.account = ServiceAccount::existing(stage.cluster(), chart::RELEASE);
     stage.server.set("KUBECONFIG", stage.account.kubeconfig());
     for variable in replicas(&stage)[0]["spec"]["containers"][0]["env"].as_array().unwrap() {
         if text(&variable["name"]).contains("PLACEHOLDER") {
@@ -69,7 +69,7 @@ fn drains_need_every_right_that_the_chart_grants_and_no_other() {
     cancelled.ends("cancelled");
     cancelled.records("pod_handed_back");
     wait_until_unmarked(&stage.node);
-    stage.lift(Hold::Start, "web");
+    stage.remove_hold(Hold::Start, "web");
 
     let drain = stage.drain_with(json!({"reserve_capacity": true}));
     drain.records("eviction_requested");

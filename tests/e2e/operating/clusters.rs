@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use ebbtide_sandbox::{Account, Cluster, Drain, Link, Scene, Server, wait};
+use ebbtide_sandbox::{Cluster, Drain, Link, Server, ServiceAccount, TestNamespace, wait};
 use serde_json::{Value, json};
 
 use crate::support::{DELAY, Stage, assert_mentions, assert_refuses_to_start, column, db, problem};
@@ -13,7 +13,7 @@ fn configure(stage: &mut Stage, text: &str) {
 }
 
 /// A kubeconfig with a context for each account, by the given name.
-fn merged_kubeconfig(accounts: &[(&str, &Account)]) -> String {
+fn merged_kubeconfig(accounts: &[(&str, &ServiceAccount)]) -> String {
     let (mut clusters, mut users, mut contexts) = (Vec::new(), Vec::new(), Vec::new());
     for (name, account) in accounts {
         let own: Value = serde_json::from_slice(&fs::read(account.kubeconfig()).unwrap()).unwrap();
@@ -27,11 +27,11 @@ fn merged_kubeconfig(accounts: &[(&str, &Account)]) -> String {
 #[test]
 fn each_drain_goes_to_the_cluster_of_its_context_though_the_nodes_have_one_name() {
     let (other, mut stage) = (Cluster::start().unwrap(), Stage::unstarted([db(1)]));
-    let twin = Scene::new(&other, stage.name());
+    let twin = TestNamespace::new(&other, stage.name());
     let namesake = twin.add_node("a");
     twin.run([db(1)]);
     twin.add_node("spare");
-    let kubeconfig = merged_kubeconfig(&[("one", &stage.account), ("two", &Account::create(&other, "twin"))]);
+    let kubeconfig = merged_kubeconfig(&[("one", &stage.account), ("two", &ServiceAccount::create(&other, "twin"))]);
     stage.server.folder().write("both", kubeconfig).unwrap();
     // As an editor on Windows saves it.
     let text = "\u{feff}# Ours\n\nclusters:\n  east:\n    kubeconfig: both \n\n  west:\n    kubeconfig: ~/both\n    context: two\n";
@@ -82,7 +82,7 @@ fn a_cluster_out_of_reach_blocks_its_own_drains_and_no_other() {
     far.is_blocked_by("cluster_unreachable", &[]);
 
     remote.remove_annotation(DELAY);
-    link.mend();
+    link.restore();
     far.ends("done");
 }
 

@@ -34,7 +34,7 @@ fn running_postgres(state: &Path) -> (Pid, PathBuf, String) {
 
 #[track_caller]
 fn assert_fails_to_start(server: &mut Server, words: &[&str]) {
-    let status = server.launch().unwrap().wait_for_exit(wait::PATIENCE).unwrap();
+    let status = server.launch().unwrap().wait_for_exit(wait::TIMEOUT).unwrap();
     assert_eq!(status.code(), Some(1), "{}", server.log());
     assert_mentions(&server.log(), words);
 }
@@ -49,7 +49,7 @@ fn with_blank_settings_the_command_finds_the_server_by_itself() {
     let mut command = stage.server.cli(&["drain", stage.node.name()]);
     command.env("EBBTIDE_URL", "").env("EBBTIDE_TOKEN", "");
     let mut cli = stage.server.run(command).unwrap();
-    assert!(cli.wait_for_exit(wait::PATIENCE).unwrap().success(), "{}", cli.log());
+    assert!(cli.wait_for_exit(wait::TIMEOUT).unwrap().success(), "{}", cli.log());
     stage.assert_empty();
 
     assert!(stage.server.terminate().success());
@@ -123,6 +123,6 @@ fn the_server_waits_for_a_late_postgres_and_can_be_stopped_meanwhile() {
     let before = waits(&stage.server);
     stage.server.launch().unwrap();
     wait::until("the next one waits too", || waits(&stage.server) > before);
-    link.mend();
+    link.restore();
     wait::until("it is ready", || stage.server.api().get("/readyz").succeeds());
 }

@@ -2,7 +2,7 @@
 
 use std::{fs, net::TcpListener, os::unix::fs::PermissionsExt};
 
-use ebbtide_sandbox::{Account, Cluster, Database, Port, Scene, wait};
+use ebbtide_sandbox::{Cluster, Database, Port, ServiceAccount, TestNamespace, wait};
 use serde_json::json;
 
 use crate::support::{Stage, assert_refuses_to_start, db, problem};
@@ -98,16 +98,16 @@ fn without_a_token_the_server_makes_one_that_only_its_user_and_the_cli_can_read(
     let mut command = stage.server.cli(&["drain", stage.node.name()]);
     command.env_remove("EBBTIDE_TOKEN");
     let mut cli = stage.server.run(command).unwrap();
-    assert!(cli.wait_for_exit(wait::PATIENCE).unwrap().success(), "{}", cli.log());
+    assert!(cli.wait_for_exit(wait::TIMEOUT).unwrap().success(), "{}", cli.log());
 }
 
 #[test]
 fn a_changed_kubeconfig_never_sends_a_drain_to_another_cluster() {
     let other = Cluster::start().unwrap();
     let mut stage = Stage::with([]);
-    let twin = Scene::new(&other, stage.name());
+    let twin = TestNamespace::new(&other, stage.name());
     let (namesake, _spare) = (twin.add_node("a"), twin.add_node("spare"));
-    let account = Account::create(&other, "twin");
+    let account = ServiceAccount::create(&other, "twin");
     let drain = stage.delayed_drain();
     stage.server.terminate();
     stage.server.set("KUBECONFIG", account.kubeconfig());

@@ -104,7 +104,7 @@ fn without_postgres_the_metrics_show_no_leader_and_no_stale_drains() {
     assert_eq!(scrape(&stage).get(RUNNING), None);
     link.cut();
     wait_for(&stage, LEASE, |held| held == 0.0);
-    link.mend();
+    link.restore();
     wait_for(&stage, RUNNING, |count| count == 0.0);
 }
 
@@ -116,7 +116,7 @@ fn a_cluster_out_of_reach_shows_as_a_lease_without_watches() {
     stage.start();
     wait_for(&stage, LEASE, |held| held == 1.0);
     assert_eq!(scrape(&stage)[WATCHES], 0.0);
-    link.mend();
+    link.restore();
     wait_for(&stage, WATCHES, |open| open == 1.0);
     link.cut();
     wait_for(&stage, WATCHES, |open| open == 0.0);

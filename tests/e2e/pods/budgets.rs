@@ -15,7 +15,7 @@ fn a_budget_is_used_to_the_full_and_never_found_by_being_refused() {
     stage.give_the_server_a_turn();
     stage.assert_answers("db", &[201; 2]);
 
-    stage.lift(Hold::Start, "db");
+    stage.remove_hold(Hold::Start, "db");
     drain.ends("done");
     stage.catch_up();
     assert_eq!(stage.fewest_serving("db"), 4);
@@ -39,7 +39,7 @@ fn a_spent_budget_is_shown_as_data_and_holds_up_no_other_pod() {
     assert!(!text(&blocker["message"]).is_empty() && !text(&blocker["remedy"]).is_empty());
     assert!(time(&blocker["since"]) >= time(&drain.records("drain_requested")["time"]));
 
-    stage.lift(Hold::Start, "db");
+    stage.remove_hold(Hold::Start, "db");
     drain.ends("done");
 }
 
@@ -162,7 +162,7 @@ fn a_blocked_pod_that_returns_elsewhere_under_its_name_is_another_pod() {
     stage.api().delete(&stage.path("pods/db-0")).ok();
     drain.ends("done");
     stage.remove_budget("db");
-    stage.wait_until_whole();
+    stage.wait_until_all_serving();
     stage.give_the_server_a_turn();
     assert_eq!((stage.answers("db"), stage.stopped("db").len()), (vec![429], 1));
 }

@@ -1,7 +1,7 @@
 //! Answers to an eviction that no watch foresees. A webhook keeps the request in flight while the test changes the
 //! cluster, so the API server gives each answer for real.
 
-use ebbtide_sandbox::{Drain, Hold, Verdict, Webhook, wait};
+use ebbtide_sandbox::{Admission, Drain, Hold, Webhook, wait};
 use serde_json::json;
 
 use crate::support::{Stage, db, movable};
@@ -9,11 +9,11 @@ use crate::support::{Stage, db, movable};
 /// Starts a drain, and makes `change` after its first eviction was sent and before the API server acts on it.
 #[track_caller]
 fn drain_overtaken_by(stage: &Stage, change: impl FnOnce()) -> Drain {
-    let webhook = Webhook::install(stage, Verdict::Stall);
+    let webhook = Webhook::install(stage, Admission::Stall);
     let drain = stage.drain();
     webhook.wait_for_reviews(1);
     change();
-    webhook.answer(Verdict::Allow);
+    webhook.answer(Admission::Allow);
     drain
 }
 
@@ -24,7 +24,7 @@ fn a_pod_that_somebody_else_deletes_first_is_still_waited_for() {
     let drain = drain_overtaken_by(&stage, || _ = stage.api().delete(&stage.path("pods/db-0")).ok());
     stage.wait_for_answer("db", 201);
     drain.is_blocked_by("terminating", &["db-0"]);
-    stage.lift(Hold::Stop, "db");
+    stage.remove_hold(Hold::Stop, "db");
     drain.ends("done");
 }
 
@@ -122,10 +122,10 @@ fn a_missing_permission_is_shown_and_outlasted() {
 fn throttling_is_outlasted() {
     let stage = Stage::with([movable("first"), movable("second")]);
     stage.account.throttle_evictions();
-    let webhook = Webhook::install(&stage, Verdict::Stall);
+    let webhook = Webhook::install(&stage, Admission::Stall);
     let drain = stage.drain();
     stage.wait_for_answer("", 429);
-    webhook.answer(Verdict::Allow);
+    webhook.answer(Admission::Allow);
     drain.ends("done");
     stage.assert_empty();
 }
@@ -134,13 +134,13 @@ fn throttling_is_outlasted() {
 #[track_caller]
 fn a_denial_is_shown_and_outlasted(status: u16) {
     let stage = Stage::with([db(1)]);
-    let webhook = Webhook::install(&stage, Verdict::Refuse(status, "the guest is \u{0}migrating"));
+    let webhook = Webhook::install(&stage, Admission::Refuse(status, "the guest is \u{0}migrating"));
     let drain = stage.drain();
     drain.is_blocked_by("eviction_refused", &["db-0", "the guest is ", "migrating"]);
     webhook.wait_for_reviews(2);
     assert_eq!(drain.pod_states()["db-0"], "pending");
 
-    webhook.answer(Verdict::Allow);
+    webhook.answer(Admission::Allow);
     drain.ends("done");
     stage.assert_empty();
     assert_eq!(stage.answers("db")[0], u64::from(status));

@@ -1,6 +1,6 @@
 //! A detached pod goes back to its ReplicaSet whenever its move cannot be finished, also across crashes.
 
-use ebbtide_sandbox::{App, Drain, Hold, PodLife, Verdict, Webhook, text, tools, wait};
+use ebbtide_sandbox::{Admission, App, Drain, Hold, PodRecord, Webhook, text, tools, wait};
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
@@ -11,7 +11,7 @@ use crate::support::{
 
 /// Waits until the pod, still serving, bears no trace of a drain.
 #[track_caller]
-fn wait_until_home(stage: &Stage, pod: &PodLife) {
+fn wait_until_home(stage: &Stage, pod: &PodRecord) {
     wait::until("the pod is its ReplicaSet's alone", || {
         let metadata = stage.api().get(&pod.path()).ok()["metadata"].take();
         column(metadata["ownerReferences"].as_array().into_iter().flatten(), "kind") == ["ReplicaSet"]
@@ -29,7 +29,7 @@ fn assert_handed_back_for(drain: &Drain, reason: &str) {
 
 #[track_caller]
 fn ends_with_no_outage(stage: &Stage, drain: &Drain) {
-    stage.lift(Hold::Start, "web");
+    stage.remove_hold(Hold::Start, "web");
     drain.ends("done");
     stage.assert_empty();
     assert!(detached(stage).is_empty());
@@ -38,9 +38,9 @@ fn ends_with_no_outage(stage: &Stage, drain: &Drain) {
 
 /// Puts a webhook before the changes to pods that come from Ebbtide (`==`), or from anybody else (`!=`).
 /// It has had one review when this returns.
-fn intercept_pod_changes(stage: &Stage, comparison: &str, verdict: Verdict) -> Webhook {
+fn intercept_pod_changes(stage: &Stage, comparison: &str, admission: Admission) -> Webhook {
     stage.run([App::pod("probe").on(&stage.spare)]);
-    let webhook = Webhook::install(stage, Verdict::Refuse(403, "probed"));
+    let webhook = Webhook::install(stage, Admission::Refuse(403, "probed"));
     let path = format!("/apis/admissionregistration.k8s.io/v1/validatingwebhookconfigurations/{}", stage.name());
     let mut hook = stage.api().get(&path).ok()["webhooks"][0].take();
     hook["rules"] =
@@ -53,7 +53,7 @@ fn intercept_pod_changes(stage: &Stage, comparison: &str, verdict: Verdict) -> W
         let change = json!({"metadata": {"annotations": {"probed": Timestamp::now()}}});
         !stage.api().patch(&stage.path("pods/probe"), &change).succeeds()
     });
-    webhook.answer(verdict);
+    webhook.answer(admission);
     webhook
 }
 
@@ -130,7 +130,7 @@ fn fewer_replicas_hand_the_pod_back_and_the_drain_goes_on() {
     stage.edit_deployment("web", json!({"replicas": 2}));
     assert_eq!(drain.records("hand_back_requested")["data"]["reason"], "scaled_down");
     stage.edit_budget("web", json!({"minAvailable": 2}));
-    stage.lift(Hold::Start, "web");
+    stage.remove_hold(Hold::Start, "web");
     drain.ends("done");
     assert!(detached(&stage).is_empty());
     assert_eq!(stage.fewest_serving("web"), 2);
@@ -151,7 +151,7 @@ fn a_full_quota_hands_the_pod_back_and_the_ordinary_rules_apply() {
 #[test]
 fn after_a_patch_that_admission_denies_the_ordinary_rules_apply() {
     let stage = Stage::with([web(2)]);
-    let _webhook = intercept_pod_changes(&stage, "==", Verdict::Refuse(403, "labels are frozen"));
+    let _webhook = intercept_pod_changes(&stage, "==", Admission::Refuse(403, "labels are frozen"));
     stage.hold(Hold::Start, "web");
     let drain = stage.drain();
     assert_mentions(&drain.records("replace_first_abandoned"), &["labels are frozen"]);
@@ -175,7 +175,7 @@ fn a_pod_that_is_no_longer_to_be_evicted_is_handed_back() {
 fn with_the_replacement_available_a_cancel_finishes_the_eviction() {
     let stage = Stage::with([web(1)]);
     let (drain, pod) = surging_drain(&stage, json!({"settle": "10m"}));
-    stage.lift(Hold::Start, "web");
+    stage.remove_hold(Hold::Start, "web");
     wait::until("the replacement serves", || stage.serving("web") == 2);
     stage.give_the_server_a_turn();
     drain.cancel();
@@ -197,7 +197,7 @@ fn a_deleted_deployment_takes_its_detached_pod_along() {
 #[test]
 fn a_kill_between_the_event_and_the_detach_loses_nothing() {
     let mut stage = Stage::with([web(1)]);
-    let webhook = intercept_pod_changes(&stage, "==", Verdict::Stall);
+    let webhook = intercept_pod_changes(&stage, "==", Admission::Stall);
     let drain = stage.drain();
     webhook.wait_for_reviews(2);
     stage.server.kill();
@@ -224,7 +224,7 @@ fn after_a_kill_a_detached_pod_still_waits_for_its_replacement() {
 fn a_kill_between_the_two_patches_of_a_hand_back_leaves_no_trace() {
     let mut stage = Stage::with([web(1)]);
     let (drain, pod) = surging_drain(&stage, json!({}));
-    let adoption = intercept_pod_changes(&stage, "!=", Verdict::Stall);
+    let adoption = intercept_pod_changes(&stage, "!=", Admission::Stall);
     drain.cancel();
     adoption.wait_for_reviews(2);
     stage.server.kill();

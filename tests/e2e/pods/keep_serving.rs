@@ -22,7 +22,7 @@ fn held_drain(stage: &Stage, app: &str, mut options: Value, stops: usize) -> Dra
 fn keeps(app: App, options: Value, fewest: usize) {
     let stage = Stage::with([app]);
     let drain = held_drain(&stage, "web", options, stage.serving("web") - fewest);
-    stage.lift(Hold::Start, "web");
+    stage.remove_hold(Hold::Start, "web");
     drain.ends("done");
     stage.catch_up();
     stage.assert_empty();
@@ -93,7 +93,7 @@ fn two_drains_share_one_allowance() {
     stage.give_the_server_a_turn();
     assert_eq!(stage.stopped("web").len(), 1);
 
-    stage.lift(Hold::Start, "web");
+    stage.remove_hold(Hold::Start, "web");
     first.ends("done");
     second.ends("done");
     stage.catch_up();

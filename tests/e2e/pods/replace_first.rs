@@ -24,9 +24,9 @@ fn surge(most: usize) -> Value {
 fn assert_replaced_first(stage: &Stage, options: Value) {
     let (drain, _) = surging_drain(stage, options);
     drain.is_blocked_by("replacement_pending", &[]);
-    stage.lift(Hold::Start, "web");
+    stage.remove_hold(Hold::Start, "web");
     drain.ends("done");
-    stage.wait_until_whole();
+    stage.wait_until_all_serving();
     stage.assert_empty();
     assert_eq!((stage.fewest_serving("web"), stage.pods("web").len()), (1, 2));
 }
@@ -101,7 +101,7 @@ fn the_budget_is_spent_at_once_and_no_more_than_max_surge_pods_are_detached() {
     stage.give_the_server_a_turn();
     assert_eq!((detached(&stage).len(), stage.stopped("web").len(), stage.pods("web").len()), (2, 1, 11));
 
-    stage.lift(Hold::Start, "web");
+    stage.remove_hold(Hold::Start, "web");
     drain.ends("done");
     stage.catch_up();
     wait::until("web is whole", || stage.serving("web") == 8);
@@ -130,13 +130,13 @@ fn under_a_shared_budget_each_pod_waits_for_a_replacement_of_its_own() {
     let status = stage.api().get(&stage.budget_path("shop")).ok()["status"].take();
     assert_eq!((&status["expectedPods"], &status["desiredHealthy"]), (&json!(3), &json!(2)));
 
-    stage.lift(Hold::Start, "api");
+    stage.remove_hold(Hold::Start, "api");
     stage.wait_for_stops("api", 1);
     stage.give_the_server_a_turn();
     stage.assert_untouched("cart");
     stage.assert_untouched("web");
 
-    apps.iter().for_each(|app| stage.lift(Hold::Start, app));
+    apps.iter().for_each(|app| stage.remove_hold(Hold::Start, app));
     drain.ends("done");
     stage.catch_up();
     assert_eq!(apps.map(|app| stage.fewest_serving(app)), [1; 3]);
@@ -154,7 +154,7 @@ fn a_shared_budget_is_never_overspent() {
     stage.give_the_server_a_turn();
     assert_eq!(apps.iter().map(|app| stage.serving(app)).sum::<usize>(), 8);
 
-    apps.iter().for_each(|app| stage.lift(Hold::Start, app));
+    apps.iter().for_each(|app| stage.remove_hold(Hold::Start, app));
     drain.ends("done");
     stage.catch_up();
     wait::until("all are whole", || apps.iter().all(|app| stage.serving(app) == 3));

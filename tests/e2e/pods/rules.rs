@@ -97,7 +97,7 @@ fn a_tolerating_pod_is_evicted_once_on_request_and_its_successor_stays() {
     stage.hold(Hold::Stop, "db");
     let drain = stage.drain_with(json!({"pods": {"tolerating": "evict"}}));
     wait::until("the pod has come back", || stage.pods("sticky").get(1).is_some_and(|pod| pod.serving));
-    stage.lift(Hold::Stop, "db");
+    stage.remove_hold(Hold::Stop, "db");
 
     drain.ends("done");
     stage.assert_answers("sticky", &[201]);
@@ -237,7 +237,7 @@ fn a_pod_that_is_terminating_already_is_waited_for_and_not_refused() {
     let drain = stage.drain();
 
     drain.is_blocked_by("terminating", &["leaving"]);
-    stage.lift(Hold::Stop, "leaving");
+    stage.remove_hold(Hold::Stop, "leaving");
     drain.ends("done");
     stage.assert_empty();
     assert!(stage.answers("leaving").is_empty());

@@ -57,7 +57,7 @@ fn a_listener_that_fell_silent_is_replaced() {
     wait::until("the server listens", || listeners() == "1");
     link.silence();
     link.wait_for_attempts(1);
-    link.mend();
+    link.restore();
     wait::until("it listens anew", || listeners() == "2");
 }
 

@@ -22,7 +22,7 @@ fn a_database_that_falls_silent_stops_all_changes_and_new_connections_mend_it() 
     link.wait_for_attempts(2);
     assert_eq!(stage.account.writes().len(), writes);
 
-    link.mend();
+    link.restore();
     wait::until("the node is emptied", || stage.node.pods().is_empty());
     wait_until_ready(&stage);
     wait::until("the drain is done", || drain.get("").send().body["state"] == "done");
@@ -39,7 +39,7 @@ fn a_leader_that_loses_the_database_hands_over(fault: fn(&Link)) {
     fault(&link);
     stage.end_delay();
     drain.ends("done");
-    link.mend();
+    link.restore();
     wait::until("the old leader stands down", || !stage.server.leads("default"));
     assert_eq!((stage.account.evictions().len(), account.wait_for_evictions(1).len()), (0, 1));
 }

@@ -19,7 +19,7 @@ fn while_postgres_is_away_nothing_in_the_cluster_is_changed() {
     link.wait_for_attempts(3);
     assert_eq!(stage.account.writes().len(), writes);
 
-    link.mend();
+    link.restore();
     wait_until_ready(&stage);
     drain.ends("done");
     stage.assert_history_is_whole(&drain);
@@ -52,8 +52,8 @@ fn a_drain_survives_a_crash_of_postgres() {
     stage.wait_for_stops("db", 1);
 
     postgres.crash();
-    stage.lift(Hold::Stop, "db");
-    stage.wait_until_whole();
+    stage.remove_hold(Hold::Stop, "db");
+    stage.wait_until_all_serving();
     postgres.restart().unwrap();
 
     wait_until_ready(&stage);
@@ -76,9 +76,9 @@ fn a_cluster_out_of_reach_is_a_blocker_and_never_means_that_a_pod_is_gone() {
     drain.is_blocked_by("cluster_unreachable", &[]);
     assert_eq!(drain.pod_states()["db-0"], "terminating");
 
-    stage.lift(Hold::Stop, "db");
-    stage.wait_until_whole();
-    link.mend();
+    stage.remove_hold(Hold::Stop, "db");
+    stage.wait_until_all_serving();
+    link.restore();
     assert_eq!(drain.ends("done")["blockers"], json!([]));
 }
 
@@ -91,7 +91,7 @@ fn a_server_starts_without_its_cluster_and_takes_drains_once_it_is_back() {
 
     problem(stage.ask(json!({})), 503, "cluster_unreachable");
     assert!(stage.server.api().list("/v1/drains", 10).is_empty());
-    link.mend();
+    link.restore();
     stage.drain().ends("done");
 }
 

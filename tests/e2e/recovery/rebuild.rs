@@ -116,7 +116,7 @@ fn drains_that_replaced_first_are_rebuilt() {
     let (cancelled, _) = surging_drain(&stage, json!({}));
     order(&cancelled, "cancel");
     cancelled.ends("cancelled");
-    stage.lift(Hold::Start, "web");
+    stage.remove_hold(Hold::Start, "web");
     stage.limit_pods(1);
     stage.drain().ends("done");
     assert_rebuilds_the_same(&stage, "replace-first");
@@ -164,7 +164,7 @@ fn a_drain_that_lost_its_cluster_for_a_while_is_rebuilt() {
     let drain = stage.delayed_drain();
     link.cut();
     drain.is_blocked_by("cluster_unreachable", &[]);
-    link.mend();
+    link.restore();
     drain.records("drain_unblocked");
     stage.end_delay();
     drain.ends("done");

@@ -1,6 +1,6 @@
 //! Several servers on one database.
 
-use ebbtide_sandbox::{Account, Drain, Hold, Link, Server, wait};
+use ebbtide_sandbox::{Drain, Hold, Link, Server, ServiceAccount, wait};
 use serde_json::json;
 
 use crate::support::{Stage, add_standby, db, problem, wait_until_unmarked};
@@ -15,11 +15,11 @@ fn half_done_drain(stage: &Stage, standby: &Server) -> Drain {
 
 /// No budget guards the pods, so only what the standby learns from the history keeps two of them serving.
 #[track_caller]
-fn assert_standby_finishes(stage: &Stage, (standby, account): &(Server, Account), drain: &Drain) {
+fn assert_standby_finishes(stage: &Stage, (standby, account): &(Server, ServiceAccount), drain: &Drain) {
     wait::until("the standby leads", || standby.leads("default"));
-    stage.lift(Hold::Stop, "db");
+    stage.remove_hold(Hold::Stop, "db");
     drain.ends("done");
-    stage.wait_until_whole();
+    stage.wait_until_all_serving();
     assert_eq!((stage.answers("db").len(), account.wait_for_evictions(2).len()), (1, 2));
     assert_eq!(stage.fewest_serving("db"), 2);
     assert_eq!(drain.events_of("eviction_requested").len(), 3);
@@ -79,7 +79,7 @@ fn a_frozen_leader_loses_its_lease_and_evicts_nothing_when_it_thaws_midway() {
     let drain = half_done_drain(&stage, &standby.0);
     stage.server.freeze();
     wait::until("the standby leads", || standby.0.leads("default"));
-    stage.lift(Hold::Stop, "db");
+    stage.remove_hold(Hold::Stop, "db");
     stage.wait_for_stops("db", 2);
     stage.server.thaw();
     assert_standby_finishes(&stage, &standby, &drain);

@@ -1,6 +1,6 @@
 //! A drain outlives the process that runs it.
 
-use ebbtide_sandbox::{Hold, Verdict, Webhook};
+use ebbtide_sandbox::{Admission, Hold, Webhook};
 use serde_json::json;
 
 use crate::support::{Stage, db, wait_until_unmarked};
@@ -38,11 +38,11 @@ fn a_drain_survives_a_kill_right_after_it_was_accepted() {
 #[test]
 fn an_eviction_that_was_recorded_but_never_granted_is_sent_again() {
     let mut stage = Stage::with([db(1)]);
-    let webhook = Webhook::install(&stage, Verdict::Refuse(403, "not yet"));
+    let webhook = Webhook::install(&stage, Admission::Refuse(403, "not yet"));
     let drain = stage.drain();
     stage.wait_for_answer("db", 403);
     stage.server.kill();
-    webhook.answer(Verdict::Allow);
+    webhook.answer(Admission::Allow);
     stage.start();
 
     drain.ends("done");
@@ -57,8 +57,8 @@ fn a_pod_that_left_while_the_server_was_down_is_gone_and_its_namesake_is_spared(
     let drain = stage.drain();
     stage.wait_for_answer("db", 201);
     stage.server.kill();
-    stage.lift(Hold::Stop, "db");
-    stage.wait_until_whole();
+    stage.remove_hold(Hold::Stop, "db");
+    stage.wait_until_all_serving();
     stage.start();
 
     drain.ends("done");
@@ -104,8 +104,8 @@ fn a_server_that_was_frozen_catches_up_with_the_cluster() {
     let drain = stage.drain();
     stage.wait_for_stops("db", 1);
     stage.server.freeze();
-    stage.lift(Hold::Stop, "db");
-    stage.wait_until_whole();
+    stage.remove_hold(Hold::Stop, "db");
+    stage.wait_until_all_serving();
     stage.server.thaw();
 
     drain.ends("done");

@@ -134,7 +134,7 @@ fn an_issuer_that_is_down_matters_only_until_its_keys_are_known() {
     let stage = start(stage, |issuers| issuers["kube"]["jwks_url"] = keys);
     let token = token(&stage, "ci", "ebbtide");
     problem(whoami(&stage, &token), 503, "issuer_unreachable");
-    link.mend();
+    link.restore();
     wait::until("the keys are fetched", || whoami(&stage, &token).status == 200);
     link.cut();
     assert_eq!(whoami(&stage, &token).status, 200);

@@ -1,6 +1,6 @@
 //! Workloads that many tests run.
 
-use ebbtide_sandbox::{App, Drain, Hold, PodLife, wait};
+use ebbtide_sandbox::{App, Drain, Hold, PodRecord, wait};
 use serde_json::{Value, json};
 
 use super::Stage;
@@ -39,16 +39,16 @@ pub fn frozen_db() -> Stage {
 }
 
 /// The live pods that bear Ebbtide's annotation.
-pub fn detached(stage: &Stage) -> Vec<PodLife> {
+pub fn detached(stage: &Stage) -> Vec<PodRecord> {
     stage.catch_up();
     let is_detached =
-        |pod: &PodLife| pod.stopping.is_none() && pod.object["metadata"]["annotations"][DETACHED].is_string();
+        |pod: &PodRecord| pod.stopping.is_none() && pod.object["metadata"]["annotations"][DETACHED].is_string();
     stage.all_pods().into_iter().filter(is_detached).collect()
 }
 
 /// A drain that has detached a pod of `web`, whose replacement exists and is held back.
 #[track_caller]
-pub fn surging_drain(stage: &Stage, options: Value) -> (Drain, PodLife) {
+pub fn surging_drain(stage: &Stage, options: Value) -> (Drain, PodRecord) {
     stage.hold(Hold::Start, "web");
     let replicas = stage.serving("web");
     let drain = stage.drain_with(options);

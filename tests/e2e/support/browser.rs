@@ -34,6 +34,6 @@ impl Visit {
 
     #[track_caller]
     pub fn succeeds(mut self) {
-        assert!(self.0.wait_for_exit(2 * wait::PATIENCE).unwrap().success(), "{}", self.0.log());
+        assert!(self.0.wait_for_exit(2 * wait::TIMEOUT).unwrap().success(), "{}", self.0.log());
     }
 }

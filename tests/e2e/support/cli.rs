@@ -39,7 +39,7 @@ pub fn newest_drain(stage: &Stage) -> Drain {
 /// Waits for the command's end, and returns its exit code and what it printed.
 #[track_caller]
 pub fn outcome(mut cli: Process) -> (Option<i32>, String) {
-    (cli.wait_for_exit(wait::PATIENCE).unwrap().code(), cli.log())
+    (cli.wait_for_exit(wait::TIMEOUT).unwrap().code(), cli.log())
 }
 
 #[track_caller]

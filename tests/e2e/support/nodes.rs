@@ -23,7 +23,7 @@ pub fn fleet<const SIZE: usize>(stage: &Stage, zones: [&str; SIZE]) -> [Node; SI
 }
 
 pub fn let_go(stage: &Stage, nodes: &[Node]) {
-    nodes.iter().for_each(|node| stage.lift(Hold::Stop, node.name()));
+    nodes.iter().for_each(|node| stage.remove_hold(Hold::Stop, node.name()));
 }
 
 pub fn names(nodes: &[Node]) -> Vec<&str> {

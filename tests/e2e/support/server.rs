@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use ebbtide_sandbox::{Account, Database, Server, tools, wait};
+use ebbtide_sandbox::{Database, Server, ServiceAccount, tools, wait};
 use serde_json::Value;
 
 use super::{Stage, assert_mentions};
@@ -24,7 +24,7 @@ pub fn pair(stage: &Stage, name: &str) -> [PathBuf; 2] {
 
 #[track_caller]
 pub fn assert_refuses_to_start(stage: &mut Stage, words: &[&str]) {
-    let status = stage.server.launch().unwrap().wait_for_exit(wait::PATIENCE).unwrap();
+    let status = stage.server.launch().unwrap().wait_for_exit(wait::TIMEOUT).unwrap();
     let said = stage.server.log();
     assert!(status.code().is_some_and(|code| code != 0) && !said.contains("panicked"), "{status}: {said}");
     assert!(!said.contains(Database::PASSWORD), "{said}");
@@ -37,9 +37,9 @@ pub fn wait_until_ready(stage: &Stage) {
 }
 
 /// A second replica, started once the stage's own server leads. Its own account tells its requests apart.
-pub fn add_standby(stage: &Stage) -> (Server, Account) {
+pub fn add_standby(stage: &Stage) -> (Server, ServiceAccount) {
     wait::until("the first replica leads", || stage.server.leads("default"));
-    let account = Account::create(stage.cluster(), &format!("{}-standby", stage.name()));
+    let account = ServiceAccount::create(stage.cluster(), &format!("{}-standby", stage.name()));
     let mut standby = stage.server.replica().unwrap();
     standby.set("KUBECONFIG", account.kubeconfig());
     standby.start().unwrap();

@@ -8,7 +8,9 @@ use std::{
     },
 };
 
-use ebbtide_sandbox::{Account, App, Cluster, Database, Drain, Node, Reply, Request, Scene, Server, shared, wait};
+use ebbtide_sandbox::{
+    App, AuditEntry, Cluster, Database, Drain, Node, Reply, Server, ServiceAccount, TestNamespace, shared, wait,
+};
 use serde_json::{Value, json};
 
 use super::{DELAY, movable, sequence, time};
@@ -17,10 +19,10 @@ use super::{DELAY, movable, sequence, time};
 pub struct Stage {
     pub server: Server,
     pub database: Database,
-    pub account: Account,
+    pub account: ServiceAccount,
     pub node: Node,
     pub spare: Node,
-    scene: Scene,
+    scene: TestNamespace,
 }
 
 impl Stage {
@@ -39,11 +41,11 @@ impl Stage {
     }
 
     fn build(cluster: &Arc<Cluster>, apps: impl IntoIterator<Item = App>) -> Self {
-        let scene = Scene::new(cluster, &unique("scene"));
+        let scene = TestNamespace::new(cluster, &unique("scene"));
         let node = scene.add_node("a");
         scene.run(apps);
         let spare = scene.add_node("spare");
-        let account = Account::create(cluster, scene.name());
+        let account = ServiceAccount::create(cluster, scene.name());
         let database = shared::postgres().create_database().unwrap();
         let mut server = Server::new(env!("CARGO_BIN_EXE_ebbtide"), &account.kubeconfig()).unwrap();
         server.set("DATABASE_URL", database.url());
@@ -133,9 +135,9 @@ impl Stage {
 
     /// The server's writes, once the audit log has a granted patch of the node whose body has `words` in it.
     #[track_caller]
-    pub fn writes_with_patch(&self, words: &str) -> Vec<Request> {
+    pub fn writes_with_patch(&self, words: &str) -> Vec<AuditEntry> {
         let fits =
-            |it: &Request| it.name == self.node.name() && it.status == 200 && it.body.to_string().contains(words);
+            |it: &AuditEntry| it.name == self.node.name() && it.status == 200 && it.body.to_string().contains(words);
         wait::until_some(&format!("a patch with {words} is audited"), || {
             Some(self.account.writes()).filter(|writes| writes.iter().any(fits))
         })
@@ -178,9 +180,9 @@ impl Stage {
 }
 
 impl Deref for Stage {
-    type Target = Scene;
+    type Target = TestNamespace;
 
-    fn deref(&self) -> &Scene {
+    fn deref(&self) -> &TestNamespace {
         &self.scene
     }
 }

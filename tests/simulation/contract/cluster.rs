@@ -7,7 +7,7 @@ use ebbtide::domain::{
     names::DrainId,
     snapshot::{Budget, Change, Kind, Object, OwnerKind, Pod, PodPhase, Snapshot, TaintEffect},
 };
-use ebbtide_sandbox::wait::PATIENCE;
+use ebbtide_sandbox::wait::TIMEOUT;
 use futures::{StreamExt, TryStreamExt, stream::BoxStream};
 use tokio::time::timeout;
 use uuid::Uuid;
@@ -229,7 +229,7 @@ async fn read_snapshot(changes: &mut BoxStream<'_, Change>) -> Snapshot {
 }
 
 async fn next(changes: &mut BoxStream<'_, Change>) -> Change {
-    timeout(PATIENCE, changes.next())
+    timeout(TIMEOUT, changes.next())
         .await
         .expect("a change comes")
         .expect("a watch never ends")

@@ -14,7 +14,7 @@ use ebbtide::{
     kubernetes::{Access, Kubernetes, PlaceholderSettings},
     store::Postgres,
 };
-use ebbtide_sandbox::{self as sandbox, Database, Scene, shared, wait::PATIENCE};
+use ebbtide_sandbox::{self as sandbox, Database, TestNamespace, shared, wait::TIMEOUT};
 use futures::TryStreamExt;
 use serde_json::json;
 use tokio::time::{sleep, timeout};
@@ -86,7 +86,7 @@ pub async fn eventually<T>(probe: impl AsyncFn() -> Option<T>) -> T {
             }
         }
     };
-    timeout(PATIENCE, poll).await.expect("the condition comes true")
+    timeout(TIMEOUT, poll).await.expect("the condition comes true")
 }
 
 pub trait StoreFixture {
@@ -154,23 +154,28 @@ impl ClusterFixture for Memory {
 
 pub struct RealCluster {
     port: Kubernetes,
-    scene: Scene,
+    namespace: TestNamespace,
     node: sandbox::Node,
 }
 
 impl RealCluster {
     pub async fn new() -> Self {
-        static SCENES: AtomicUsize = AtomicUsize::new(0);
-        let scene = Scene::new(&shared::cluster(), &format!("contract-{}", SCENES.fetch_add(1, Ordering::Relaxed)));
+        static NAMESPACES: AtomicUsize = AtomicUsize::new(0);
+        let namespace =
+            TestNamespace::new(&shared::cluster(), &format!("contract-{}", NAMESPACES.fetch_add(1, Ordering::Relaxed)));
         // This fails, harmlessly, if another test has already installed the provider.
         #[expect(deprecated, reason = "the server itself uses ring")]
         let _ = rustls::crypto::ring::default_provider().install_default();
-        let name = scene.name().to_owned();
+        let name = namespace.name().to_owned();
         let class = json!({"metadata": {"name": name}, "value": -10});
-        scene.api().post("/apis/scheduling.k8s.io/v1/priorityclasses", &class).ok();
+        namespace.api().post("/apis/scheduling.k8s.io/v1/priorityclasses", &class).ok();
         let placeholders = PlaceholderSettings { namespace: name.clone(), priority_class: name, image: "pause".into() };
-        let access = Access { kubeconfig: Some(scene.cluster().admin_kubeconfig()), context: None };
-        Self { port: Kubernetes::connect(&access, placeholders).await.unwrap(), node: scene.add_node("a"), scene }
+        let access = Access { kubeconfig: Some(namespace.cluster().admin_kubeconfig()), context: None };
+        Self {
+            port: Kubernetes::connect(&access, placeholders).await.unwrap(),
+            node: namespace.add_node("a"),
+            namespace,
+        }
     }
 }
 
@@ -180,7 +185,7 @@ impl ClusterFixture for RealCluster {
     }
 
     fn namespace(&self) -> &str {
-        self.scene.name()
+        self.namespace.name()
     }
 
     fn node_name(&self) -> NodeName {
@@ -188,7 +193,7 @@ impl ClusterFixture for RealCluster {
     }
 
     fn start(&self, kind: AppKind) {
-        self.scene.run([match kind {
+        self.namespace.run([match kind {
             AppKind::Deployment(replicas) => sandbox::App::deployment("app", replicas),
             AppKind::StatefulSet => sandbox::App::stateful_set("app", 1),
             AppKind::DaemonSet => sandbox::App::daemon_set("app"),
@@ -200,7 +205,7 @@ impl ClusterFixture for RealCluster {
     }
 
     fn add_budget(&self, name: &str, max_unavailable: usize) {
-        self.scene.add_budget(name, "app", json!({"maxUnavailable": max_unavailable}));
+        self.namespace.add_budget(name, "app", json!({"maxUnavailable": max_unavailable}));
     }
 
     fn remove_node(&self) {

@@ -7,16 +7,16 @@ use std::{
 use serde_json::{Value, json};
 
 use crate::{
-    App, Client, Cluster, Hold, Node, PodLife,
+    App, Client, Cluster, Hold, Node, PodRecord,
     app::merge,
     kubelets::{NEVER_READY, Report},
     wait,
 };
 
-pub(crate) const SCENE_LABEL: &str = "sandbox/scene";
+pub(crate) const POOL_LABEL: &str = "sandbox/scene";
 
 /// A namespace and a pool of nodes that only its pods use, so that many tests can share a cluster.
-pub struct Scene {
+pub struct TestNamespace {
     cluster: Arc<Cluster>,
     name: String,
     apps: Mutex<BTreeMap<String, Running>>,
@@ -29,14 +29,14 @@ struct Running {
 }
 
 /// Building the scene. Each step returns once the cluster has caught up with it.
-impl Scene {
+impl TestNamespace {
     pub fn new(cluster: &Arc<Cluster>, name: &str) -> Self {
-        let scene = Self { cluster: cluster.clone(), name: name.to_owned(), apps: Mutex::default() };
-        scene.api().post("/api/v1/namespaces", &json!({"metadata": {"name": name}})).ok();
+        let namespace = Self { cluster: cluster.clone(), name: name.to_owned(), apps: Mutex::default() };
+        namespace.api().post("/api/v1/namespaces", &json!({"metadata": {"name": name}})).ok();
         wait::until("the namespace can have pods", || {
-            scene.api().get(&scene.path("serviceaccounts/default")).succeeds()
+            namespace.api().get(&namespace.path("serviceaccounts/default")).succeeds()
         });
-        scene
+        namespace
     }
 
     /// The name of the namespace, and the start of each node's name.
@@ -59,7 +59,7 @@ impl Scene {
 
     /// The label selector for the scene's nodes.
     pub fn selector(&self) -> String {
-        format!("{SCENE_LABEL}={}", self.name)
+        format!("{POOL_LABEL}={}", self.name)
     }
 
     pub fn add_node(&self, suffix: &str) -> Node {
@@ -89,11 +89,11 @@ impl Scene {
         for app in &apps {
             let replicas = app.replicas(nodes["items"].as_array().map_or(0, Vec::len));
             // A drain that is under way may stop a pod before it has started.
-            let has_started = |pod: &&PodLife| pod.phase() == "Running" || pod.stopping.is_some();
+            let has_started = |pod: &&PodRecord| pod.phase() == "Running" || pod.stopping.is_some();
             wait::until(&format!("{} runs", app.name), || {
                 self.pods(&app.name).iter().filter(has_started).count() >= replicas
             });
-            let is_unready = |pod: &PodLife| pod.object["metadata"]["annotations"][NEVER_READY].is_string();
+            let is_unready = |pod: &PodRecord| pod.object["metadata"]["annotations"][NEVER_READY].is_string();
             let replicas = if self.pods(&app.name).iter().any(is_unready) { 0 } else { replicas };
             self.apps
                 .lock()
@@ -194,8 +194,8 @@ impl Scene {
         self.cluster.kubelets.hold((hold, self.name.clone(), app.to_owned()));
     }
 
-    pub fn lift(&self, hold: Hold, app: &str) {
-        self.cluster.kubelets.lift(&(hold, self.name.clone(), app.to_owned()));
+    pub fn remove_hold(&self, hold: Hold, app: &str) {
+        self.cluster.kubelets.remove_hold(&(hold, self.name.clone(), app.to_owned()));
     }
 
     /// The containers of `app` exit with success, by themselves.
@@ -207,23 +207,23 @@ impl Scene {
 }
 
 /// What the kubelets saw. It trails the API server by the delay of one watch.
-impl Scene {
+impl TestNamespace {
     /// Every pod that the namespace ever had, oldest first.
-    pub fn all_pods(&self) -> Vec<PodLife> {
+    pub fn all_pods(&self) -> Vec<PodRecord> {
         self.pods_where(|_| true)
     }
 
     /// Every pod that `app` ever had, oldest first.
-    pub fn pods(&self, app: &str) -> Vec<PodLife> {
+    pub fn pods(&self, app: &str) -> Vec<PodRecord> {
         self.pods_where(|pod| pod.app == app)
     }
 
     /// The pods of `app` whose deletion has begun or ended.
-    pub fn stopped(&self, app: &str) -> Vec<PodLife> {
+    pub fn stopped(&self, app: &str) -> Vec<PodRecord> {
         self.pods_where(|pod| pod.app == app && pod.stopping.is_some())
     }
 
-    fn pods_where(&self, fits: impl Fn(&PodLife) -> bool) -> Vec<PodLife> {
+    fn pods_where(&self, fits: impl Fn(&PodRecord) -> bool) -> Vec<PodRecord> {
         let record = self.cluster.kubelets.record();
         let mut pods: Vec<_> = record.pods().filter(|pod| pod.namespace == self.name && fits(pod)).cloned().collect();
         pods.sort_by_key(|pod| pod.created);
@@ -242,7 +242,7 @@ impl Scene {
                 .record()
                 .pods()
                 .find(|pod| marker["uid"] == pod.uid)
-                .map(PodLife::path)
+                .map(PodRecord::path)
         };
         self.api().delete(&wait::until_some("the kubelets have caught up", seen)).ok();
     }
@@ -253,7 +253,7 @@ impl Scene {
     }
 
     #[track_caller]
-    pub fn wait_until_whole(&self) {
+    pub fn wait_until_all_serving(&self) {
         self.catch_up();
         wait::until("every app is whole", || self.apps().iter().all(|(app, replicas)| self.serving(app) >= *replicas));
     }
