@@ -28,7 +28,7 @@ pub async fn create(pool: &PgPool, drain: &Drain, first: &Recorded) -> Result<Cr
     let idempotency = first.event.requested().and_then(|requested| requested.idempotency.as_ref());
     let mut db = pool.begin().await?;
     // One creation at a time, so that neither a node nor a key can be taken twice.
-    query("SELECT pg_advisory_xact_lock(hashtext('ebbtide.create'))")
+    query!("SELECT pg_advisory_xact_lock(hashtext('ebbtide.create'))")
         .execute(&mut *db)
         .await?;
     if let Some(idempotency) = idempotency
@@ -56,7 +56,7 @@ pub async fn append_command(
     envelope: CommandEnvelope,
 ) -> Result<Result<DrainView, Rejection>, StoreError> {
     let mut db = pool.begin().await?;
-    query("SELECT FROM drains WHERE id = $1 FOR UPDATE").bind(id.0).execute(&mut *db).await?;
+    reads::lock_drain(&mut db, id).await?;
     let Some(drain) = reads::drain(&mut *db, id).await? else {
         return Ok(Err(Rejection::NotFound(format!("there is no drain {id}"))));
     };
@@ -77,12 +77,15 @@ pub async fn append_command(
     let DrainView { status, request } = &context.drain;
     // Left alone where it can be, since it is large.
     let amended = matches!(envelope.command, Command::Amend(..)).then(|| to_string(request)).transpose()?;
-    query("UPDATE drains SET open = true, version = $2, status = $3::json, request = coalesce($4::json, request) WHERE id = $1")
-        .bind(id.0)
-        .bind(signed(status.version))
-        .bind(to_string(&DrainStatus { blockers: Vec::new(), warnings: Vec::new(), ..status.clone() })?)
-        .bind(amended)
-        .execute(&mut *db)
+    query!(
+        "UPDATE drains SET open = true, version = $2, status = $3::text::json, request = coalesce($4::text::json, request)
+         WHERE id = $1",
+        id.0,
+        signed(status.version),
+        to_string(&DrainStatus { blockers: Vec::new(), warnings: Vec::new(), ..status.clone() })?,
+        amended,
+    )
+    .execute(&mut *db)
         .await?;
     append_and_notify(
         &mut db,
@@ -96,17 +99,16 @@ pub async fn append_command(
 
 pub async fn commit(pool: &PgPool, lease: &Lease, batches: &[Batch]) -> Result<Commit, StoreError> {
     if batches.is_empty() {
-        let proof = query("SELECT FROM clusters WHERE name = $1 AND epoch = $2")
-            .bind(&*lease.cluster)
-            .bind(lease.epoch);
+        let proof = query!("SELECT FROM clusters WHERE name = $1 AND epoch = $2", &*lease.cluster, lease.epoch);
         return Ok(proof.fetch_optional(pool).await?.map_or(Commit::LeaseLost, |_| Commit::Done));
     }
     Write::fenced(lease, batches).batches(batches)?.run(pool).await
 }
 
 async fn append_and_notify(db: &mut PgConnection, id: DrainId, recorded: &Recorded) -> Result<(), StoreError> {
-    let notify = query("SELECT pg_notify($1, ''), pg_notify($2, $3::text)");
-    notify.bind(COMMANDS).bind(CHANGES).bind(id.0).execute(&mut *db).await?;
+    query!("SELECT pg_notify($1, ''), pg_notify($2, $3)", COMMANDS, CHANGES, id.0.to_string())
+        .execute(&mut *db)
+        .await?;
     // This locks the global position until the commit, so it comes last.
     Write::unconditional().events([(id, recorded)].into_iter())?.run(db).await.map(drop)
 }

@@ -1,11 +1,11 @@
 //! The events of all drains, in commit order.
 
 use jiff::Timestamp;
-use sqlx::{QueryBuilder, query_scalar};
+use sqlx::{FromRow, QueryBuilder, query_scalar};
 
 use super::{
     Postgres, Slice, Window,
-    codec::{event_view, select_events, signed, texts},
+    codec::{EventRow, signed, texts},
     reads::bound,
 };
 use crate::{
@@ -58,13 +58,17 @@ impl EventFilter {
 impl Postgres {
     /// Every event up to this position has been committed.
     pub async fn last_position(&self) -> Result<u64, StoreError> {
-        let position: i64 = query_scalar("SELECT position FROM last_position").fetch_one(&self.readers).await?;
+        let position = query_scalar!("SELECT position FROM last_position").fetch_one(&self.readers).await?;
         Ok(position.unsigned_abs())
     }
 
     pub async fn audit(&self, filter: &EventFilter, window: &Window<u64>) -> Result<Slice<u64, EventView>, StoreError> {
         // Only the conditions in use, so that Postgres picks the index that fits them.
-        let mut sql = QueryBuilder::new(select_events!("WHERE true"));
+        let mut sql = QueryBuilder::new(
+            "SELECT position, drain, seq, time, type AS kind, actor, requester, cluster, node, namespace, pod, pod_uid,
+                    data::text, (SELECT reason FROM drains WHERE id = drain) AS reason
+             FROM events WHERE true",
+        );
         if let Some(after) = window.after {
             sql.push(" AND position > ").push_bind(signed(after));
         }
@@ -101,8 +105,7 @@ impl Postgres {
         let is_indexed = filter.of_drains || *filter == EventFilter::default();
         let pool = if is_indexed { &self.readers } else { &self.searchers };
         // Planned for the values at hand: whether a pod or a month is rare decides everything.
-        window
-            .read(pool, sql.build().persistent(false), |row| event_view(row).map(|view| (view.position, view)))
-            .await
+        let rows = sql.build().persistent(false).try_map(|row| EventRow::from_row(&row));
+        window.read(pool, rows, |row| row.into_view().map(|view| (view.position, view))).await
     }
 }

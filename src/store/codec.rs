@@ -5,9 +5,10 @@ use std::ops::Deref;
 use jiff_sqlx::Timestamp;
 use serde::Deserialize;
 use serde_json::value::RawValue;
-use sqlx::{FromRow, Row, postgres::PgRow};
+use sqlx::FromRow;
 use uuid::Uuid;
 
+use super::paging::RowSize;
 use crate::{
     domain::{
         drain::{
@@ -50,74 +51,80 @@ fn decode(kind: &str, data: &str, node: Option<&str>, pod: Option<PodRef>) -> Re
     })
 }
 
-/// Only what [`recorded`] reads, in its order: a replay reads hundreds of thousands of rows.
-macro_rules! select_history {
-    ($rest:literal) => {
-        concat!("SELECT seq, time, format, actor, type, data::text, node, namespace, pod, pod_uid FROM events ", $rest)
-    };
+/// Only the columns that a replay needs, because it reads hundreds of thousands of rows.
+pub struct HistoryRow {
+    pub seq: i64,
+    pub time: Timestamp,
+    pub format: i16,
+    pub actor: String,
+    pub kind: String,
+    pub data: String,
+    pub node: Option<String>,
+    pub namespace: Option<String>,
+    pub pod: Option<String>,
+    pub pod_uid: Option<String>,
 }
-pub(super) use select_history;
 
-pub fn recorded(row: &PgRow) -> Result<Recorded, StoreError> {
-    let (seq, time, format): (i64, Timestamp, i16) = (row.try_get(0)?, row.try_get(1)?, row.try_get(2)?);
-    if format != FORMAT {
-        return Err(StoreError::Unreadable(format!("event {seq} is of a later release of Ebbtide")));
+impl HistoryRow {
+    pub fn into_recorded(self) -> Result<Recorded, StoreError> {
+        if self.format != FORMAT {
+            return Err(StoreError::Unreadable(format!("event {} is of a later release of Ebbtide", self.seq)));
+        }
+        let pod = pod_ref(self.namespace.as_deref(), self.pod.as_deref(), self.pod_uid.as_deref());
+        Ok(Recorded {
+            seq: self.seq.unsigned_abs(),
+            time: self.time.to_jiff(),
+            actor: self.actor.as_str().into(),
+            event: decode(&self.kind, &self.data, self.node.as_deref(), pod)?,
+        })
     }
-    let actor: &str = row.try_get(3)?;
-    let pod = pod_ref(row.try_get(7)?, row.try_get(8)?, row.try_get(9)?);
-    let event = decode(row.try_get(4)?, row.try_get(5)?, row.try_get(6)?, pod)?;
-    Ok(Recorded { seq: seq.unsigned_abs(), time: time.to_jiff(), actor: actor.into(), event })
 }
 
 fn pod_ref(namespace: Option<&str>, name: Option<&str>, uid: Option<&str>) -> Option<PodRef> {
     Some(PodRef { namespace: namespace?.into(), name: name?.into(), uid: uid?.into() })
 }
 
-macro_rules! select_events {
-    ($rest:literal) => {
-        concat!(
-            "SELECT position, drain, seq, time, type AS kind, actor, requester, cluster, node, namespace, pod, ",
-            "pod_uid, data::text, (SELECT reason FROM drains WHERE id = drain) AS reason FROM events ",
-            $rest
-        )
-    };
-}
-pub(super) use select_events;
-
 #[derive(FromRow)]
-struct EventRow {
-    position: i64,
-    drain: Uuid,
-    seq: i64,
-    time: Timestamp,
-    kind: String,
-    actor: String,
-    requester: String,
-    cluster: String,
-    node: Option<String>,
-    namespace: Option<String>,
-    pod: Option<String>,
-    pod_uid: Option<String>,
-    data: String,
-    reason: Option<String>,
+pub struct EventRow {
+    pub position: i64,
+    pub drain: Uuid,
+    pub seq: i64,
+    pub time: Timestamp,
+    pub kind: String,
+    pub actor: String,
+    pub requester: String,
+    pub cluster: String,
+    pub node: Option<String>,
+    pub namespace: Option<String>,
+    pub pod: Option<String>,
+    pub pod_uid: Option<String>,
+    pub data: String,
+    pub reason: Option<String>,
 }
 
-pub fn event_view(row: &PgRow) -> Result<EventView, StoreError> {
-    let row = EventRow::from_row(row)?;
-    Ok(EventView {
-        pod: pod_ref(row.namespace.as_deref(), row.pod.as_deref(), row.pod_uid.as_deref()),
-        position: row.position.unsigned_abs(),
-        drain: DrainId(row.drain),
-        seq: row.seq.unsigned_abs(),
-        kind: row.kind,
-        time: row.time.to_jiff(),
-        actor: row.actor.into(),
-        requester: row.requester.into(),
-        reason: row.reason,
-        cluster: row.cluster.into(),
-        node: row.node.map(Into::into),
-        data: serde_json::from_str(&row.data)?,
-    })
+impl RowSize for EventRow {
+    fn bytes(&self) -> usize {
+        self.data.len() + self.reason.as_ref().map_or(0, String::len)
+    }
+}
+
+impl EventRow {
+    pub fn into_view(self) -> Result<EventView, StoreError> {
+        Ok(EventView {
+            pod: pod_ref(self.namespace.as_deref(), self.pod.as_deref(), self.pod_uid.as_deref()),
+            position: self.position.unsigned_abs(),
+            drain: DrainId(self.drain),
+            seq: self.seq.unsigned_abs(),
+            kind: self.kind,
+            time: self.time.to_jiff(),
+            actor: self.actor.into(),
+            requester: self.requester.into(),
+            reason: self.reason,
+            cluster: self.cluster.into(),
+            node: self.node.map(Into::into),
+            data: serde_json::from_str(&self.data)?,
+        })
+    }
 }
 
 /// The parts of a drain's status that are kept apart from its counts.
@@ -137,8 +144,8 @@ pub fn signed(number: u64) -> i64 {
 }
 
 /// Names, to bind as an array.
-pub fn texts<'a, T: Deref<Target = str> + 'a>(names: impl IntoIterator<Item = &'a T>) -> Vec<&'a str> {
-    names.into_iter().map(|name| &**name).collect()
+pub fn texts<'a, T: Deref<Target = str> + 'a>(names: impl IntoIterator<Item = &'a T>) -> Vec<String> {
+    names.into_iter().map(|name| name.to_string()).collect()
 }
 
 #[cfg(test)]

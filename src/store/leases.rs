@@ -18,7 +18,7 @@ pub async fn acquire(
     term: Duration,
 ) -> Result<Option<Lease>, StoreError> {
     // The first condition keeps the losers from locking the row each time they ask.
-    let epoch: Option<i64> = query_scalar(
+    let epoch = query_scalar!(
         "INSERT INTO clusters AS c (name, holder, epoch, expires_at)
          SELECT $1, $2, 1, clock_timestamp() + make_interval(secs => $3)
          WHERE NOT EXISTS (
@@ -32,22 +32,22 @@ pub async fn acquire(
          SET holder = $2, epoch = c.epoch + 1, expires_at = clock_timestamp() + make_interval(secs => $3)
          WHERE c.expires_at <= clock_timestamp()
          RETURNING epoch",
+        &**cluster,
+        replica,
+        term.as_secs_f64()
     )
-    .bind(&**cluster)
-    .bind(replica)
-    .bind(term.as_secs_f64())
     .fetch_optional(pool)
     .await?;
     Ok(epoch.map(|epoch| Lease { cluster: cluster.clone(), epoch }))
 }
 
 pub async fn extend(pool: &PgPool, lease: &Lease, term: Duration) -> Result<bool, StoreError> {
-    let done = query(
+    let done = query!(
         "UPDATE clusters SET expires_at = clock_timestamp() + make_interval(secs => $3) WHERE name = $1 AND epoch = $2",
+        &*lease.cluster,
+        lease.epoch,
+        term.as_secs_f64()
     )
-    .bind(&*lease.cluster)
-    .bind(lease.epoch)
-    .bind(term.as_secs_f64())
     .execute(pool)
     .await?;
     Ok(done.rows_affected() == 1)
@@ -59,14 +59,14 @@ pub async fn heartbeat(
     clusters: &[ClusterName],
     term: Duration,
 ) -> Result<(), StoreError> {
-    query(
+    query!(
         "WITH departed AS (DELETE FROM replicas WHERE id <> $1 AND expires_at < clock_timestamp() - interval '1 hour')
          INSERT INTO replicas (id, clusters, expires_at) VALUES ($1, $2, clock_timestamp() + make_interval(secs => $3))
          ON CONFLICT (id) DO UPDATE SET expires_at = excluded.expires_at",
+        replica,
+        &texts(clusters),
+        term.as_secs_f64()
     )
-    .bind(replica)
-    .bind(texts(clusters))
-    .bind(term.as_secs_f64())
     .execute(pool)
     .await?;
     Ok(())
@@ -74,7 +74,7 @@ pub async fn heartbeat(
 
 /// Counts only the holder's busy leases and those up to this one by name, so that it gives up no more than it has too many.
 pub async fn is_surplus(pool: &PgPool, lease: &Lease) -> Result<bool, StoreError> {
-    let surplus = query(
+    let surplus = query!(
         "SELECT FROM clusters c
          WHERE name = $1 AND epoch = $2 AND NOT EXISTS (SELECT FROM drains WHERE cluster = $1 AND open)
            AND fair_share(holder, name) < (
@@ -82,21 +82,22 @@ pub async fn is_surplus(pool: &PgPool, lease: &Lease) -> Result<bool, StoreError
                WHERE holder = c.holder AND expires_at > clock_timestamp()
                  AND (name <= c.name OR EXISTS (SELECT FROM drains WHERE cluster = o.name AND open))
            )",
+        &*lease.cluster,
+        lease.epoch
     );
-    Ok(surplus.bind(&*lease.cluster).bind(lease.epoch).fetch_optional(pool).await?.is_some())
+    Ok(surplus.fetch_optional(pool).await?.is_some())
 }
 
 pub async fn bind(pool: &PgPool, cluster: &ClusterName, uid: &Uid) -> Result<Uid, StoreError> {
-    let known = query_scalar("SELECT uid FROM clusters WHERE name = $1 AND uid IS NOT NULL");
-    let bound: String = match known.bind(&**cluster).fetch_optional(pool).await? {
-        Some(bound) => bound,
-        None => {
-            let first = query_scalar(
-                "INSERT INTO clusters AS c (name, uid) VALUES ($1, $2)
-                 ON CONFLICT (name) DO UPDATE SET uid = coalesce(c.uid, $2) RETURNING uid",
-            );
-            first.bind(&**cluster).bind(&**uid).fetch_one(pool).await?
-        }
-    };
-    Ok(bound.into())
+    let known = query_scalar!("SELECT uid FROM clusters WHERE name = $1", &**cluster);
+    if let Some(bound) = known.fetch_optional(pool).await?.flatten() {
+        return Ok(bound.into());
+    }
+    let first = query_scalar!(
+        r#"INSERT INTO clusters AS c (name, uid) VALUES ($1, $2)
+           ON CONFLICT (name) DO UPDATE SET uid = coalesce(c.uid, $2) RETURNING uid AS "uid!""#,
+        &**cluster,
+        &**uid,
+    );
+    Ok(first.fetch_one(pool).await?.into())
 }

@@ -1,4 +1,7 @@
 //! Postgres: the events, their projections, and the leases. All SQL is here.
+//!
+//! The compiler checks each fixed query against its description in `.sqlx`. Run `./dev sql` after changing a query or
+//! adding a migration.
 
 mod append;
 mod audit;

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use sqlx::{query, query_as, query_scalar};
+use sqlx::{query, query_scalar};
 
 use super::{Postgres, codec::signed};
 use crate::engine::ports::StoreError;
@@ -16,28 +16,29 @@ pub struct Letter {
 impl Postgres {
     /// A new receiver starts at the present.
     pub async fn enrol_receiver(&self, receiver: &str) -> Result<(), StoreError> {
-        let insert = query("INSERT INTO receivers SELECT $1, position FROM last_position ON CONFLICT DO NOTHING");
-        insert.bind(receiver).execute(&self.readers).await?;
+        let insert =
+            query!("INSERT INTO receivers SELECT $1, position FROM last_position ON CONFLICT DO NOTHING", receiver);
+        insert.execute(&self.readers).await?;
         Ok(())
     }
 
     /// The position up to which the receiver's notices are in the outbox.
     pub async fn receiver_position(&self, receiver: &str) -> Result<u64, StoreError> {
-        let position = query_scalar::<_, i64>("SELECT position FROM receivers WHERE name = $1");
-        Ok(position.bind(receiver).fetch_one(&self.readers).await?.unsigned_abs())
+        let position = query_scalar!("SELECT position FROM receivers WHERE name = $1", receiver);
+        Ok(position.fetch_one(&self.readers).await?.unsigned_abs())
     }
 
     /// Adds the letters whose ids are new, and moves the receiver's position on, as one.
     pub async fn post_letters(&self, receiver: &str, letters: &[Letter], position: u64) -> Result<(), StoreError> {
-        query(
+        query!(
             "WITH moved AS (UPDATE receivers SET position = $2 WHERE name = $1 AND position < $2)
              INSERT INTO outbox (receiver, id, body) SELECT $1, * FROM unnest($3::text[], $4::text[])
              ON CONFLICT DO NOTHING",
+            receiver,
+            signed(position),
+            &letters.iter().map(|letter| letter.id.clone()).collect::<Vec<_>>(),
+            &letters.iter().map(|letter| letter.body.clone()).collect::<Vec<_>>()
         )
-        .bind(receiver)
-        .bind(signed(position))
-        .bind(letters.iter().map(|letter| &letter.id).collect::<Vec<_>>())
-        .bind(letters.iter().map(|letter| &letter.body).collect::<Vec<_>>())
         .execute(&self.readers)
         .await?;
         Ok(())
@@ -45,27 +46,24 @@ impl Postgres {
 
     /// The letter that is due first, with the number of this attempt. No other replica takes it for `reserved`.
     pub async fn take_letter(&self, receiver: &str, reserved: Duration) -> Result<Option<(Letter, u32)>, StoreError> {
-        let row = query_as::<_, (String, String, i32)>(
+        let row = query!(
             "UPDATE outbox SET attempts = attempts + 1, due_at = now() + make_interval(secs => $2)
              WHERE (receiver, id) = (
                  SELECT receiver, id FROM outbox WHERE receiver = $1 AND due_at <= now()
                  ORDER BY due_at LIMIT 1 FOR UPDATE SKIP LOCKED
              )
              RETURNING id, body, attempts",
+            receiver,
+            reserved.as_secs_f64()
         );
-        let row = row.bind(receiver).bind(reserved.as_secs_f64()).fetch_optional(&self.readers).await?;
-        Ok(row.map(|(id, body, attempts)| (Letter { id, body }, attempts.unsigned_abs())))
+        let row = row.fetch_optional(&self.readers).await?;
+        Ok(row.map(|row| (Letter { id: row.id, body: row.body }, row.attempts.unsigned_abs())))
     }
 
     /// With no `retry`, the letter is done with.
     pub async fn settle_letter(&self, receiver: &str, id: &str, retry: Option<Duration>) -> Result<(), StoreError> {
-        query(
-            "UPDATE outbox SET due_at = now() + make_interval(secs => $3), body = CASE WHEN $3 IS NULL THEN '' ELSE body END
-             WHERE receiver = $1 AND id = $2 AND due_at IS NOT NULL",
-        )
-        .bind(receiver)
-        .bind(id)
-        .bind(retry.map(|retry| retry.as_secs_f64()))
+        query!("UPDATE outbox SET due_at = now() + make_interval(secs => $3), body = CASE WHEN $3 IS NULL THEN '' ELSE body END
+             WHERE receiver = $1 AND id = $2 AND due_at IS NOT NULL", receiver, id, retry.map(|retry| retry.as_secs_f64()))
         .execute(&self.readers)
         .await?;
         Ok(())
@@ -73,9 +71,9 @@ impl Postgres {
 
     /// Forgets old letters that are done with. Those of an active drain stay, or its blockage would be told again.
     pub async fn prune_outbox(&self) -> Result<(), StoreError> {
-        query(
+        query!(
             "DELETE FROM outbox WHERE due_at IS NULL AND created_at < now() - interval '7 days'
-               AND left(id, 36) NOT IN (SELECT id::text FROM drains WHERE open AND active)",
+               AND left(id, 36) NOT IN (SELECT id::text FROM drains WHERE open AND active)"
         )
         .execute(&self.readers)
         .await?;

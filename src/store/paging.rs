@@ -2,9 +2,9 @@
 
 use futures::TryStreamExt;
 use sqlx::{
-    PgPool, Postgres, Row,
+    PgPool, Postgres,
     postgres::{PgArguments, PgRow},
-    query::Query,
+    query::Map,
 };
 
 use crate::engine::ports::StoreError;
@@ -32,17 +32,23 @@ impl<K, V> Slice<K, V> {
     }
 }
 
+/// A row of a list that is read in slices.
+pub(super) trait RowSize {
+    /// The size of the columns that can be large.
+    fn bytes(&self) -> usize;
+}
+
 impl<K> Window<K> {
     /// The query's `LIMIT`: one row more tells whether the list goes on.
     pub(super) fn rows(&self) -> i64 {
         i64::from(self.limit) + 1
     }
 
-    pub(super) async fn read<V>(
+    pub(super) async fn read<R: RowSize + Send + Unpin, V>(
         &self,
         pool: &PgPool,
-        query: Query<'_, Postgres, PgArguments>,
-        item: impl Fn(&PgRow) -> Result<(K, V), StoreError>,
+        query: Map<'_, Postgres, impl FnMut(PgRow) -> sqlx::Result<R> + Send, PgArguments>,
+        item: impl Fn(R) -> Result<(K, V), StoreError>,
     ) -> Result<Slice<K, V>, StoreError> {
         let mut db = pool.acquire().await?;
         let mut rows = query.fetch(&mut *db);
@@ -56,16 +62,10 @@ impl<K> Window<K> {
                 break;
             }
             if !slice.has_more {
-                bytes += size(&row);
-                slice.items.push(item(&row)?);
+                bytes += row.bytes();
+                slice.items.push(item(row)?);
             }
         }
         Ok(slice)
     }
-}
-
-fn size(row: &PgRow) -> usize {
-    (0..row.len())
-        .filter_map(|column| Some(row.try_get_raw(column).ok()?.as_bytes().ok()?.len()))
-        .sum()
 }

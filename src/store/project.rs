@@ -21,30 +21,32 @@ const NODES_AT_ONCE: usize = 200;
 
 /// Writes the drain's own row, over whatever is there.
 pub async fn drain(db: &mut PgConnection, drain: &Drain, idempotency: Option<&Idempotency>) -> Result<(), StoreError> {
-    query(
+    query!(
         "INSERT INTO drains (id, cluster, requester, requested_at, state, active, open, version, labels,
                              idempotency_key, fingerprint, request, status, reason, concerns)
-         VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9::jsonb, $10, $11, $12::json, $13::json, $14, $15::json)
+         VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9::text::jsonb, $10, $11, $12::text::json, $13::text::json, $14,
+                 $15::text::json)
          ON CONFLICT (id) DO UPDATE
          SET (cluster, requester, requested_at, state, active, open, version, labels, idempotency_key, fingerprint,
               request, status, reason, concerns) =
-             ($2, $3, $4, $5, $6, $7, $8, $9::jsonb, $10, $11, $12::json, $13::json, $14, $15::json)",
+             ($2, $3, $4, $5, $6, $7, $8, $9::text::jsonb, $10, $11, $12::text::json, $13::text::json, $14,
+              $15::text::json)",
+        drain.id.0,
+        &*drain.cluster,
+        &*drain.requester,
+        drain.requested_at.to_sqlx() as jiff_sqlx::Timestamp,
+        drain.state.to_string(),
+        !drain.state.has_ended(),
+        drain.is_open(),
+        signed(drain.version),
+        to_string(&drain.request.labels)?,
+        idempotency.map(|idempotency| &idempotency.key),
+        idempotency.map(|idempotency| &idempotency.fingerprint),
+        to_string(&drain.request)?,
+        to_string(&DrainStatus::brief(drain))?,
+        drain.request.reason.as_deref(),
+        concerns(drain)?
     )
-    .bind(drain.id.0)
-    .bind(&*drain.cluster)
-    .bind(&*drain.requester)
-    .bind(drain.requested_at.to_sqlx())
-    .bind(drain.state.to_string())
-    .bind(!drain.state.has_ended())
-    .bind(drain.is_open())
-    .bind(signed(drain.version))
-    .bind(to_string(&drain.request.labels)?)
-    .bind(idempotency.map(|it| &it.key))
-    .bind(idempotency.map(|it| &it.fingerprint))
-    .bind(to_string(&drain.request)?)
-    .bind(to_string(&DrainStatus::brief(drain))?)
-    .bind(&drain.request.reason)
-    .bind(concerns(drain)?)
     .execute(&mut *db)
     .await?;
     Ok(())

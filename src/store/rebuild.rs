@@ -1,7 +1,6 @@
 //! Writes the projections anew from the events, while the servers go on working.
 
 use sqlx::{Connection, PgConnection, PgTransaction, query, query_scalar};
-use uuid::Uuid;
 
 use super::{
     Postgres,
@@ -22,11 +21,11 @@ impl Postgres {
         let mut db = self.readers.acquire().await?;
         // It may take longer than a read, and its setting must not pass to one.
         db.close_on_drop();
-        query("SET statement_timeout = 0").execute(&mut *db).await?;
-        query("DELETE FROM drains WHERE NOT EXISTS (SELECT FROM events WHERE drain = id)")
+        query!("SET statement_timeout = 0").execute(&mut *db).await?;
+        query!("DELETE FROM drains WHERE NOT EXISTS (SELECT FROM events WHERE drain = id)")
             .execute(&mut *db)
             .await?;
-        let ids: Vec<Uuid> = query_scalar("SELECT drain FROM events WHERE seq = 1").fetch_all(&mut *db).await?;
+        let ids = query_scalar!("SELECT drain FROM events WHERE seq = 1").fetch_all(&mut *db).await?;
         let mut unreadable = Vec::new();
         for id in &ids {
             match rebuild(&mut db, DrainId(*id)).await {
@@ -52,10 +51,10 @@ impl Replay {
     async fn lock<'a>(&mut self, db: &'a mut PgConnection, id: DrainId) -> Result<PgTransaction<'a>, StoreError> {
         let mut db = db.begin().await?;
         // The drain's row may be missing, and then nothing else keeps a second rebuild from writing an older state.
-        query("SELECT pg_advisory_xact_lock(hashtext('ebbtide.rebuild'))")
+        query!("SELECT pg_advisory_xact_lock(hashtext('ebbtide.rebuild'))")
             .execute(&mut *db)
             .await?;
-        query("SELECT FROM drains WHERE id = $1 FOR UPDATE").bind(id.0).execute(&mut *db).await?;
+        reads::lock_drain(&mut db, id).await?;
         self.catch_up(&mut db, id).await?;
         Ok(db)
     }
@@ -97,26 +96,27 @@ async fn rebuild(db: &mut PgConnection, id: DrainId) -> Result<(), StoreError> {
 /// Deletes every row that is about these nodes or their pods, whichever of its columns says so.
 async fn clear(db: &mut PgConnection, drain: &Drain, indexes: &[NodeIndex]) -> Result<(), StoreError> {
     let nodes = || indexes.iter().map(|index| drain.node(*index));
-    let delete = query(
-        "WITH nodes AS (DELETE FROM drain_nodes WHERE drain = $1 AND (name = ANY ($2) OR slot = ANY ($3)))
+    let delete = query!(
+        "WITH nodes AS (DELETE FROM drain_nodes WHERE drain = $1 AND (name = ANY ($2) OR slot = ANY ($3::bigint[])))
          DELETE FROM drain_pods
-         WHERE drain = $1 AND (node IN (SELECT unnest($2)) OR split_part(key, '/', 3) IN (SELECT unnest($4)))",
-    )
-    .bind(drain.id.0)
-    .bind(texts(nodes().map(|node| &node.target.name)))
-    .bind(indexes.iter().map(|index| signed(*index as u64)).collect::<Vec<_>>())
-    .bind(texts(nodes().flat_map(|node| node.pods.keys())));
+         WHERE drain = $1 AND (node IN (SELECT unnest($2)) OR split_part(key, '/', 3) IN (SELECT unnest($4::text[])))",
+        drain.id.0,
+        &texts(nodes().map(|node| &node.target.name)),
+        &indexes.iter().map(|index| signed(*index as u64)).collect::<Vec<_>>(),
+        &texts(nodes().flat_map(|node| node.pods.keys()))
+    );
     delete.persistent(false).execute(db).await?;
     Ok(())
 }
 
 /// Deletes the rows about nodes that the drain does not have.
 async fn clear_strays(db: &mut PgConnection, drain: &Drain) -> Result<(), StoreError> {
-    let delete = query(
-        "WITH nodes AS (DELETE FROM drain_nodes WHERE drain = $1 AND name NOT IN (SELECT unnest($2)))
+    let delete = query!(
+        "WITH nodes AS (DELETE FROM drain_nodes WHERE drain = $1 AND name NOT IN (SELECT unnest($2::text[])))
          DELETE FROM drain_pods WHERE drain = $1 AND node NOT IN (SELECT unnest($2))",
+        drain.id.0,
+        &texts(drain.indexes().map(|index| &drain.node(index).target.name))
     );
-    let names = texts(drain.indexes().map(|index| &drain.node(index).target.name));
-    delete.bind(drain.id.0).bind(names).persistent(false).execute(db).await?;
+    delete.persistent(false).execute(db).await?;
     Ok(())
 }

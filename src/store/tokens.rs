@@ -2,9 +2,9 @@
 
 use jiff::Timestamp;
 use jiff_sqlx::ToSqlx;
-use sqlx::{FromRow, query, query_as};
+use sqlx::query_as;
 
-use super::{Postgres, Slice, Window, codec::texts, signals::REVOCATIONS};
+use super::{Postgres, Slice, Window, codec::texts, paging::RowSize, signals::REVOCATIONS};
 use crate::{
     domain::{
         access::{Role, TokenView},
@@ -24,7 +24,6 @@ pub struct NewToken<'a> {
     pub expires_at: Option<Timestamp>,
 }
 
-#[derive(FromRow)]
 struct TokenRow {
     name: String,
     role: String,
@@ -34,6 +33,26 @@ struct TokenRow {
     expires_at: Option<jiff_sqlx::Timestamp>,
     revoked_by: Option<String>,
     revoked_at: Option<jiff_sqlx::Timestamp>,
+}
+
+/// A checked query of [`TokenRow`]s. The row's columns go between the two pieces of SQL.
+macro_rules! query_tokens {
+    ($before:literal, $after:literal, $($arguments:tt)*) => {
+        query_as!(
+            TokenRow,
+            $before
+                + r#" name, role, clusters, created_by, created_at AS "created_at: _", expires_at AS "expires_at: _",
+                      revoked_by, revoked_at AS "revoked_at: _" "#
+                + $after,
+            $($arguments)*
+        )
+    };
+}
+
+impl RowSize for TokenRow {
+    fn bytes(&self) -> usize {
+        self.clusters.iter().flatten().map(String::len).sum()
+    }
 }
 
 impl TokenRow {
@@ -57,46 +76,55 @@ impl TokenRow {
 impl Postgres {
     /// None if the name has been used before.
     pub async fn add_token(&self, token: NewToken<'_>) -> Result<Option<TokenView>, StoreError> {
-        let row = query_as(
+        let clusters = token.clusters.map(texts);
+        let row = query_tokens!(
             "INSERT INTO tokens (name, digest, role, clusters, created_by, expires_at) VALUES ($1, $2, $3, $4, $5, $6)
-             ON CONFLICT (name) DO NOTHING RETURNING *",
-        )
-        .bind(&**token.name)
-        .bind(token.digest)
-        .bind(token.role.to_string())
-        .bind(token.clusters.map(texts))
-        .bind(&**token.created_by)
-        .bind(token.expires_at.map(ToSqlx::to_sqlx));
+             ON CONFLICT (name) DO NOTHING RETURNING",
+            "",
+            &**token.name,
+            token.digest.as_slice(),
+            token.role.to_string(),
+            clusters.as_deref(),
+            &**token.created_by,
+            token.expires_at.map(ToSqlx::to_sqlx) as Option<jiff_sqlx::Timestamp>,
+        );
         row.fetch_optional(&self.readers).await?.map(TokenRow::into_view).transpose()
     }
 
     /// The token with this digest, unless it has expired or been revoked.
     pub async fn valid_token(&self, digest: Digest) -> Result<Option<TokenView>, StoreError> {
-        let row = query_as(
-            "SELECT * FROM tokens WHERE digest = $1 AND revoked_at IS NULL AND (expires_at IS NULL OR expires_at > now())",
+        let row = query_tokens!(
+            "SELECT",
+            "FROM tokens WHERE digest = $1 AND revoked_at IS NULL AND (expires_at IS NULL OR expires_at > now())",
+            digest.as_slice(),
         );
-        row.bind(digest).fetch_optional(&self.readers).await?.map(TokenRow::into_view).transpose()
+        row.fetch_optional(&self.readers).await?.map(TokenRow::into_view).transpose()
     }
 
     pub async fn tokens(&self, window: &Window<String>) -> Result<Slice<String, TokenView>, StoreError> {
-        let rows = query("SELECT * FROM tokens WHERE name > $1 ORDER BY name LIMIT $2")
-            .bind(window.after.as_deref().unwrap_or_default())
-            .bind(window.rows());
-        let item = |row: &_| TokenRow::from_row(row)?.into_view().map(|view| (view.name.to_string(), view));
-        window.read(&self.readers, rows, item).await
+        let rows = query_tokens!(
+            "SELECT",
+            "FROM tokens WHERE name > $1 ORDER BY name LIMIT $2",
+            window.after.as_deref().unwrap_or_default(),
+            window.rows(),
+        );
+        window
+            .read(&self.readers, rows, |row| row.into_view().map(|view| (view.name.to_string(), view)))
+            .await
     }
 
     pub async fn revoke_token(&self, name: &Name, by: &Actor) -> Result<Option<TokenView>, StoreError> {
-        let row = query_as(
-            "UPDATE tokens SET revoked_at = coalesce(revoked_at, now()), revoked_by = coalesce(revoked_by, $2)
-             WHERE name = $1 RETURNING *, pg_notify($3, '')::text",
+        let row = query_tokens!(
+            "WITH revoked AS (
+                 UPDATE tokens SET revoked_at = coalesce(revoked_at, now()), revoked_by = coalesce(revoked_by, $2)
+                 WHERE name = $1 RETURNING *, pg_notify($3, '')::text
+             )
+             SELECT",
+            "FROM revoked",
+            &**name,
+            &**by,
+            REVOCATIONS,
         );
-        row.bind(&**name)
-            .bind(&**by)
-            .bind(REVOCATIONS)
-            .fetch_optional(&self.readers)
-            .await?
-            .map(TokenRow::into_view)
-            .transpose()
+        row.fetch_optional(&self.readers).await?.map(TokenRow::into_view).transpose()
     }
 }

@@ -6,7 +6,7 @@ use std::collections::BTreeSet;
 
 use jiff_sqlx::ToSqlx;
 use serde_json::to_string;
-use sqlx::{Encode, PgExecutor, Postgres, QueryBuilder, Type, postgres::PgHasArrayType};
+use sqlx::{Encode, FromRow, PgExecutor, Postgres, QueryBuilder, Type, postgres::PgHasArrayType};
 use uuid::Uuid;
 
 use super::{
@@ -42,9 +42,11 @@ impl Write {
             .push(" AND epoch = ")
             .push_bind(lease.epoch)
             .push(" FOR SHARE)");
-        write.0.push(", unchanged AS (SELECT FROM drains JOIN unnest(");
-        write.column(batches.iter().map(|batch| batch.before.id.0), ", ");
-        write.column(batches.iter().map(|batch| signed(batch.before.version)), ") AS b (id, version)");
+        write.0.push(", unchanged AS (SELECT FROM drains JOIN ");
+        Rows::begin(&mut write.0)
+            .column("id", batches.iter().map(|batch| batch.before.id.0))
+            .column("version", batches.iter().map(|batch| signed(batch.before.version)))
+            .end("b");
         write
             .0
             .push(" USING (id, version) WHERE EXISTS (SELECT FROM lease) FOR UPDATE OF drains)");
@@ -61,17 +63,18 @@ impl Write {
             ", statuses AS (
                  UPDATE drains d SET state = b.state, active = b.active, open = b.open, version = b.version,
                                      status = b.status::json, concerns = coalesce(b.concerns::json, d.concerns)
-                 FROM allowed, unnest(",
+                 FROM allowed, ",
         );
-        self.column(drains().map(|drain| drain.id.0), ", ");
-        self.column(drains().map(|drain| drain.state.to_string()), ", ");
-        self.column(drains().map(|drain| !drain.state.has_ended()), ", ");
-        self.column(drains().map(Drain::is_open), ", ");
-        self.column(drains().map(|drain| signed(drain.version)), ", ");
-        self.column(all(drains().map(|drain| to_string(&DrainStatus::brief(drain))))?, ", ");
-        self.column(all(batches.iter().map(changed_concerns))?, ")");
-        self.0
-            .push(" AS b (id, state, active, open, version, status, concerns) WHERE d.id = b.id");
+        Rows::begin(&mut self.0)
+            .column("id", drains().map(|drain| drain.id.0))
+            .column("state", drains().map(|drain| drain.state.to_string()))
+            .column("active", drains().map(|drain| !drain.state.has_ended()))
+            .column("open", drains().map(Drain::is_open))
+            .column("version", drains().map(|drain| signed(drain.version)))
+            .column("status", all(drains().map(|drain| to_string(&DrainStatus::brief(drain))))?)
+            .column("concerns", all(batches.iter().map(changed_concerns))?)
+            .end("b");
+        self.0.push(" WHERE d.id = b.id");
         self.0.push(" RETURNING pg_notify(").push_bind(CHANGES).push(", d.id::text))");
         Ok(self)
     }
@@ -84,18 +87,18 @@ impl Write {
         self.0.push(
             ", nodes AS (
                  INSERT INTO drain_nodes (drain, slot, name, uid, held, view)
-                 SELECT drain, slot, name, uid, held, view::json FROM allowed, unnest(",
+                 SELECT drain, slot, name, uid, held, view::json FROM allowed, ",
         );
-        self.column(nodes.iter().map(|(id, ..)| id.0), ", ");
-        self.column(nodes.iter().map(|(_, index, _)| signed(*index as u64)), ", ");
-        self.column(nodes.iter().map(|(.., node)| &*node.target.name), ", ");
-        self.column(nodes.iter().map(|(.., node)| &*node.target.uid), ", ");
-        self.column(nodes.iter().map(|(.., node)| node.phase.is_held()), ", ");
-        self.column(all(nodes.iter().map(|(.., node)| to_string(&NodeView::of(node))))?, ")");
-        self.0.push(
-            " AS n (drain, slot, name, uid, held, view)
-                 ON CONFLICT (drain, slot) DO UPDATE SET held = excluded.held, view = excluded.view)",
-        );
+        Rows::begin(&mut self.0)
+            .column("drain", nodes.iter().map(|(id, ..)| id.0))
+            .column("slot", nodes.iter().map(|(_, index, _)| signed(*index as u64)))
+            .column("name", nodes.iter().map(|(.., node)| &*node.target.name))
+            .column("uid", nodes.iter().map(|(.., node)| &*node.target.uid))
+            .column("held", nodes.iter().map(|(.., node)| node.phase.is_held()))
+            .column("view", all(nodes.iter().map(|(.., node)| to_string(&NodeView::of(node))))?)
+            .end("n");
+        self.0
+            .push(" ON CONFLICT (drain, slot) DO UPDATE SET held = excluded.held, view = excluded.view)");
         Ok(self)
     }
 
@@ -110,17 +113,17 @@ impl Write {
         self.0.push(
             ", pods AS (
                  INSERT INTO drain_pods (drain, key, node, state, view)
-                 SELECT drain, key, node, state, view::json FROM allowed, unnest(",
+                 SELECT drain, key, node, state, view::json FROM allowed, ",
         );
-        self.column(pods.iter().map(|(id, _)| id.0), ", ");
-        self.column(pods.iter().map(|(_, view)| format!("{}/{}", view.pod, view.pod.uid)), ", ");
-        self.column(pods.iter().map(|(_, view)| &*view.node), ", ");
-        self.column(pods.iter().map(|(_, view)| view.state.to_string()), ", ");
-        self.column(all(pods.iter().map(|(_, view)| to_string(view)))?, ")");
-        self.0.push(
-            " AS p (drain, key, node, state, view)
-                 ON CONFLICT (drain, key) DO UPDATE SET state = excluded.state, view = excluded.view)",
-        );
+        Rows::begin(&mut self.0)
+            .column("drain", pods.iter().map(|(id, _)| id.0))
+            .column("key", pods.iter().map(|(_, view)| format!("{}/{}", view.pod, view.pod.uid)))
+            .column("node", pods.iter().map(|(_, view)| &*view.node))
+            .column("state", pods.iter().map(|(_, view)| view.state.to_string()))
+            .column("view", all(pods.iter().map(|(_, view)| to_string(view)))?)
+            .end("p");
+        self.0
+            .push(" ON CONFLICT (drain, key) DO UPDATE SET state = excluded.state, view = excluded.view)");
         Ok(self)
     }
 
@@ -130,8 +133,8 @@ impl Write {
             return Ok(self);
         }
         let (kinds, data): (Vec<String>, Vec<String>) =
-            events.iter().map(|it| encode(&it.event)).collect::<Result<_, _>>()?;
-        let (count, pods) = (signed(events.len() as u64), || events.iter().map(|it| it.event.pod()));
+            events.iter().map(|recorded| encode(&recorded.event)).collect::<Result<_, _>>()?;
+        let (count, pods) = (signed(events.len() as u64), || events.iter().map(|recorded| recorded.event.pod()));
         self.0
             .push(", taken AS (UPDATE last_position SET position = position + ")
             .push_bind(count);
@@ -143,21 +146,20 @@ impl Write {
                  SELECT base + place, d.id, seq, time, type, actor, d.requester, d.cluster, node, namespace, pod,
                         pod_uid, data::json, ",
         );
-        self.0.push_bind(FORMAT).push(" FROM taken, unnest(");
-        self.column(drains, ", ");
-        self.column(events.iter().map(|it| signed(it.seq)), ", ");
-        self.column(events.iter().map(|it| it.time.to_sqlx()), ", ");
-        self.column(kinds, ", ");
-        self.column(events.iter().map(|it| &*it.actor), ", ");
-        self.column(events.iter().map(|it| it.event.node().map(|node| &**node)), ", ");
-        self.column(pods().map(|pod| Some(&*pod?.namespace)), ", ");
-        self.column(pods().map(|pod| Some(&*pod?.name)), ", ");
-        self.column(pods().map(|pod| Some(&*pod?.uid)), ", ");
-        self.column(data, ")");
-        self.0.push(
-            " WITH ORDINALITY AS e (drain, seq, time, type, actor, node, namespace, pod, pod_uid, data, place)
-                 JOIN drains d ON d.id = e.drain)",
-        );
+        self.0.push_bind(FORMAT).push(" FROM taken, ");
+        Rows::begin(&mut self.0)
+            .column("drain", drains)
+            .column("seq", events.iter().map(|recorded| signed(recorded.seq)))
+            .column("time", events.iter().map(|recorded| recorded.time.to_sqlx()))
+            .column("type", kinds)
+            .column("actor", events.iter().map(|recorded| &*recorded.actor))
+            .column("node", events.iter().map(|recorded| recorded.event.node().map(|node| &**node)))
+            .column("namespace", pods().map(|pod| Some(&*pod?.namespace)))
+            .column("pod", pods().map(|pod| Some(&*pod?.name)))
+            .column("pod_uid", pods().map(|pod| Some(&*pod?.uid)))
+            .column("data", data)
+            .end_numbered("e", "place");
+        self.0.push(" JOIN drains d ON d.id = e.drain)");
         Ok(self)
     }
 
@@ -168,29 +170,66 @@ impl Write {
             (&indexes | &batch.refreshed).into_iter().map(|index| (&batch.after, index))
         });
         let pods = batches.iter().flat_map(|batch| {
-            let pods: BTreeSet<_> =
-                slotted(batch).filter_map(|(index, it)| Some((index, &it.event.pod()?.uid))).collect();
+            let pods: BTreeSet<_> = slotted(batch)
+                .filter_map(|(index, recorded)| Some((index, &recorded.event.pod()?.uid)))
+                .collect();
             pods.into_iter().map(|(index, uid)| (&batch.after, index, uid))
         });
-        let events = batches.iter().flat_map(|batch| batch.events.iter().map(|it| (batch.after.id, it)));
+        let events = batches
+            .iter()
+            .flat_map(|batch| batch.events.iter().map(|recorded| (batch.after.id, recorded)));
         self.statuses(batches)?.nodes(nodes)?.pods(pods)?.events(events)
     }
 
     pub async fn run(mut self, db: impl PgExecutor<'_>) -> Result<Commit, StoreError> {
-        self.0.push(" SELECT EXISTS (SELECT FROM lease), EXISTS (SELECT FROM allowed)");
-        Ok(match self.0.build_query_as::<(bool, bool)>().fetch_one(db).await? {
-            (false, _) => Commit::LeaseLost,
-            (true, false) => Commit::Conflict,
-            (true, true) => Commit::Done,
+        #[derive(FromRow)]
+        struct Outcome {
+            has_lease: bool,
+            is_allowed: bool,
+        }
+        self.0
+            .push(" SELECT EXISTS (SELECT FROM lease) AS has_lease, EXISTS (SELECT FROM allowed) AS is_allowed");
+        Ok(match self.0.build_query_as().fetch_one(db).await? {
+            Outcome { has_lease: false, .. } => Commit::LeaseLost,
+            Outcome { is_allowed: false, .. } => Commit::Conflict,
+            Outcome { .. } => Commit::Done,
         })
     }
+}
 
-    /// Binds one array, and goes on with `then`.
-    fn column<'a, T>(&mut self, values: impl IntoIterator<Item = T>, then: &str)
+/// Binds many rows as one array for each column: `unnest($1, $2) AS alias (first, second)`.
+#[must_use]
+struct Rows<'a> {
+    sql: &'a mut QueryBuilder<Postgres>,
+    names: Vec<&'static str>,
+}
+
+impl<'a> Rows<'a> {
+    fn begin(sql: &'a mut QueryBuilder<Postgres>) -> Self {
+        sql.push("unnest(");
+        Self { sql, names: Vec::new() }
+    }
+
+    fn column<'v, T>(mut self, name: &'static str, values: impl IntoIterator<Item = T>) -> Self
     where
-        T: Encode<'a, Postgres> + Type<Postgres> + PgHasArrayType,
+        T: Encode<'v, Postgres> + Type<Postgres> + PgHasArrayType,
     {
-        self.0.push_bind(values.into_iter().collect::<Vec<T>>()).push(then);
+        if !self.names.is_empty() {
+            self.sql.push(", ");
+        }
+        self.sql.push_bind(values.into_iter().collect::<Vec<T>>());
+        self.names.push(name);
+        self
+    }
+
+    fn end(self, alias: &str) {
+        self.sql.push(format_args!(") AS {alias} ({})", self.names.join(", ")));
+    }
+
+    /// Adds a column `number` that counts the rows from 1.
+    fn end_numbered(self, alias: &str, number: &str) {
+        self.sql
+            .push(format_args!(") WITH ORDINALITY AS {alias} ({}, {number})", self.names.join(", ")));
     }
 }
 
