@@ -179,7 +179,7 @@ impl NodeView {
             pods,
             blockers: node.blockers.iter().cloned().collect(),
             error: node.error.clone(),
-            handed_over_to: node.handed_over_to,
+            handed_over_to: node.ownership.handed_over_to(),
         }
     }
 }

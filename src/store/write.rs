@@ -94,7 +94,7 @@ impl Write {
             .column("slot", nodes.iter().map(|(_, index, _)| signed(*index as u64)))
             .column("name", nodes.iter().map(|(.., node)| &*node.target.name))
             .column("uid", nodes.iter().map(|(.., node)| &*node.target.uid))
-            .column("held", nodes.iter().map(|(.., node)| node.phase.is_held()))
+            .column("held", nodes.iter().map(|(.., node)| node.is_held()))
             .column("view", all(nodes.iter().map(|(.., node)| to_string(&NodeView::of(node))))?)
             .end("n");
         self.0

@@ -52,9 +52,13 @@ fn whole_drain() -> Vec<Recorded> {
         started(),
         entered(NODE, NodePhase::Cordoning),
         found("a"),
+        entered(NODE, NodePhase::DelayWait),
+        entered(NODE, NodePhase::EvictingNonCritical),
         of_pod("a", PodEvent::EvictionRequested {}),
         of_pod("a", PodEvent::EvictionAccepted {}),
         of_pod("a", PodEvent::PodGone {}),
+        entered(NODE, NodePhase::EvictingCritical),
+        entered(NODE, NodePhase::Finishing),
         entered(NODE, NodePhase::Done),
         ended(),
     ])
@@ -71,7 +75,7 @@ fn a_replay_gives_the_same_drain_wherever_it_is_interrupted() {
     let history = whole_drain();
     let whole = DrainView::of(&Drain::replay(ID, None, &history).unwrap().unwrap());
     let status = &whole.status;
-    assert_eq!((status.state, status.version), (DrainState::Done, 9));
+    assert_eq!((status.state, status.version), (DrainState::Done, 13));
     assert_eq!((status.progress.nodes.done, status.progress.pods.gone), (1, 1));
     for (head, tail) in (0..history.len()).map(|cut| history.split_at(cut)) {
         let resumed = Drain::replay(ID, Drain::replay(ID, None, head).unwrap(), tail).unwrap().unwrap();

@@ -147,7 +147,12 @@ fn a_new_leader_counts_an_eviction_that_the_last_one_may_have_sent() {
         watching([put_node("a"), put_node("b"), put_workload(&db, None, 2), put_pod(&other), put_pod(&asked)]);
     let evicting = |node: &str| {
         let marked = Event::Node(node.into(), NodeEvent::NodeMarked(cordoned(node).marks.annotation.unwrap().owned));
-        [entered(node, NodePhase::Cordoning), marked, entered(node, NodePhase::EvictingNonCritical)]
+        [
+            entered(node, NodePhase::Cordoning),
+            marked,
+            entered(node, NodePhase::DelayWait),
+            entered(node, NodePhase::EvictingNonCritical),
+        ]
     };
     let verdict = Verdict { action: PodAction::Evict, reason: PodReason::Replicated };
     let found = PodEvent::PodFound(Found { verdict, critical: false, owner: Some(db), volumes: Vec::new() });
@@ -239,8 +244,14 @@ fn a_forced_node_deletes_a_pod_that_comes_straight_back_only_once() {
 fn a_late_cordon_of_a_node_that_was_handed_over_is_taken_off() {
     let mut planner = watching([put_node("a")]);
     let handed_over = Event::Node("a".into(), NodeEvent::NodeHandedOver { to: DrainId(uuid::Uuid::max()) });
+    let ending = NodeEvent::NodeEnding {
+        outcome: ebbtide::domain::drain::Outcome::Failed,
+        reason: "late".into(),
+        by_hand: false,
+    };
+    let ending = Event::Node("a".into(), ending);
     let failed = Event::Drain(DrainEvent::Failed { error: "the timeout passed".into() });
-    planner.load(drain(&["a"], [entered("a", NodePhase::Failed), failed, handed_over]));
+    planner.load(drain(&["a"], [ending, entered("a", NodePhase::Failed), failed, handed_over]));
     let Action::Change(Operation::Mark { marks, .. }) = planner.step(at(0)).calls.remove(0).action else { panic!() };
     assert_eq!(marks, Marks::default());
 }

@@ -46,9 +46,9 @@ impl StoredDrain {
     }
 
     fn held_nodes(&self) -> impl Iterator<Item = &NodeView> {
-        self.nodes
-            .iter()
-            .filter(|node| !self.view.status.state.has_ended() && node.phase.is_held())
+        self.nodes.iter().filter(|node| {
+            !self.view.status.state.has_ended() && (!node.phase.has_ended() || node.phase.awaits_release())
+        })
     }
 }
 

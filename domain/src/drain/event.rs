@@ -9,7 +9,7 @@ use utoipa::ToSchema;
 use crate::{
     blocker::{Blocker, BlockerKey},
     capacity::Backoff,
-    drain::{NodePhase, Outcome},
+    drain::phase::{NodePhase, Outcome},
     marks::Owned,
     names::{Actor, ClusterName, DrainId, Name, NodeName, PodRef, Uid},
     request::{Amendment, DrainRequest, OnTimeout},

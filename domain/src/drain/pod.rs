@@ -1,33 +1,22 @@
+//! What a drain's history says about one pod.
+
 use jiff::Timestamp;
-use serde::{Deserialize, Serialize};
-use utoipa::ToSchema;
 
 use crate::{
-    drain::event::{Found, PodEvent},
+    drain::{event::Found, phase::PodState},
     names::PodRef,
     request::PodAction,
 };
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema, strum::Display)]
-#[serde(rename_all = "snake_case")]
-#[strum(serialize_all = "snake_case")]
-pub enum PodState {
-    Pending,
-    /// It still serves, while its replacement starts.
-    Replacing,
-    Terminating,
-    Gone,
-    Left,
-    Unconfirmed,
-}
 
 /// How far a pod is on its way off the node.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Departure {
     NotAsked,
+    /// Ebbtide has asked to evict or to delete the pod, and has recorded no result yet.
     Asked,
     Refused,
     Terminating,
+    /// The pod is long past its deletion time, and Ebbtide no longer waits for it.
     Unconfirmed,
     Gone,
 }
@@ -61,9 +50,10 @@ pub struct PodRecord {
     pub found_at: Timestamp,
     pub departure: Departure,
     pub replacement: Replacement,
-    pub order: Option<PodOverride>,
-    /// Whether Ebbtide has resorted to deleting it.
+    pub overridden: Option<PodOverride>,
+    /// Whether Ebbtide has asked to delete the pod, past its budget.
     pub deleted: bool,
+    /// When Ebbtide first asked to evict the pod.
     pub asked_at: Option<Timestamp>,
     pub gone_at: Option<Timestamp>,
 }
@@ -76,33 +66,10 @@ impl PodRecord {
             found_at: time,
             departure: Departure::NotAsked,
             replacement: Replacement::Untried,
-            order: None,
+            overridden: None,
             deleted: false,
             asked_at: None,
             gone_at: None,
-        }
-    }
-
-    pub(super) fn apply(&mut self, event: &PodEvent, time: Timestamp) {
-        match event {
-            PodEvent::PodFound(_)
-            | PodEvent::PlaceholderRequested {}
-            | PodEvent::PlaceholderUsed {}
-            | PodEvent::PlaceholderDropped { .. } => {}
-            PodEvent::DetachRequested { .. } => self.replacement = Replacement::Detaching,
-            PodEvent::HandBackRequested { .. } => self.replacement = Replacement::HandingBack,
-            PodEvent::PodHandedBack {} => self.replacement = Replacement::HandedBack,
-            PodEvent::PodJudged(verdict) => self.found.verdict = *verdict,
-            PodEvent::EvictionRequested {} => (self.departure, self.asked_at) = (Departure::Asked, Some(time)),
-            PodEvent::EvictionRefused { .. } => self.departure = Departure::Refused,
-            PodEvent::SkipRequested { .. } => self.order = Some(PodOverride::Skip),
-            PodEvent::ForceRequested { .. } => self.order = Some(PodOverride::Force),
-            PodEvent::DeletionRequested { .. } => (self.departure, self.deleted) = (Departure::Asked, true),
-            PodEvent::EvictionAccepted {} | PodEvent::DeletionAccepted {} | PodEvent::PodTerminating {} => {
-                self.departure = Departure::Terminating
-            }
-            PodEvent::PodUnconfirmed { .. } => self.departure = Departure::Unconfirmed,
-            PodEvent::PodGone {} => (self.departure, self.gone_at) = (Departure::Gone, Some(time)),
         }
     }
 
@@ -111,28 +78,63 @@ impl PodRecord {
             Departure::Gone => PodState::Gone,
             Departure::Unconfirmed => PodState::Unconfirmed,
             _ if self.replacement.is_under_way() && !self.is_leaving() => PodState::Replacing,
-            _ if self.found.verdict.action == PodAction::Leave => PodState::Left,
+            _ if self.action() == PodAction::Leave => PodState::Left,
             Departure::Terminating => PodState::Terminating,
             _ => PodState::Pending,
         }
     }
 
-    /// Whether the node cannot be done while this pod is as it is.
+    pub fn action(&self) -> PodAction {
+        self.found.verdict.action
+    }
+
+    /// Whether this pod still keeps its node from being done.
     pub fn remains(&self) -> bool {
         !matches!(self.state(), PodState::Gone | PodState::Left | PodState::Unconfirmed)
     }
 
-    /// Whether Ebbtide has asked to evict or to delete it.
+    /// Whether the pod is in the way, and the request allows neither evicting nor leaving it.
+    pub fn is_refused(&self) -> bool {
+        self.action() == PodAction::Refuse && self.remains() && !self.is_leaving()
+    }
+
+    /// Whether Ebbtide has asked to evict or to delete the pod.
     pub fn was_asked(&self) -> bool {
         self.asked_at.is_some() || self.deleted
     }
 
-    /// Whether Ebbtide has begun to move it.
-    pub fn is_touched(&self) -> bool {
+    /// Whether Ebbtide has begun to move the pod, in any way.
+    pub fn move_has_begun(&self) -> bool {
         self.was_asked() || self.replacement != Replacement::Untried
     }
 
+    /// Whether the pod is shutting down or gone.
     pub fn is_leaving(&self) -> bool {
         matches!(self.departure, Departure::Terminating | Departure::Unconfirmed | Departure::Gone)
+    }
+}
+
+/// Counts of the pods that keep a node from being done. Gates read these for each pod, so the fold keeps them.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct RemainingPods {
+    pub non_critical: usize,
+    pub critical: usize,
+    /// Those of either kind that the request refuses.
+    pub refused: usize,
+}
+
+impl RemainingPods {
+    pub(super) fn add(&mut self, record: &PodRecord) {
+        self.refused += usize::from(record.is_refused());
+        *self.tier_of(record) += usize::from(record.remains());
+    }
+
+    pub(super) fn remove(&mut self, record: &PodRecord) {
+        self.refused -= usize::from(record.is_refused());
+        *self.tier_of(record) -= usize::from(record.remains());
+    }
+
+    fn tier_of(&mut self, record: &PodRecord) -> &mut usize {
+        if record.found.critical { &mut self.critical } else { &mut self.non_critical }
     }
 }

@@ -1,7 +1,7 @@
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::{NodePhase, PodState};
+use crate::drain::phase::{NodePhase, PodState};
 
 /// Counts by state. A node's pods are counted from when its turn comes.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]

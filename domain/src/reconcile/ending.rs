@@ -21,16 +21,18 @@ impl Visit<'_> {
     pub fn follow_marks(&mut self, node: &Node) {
         let state = self.state();
         match node.marks.annotation {
-            _ if !state.phase.is_held() || state.handed_over_to.is_some() => {}
-            Some(claim) if claim.drain == self.drain().id && state.owned == Some(claim.owned) => {}
+            _ if !state.is_held() || state.ownership.handed_over_to().is_some() => {}
+            Some(claim) if claim.drain == self.drain().id && state.ownership.marks() == Some(claim.owned) => {}
             Some(claim) if claim.drain == self.drain().id => self.record(NodeEvent::NodeMarked(claim.owned)),
-            Some(claim) if state.owned.is_some() || self.successor == Some(claim.drain) => {
+            Some(claim) if state.ownership.marks().is_some() || self.successor == Some(claim.drain) => {
                 self.record(NodeEvent::NodeHandedOver { to: claim.drain });
                 self.end(Outcome::Cancelled, format!("drain {} took the node over", claim.drain));
             }
             None if state.ending.is_some() => {}
             None if state.phase == NodePhase::Done && self.is_rolling() => self.end_by_hand(Outcome::Released),
-            None if state.owned.is_some() && !state.phase.has_ended() => self.end_by_hand(Outcome::Cancelled),
+            None if state.ownership.marks().is_some() && !state.phase.has_ended() => {
+                self.end_by_hand(Outcome::Cancelled)
+            }
             _ => {}
         }
     }
@@ -99,7 +101,7 @@ impl Visit<'_> {
                 WarningCode::CleanupIncomplete,
                 format!("The clean-up is incomplete, and is still tried: {cause}"),
             );
-        } else if self.state().owned.is_some() && !self.keeps_marks(outcome) {
+        } else if self.state().ownership.marks().is_some() && !self.keeps_marks(outcome) {
             self.record(NodeEvent::NodeUnmarked {});
         }
         self.memo.cleanup_began = None;
@@ -120,9 +122,9 @@ impl Visit<'_> {
             Some(claim) => is_ours.then_some(claim.owned),
             // After the drain's end anybody may have used the node, so only the annotation proves what is Ebbtide's.
             None if self.drain().state.has_ended() => None,
-            None if self.state().ended_by_hand => self.state().owned,
+            None if self.state().ending.is_some_and(|ending| ending.by_hand) => self.state().ownership.marks(),
             // The clean-up itself may have removed the annotation, and a cordon since then is somebody else's.
-            None => self.state().owned.map(|_| Owned::default()),
+            None => self.state().ownership.marks().map(|_| Owned::default()),
         };
         let marks = match owned {
             Some(_) if self.keeps_marks(outcome) => Marks { queued: None, ..node.marks.clone() },
@@ -156,7 +158,7 @@ impl Visit<'_> {
         let outcome = match self.state().phase {
             phase if !phase.has_ended() => return,
             // Nobody could release it any more.
-            _ if self.state().handed_over_to.is_some() => Outcome::Cancelled,
+            _ if self.state().ownership.handed_over_to().is_some() => Outcome::Cancelled,
             NodePhase::Done => return,
             NodePhase::Failed => Outcome::Failed,
             _ => Outcome::Cancelled,

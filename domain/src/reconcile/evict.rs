@@ -28,14 +28,14 @@ impl Visit<'_> {
         // Those that are under way first; then a StatefulSet's, since its chain of moves is the longest.
         let is_stateful = |pod: &Pod| pod.owner.as_ref().is_some_and(|owner| owner.kind == OwnerKind::StatefulSet);
         pods.sort_by_cached_key(|pod| {
-            (self.record_for(&pod.id).map(|it| !it.is_touched()), !is_stateful(pod), &pod.id)
+            (self.record_for(&pod.id).map(|it| !it.move_has_begun()), !is_stateful(pod), &pod.id)
         });
         for pod in pods {
             let Some(record) = self.record_for(&pod.id) else { continue };
             let verdict = record.found.verdict;
             if pod.is_terminating() || record.is_leaving() {
                 self.hold(pod, Cause::Terminating { finalizers: pod.finalizers.to_vec() });
-            } else if record.order == Some(PodOverride::Force) {
+            } else if record.overridden == Some(PodOverride::Force) {
                 continue;
             } else if self.state().forced {
                 self.delete(pod);

@@ -13,7 +13,7 @@ impl Visit<'_> {
         for pod in self.snapshot.pods_on(&node.name).filter(|pod| !pod.is_terminating()) {
             if self
                 .record_for(&pod.id)
-                .is_some_and(|it| it.order == Some(PodOverride::Force) && !it.is_leaving())
+                .is_some_and(|it| it.overridden == Some(PodOverride::Force) && !it.is_leaving())
             {
                 self.delete(pod);
             }

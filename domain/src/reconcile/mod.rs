@@ -299,7 +299,7 @@ impl Planner {
         let target = &drain.node(index).target;
         let holds = |other: &DrainId| {
             let theirs = self.drain(*other).and_then(|other| Some(other.node(other.index_of(&target.name)?)));
-            theirs.is_some_and(|theirs| theirs.target.uid == target.uid && theirs.phase.is_held())
+            theirs.is_some_and(|theirs| theirs.target.uid == target.uid && theirs.is_held())
         };
         self.active
             .iter()

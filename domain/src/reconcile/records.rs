@@ -68,7 +68,7 @@ impl Visit<'_> {
         let is_final = record.is_leaving()
             || (pod.is_terminating() && record.found.verdict.action != PodAction::Leave)
             || record.found.verdict.reason == PodReason::Successor;
-        let verdict = match record.order {
+        let verdict = match record.overridden {
             Some(PodOverride::Skip) => Verdict::leave(PodReason::Skipped),
             Some(PodOverride::Force) => Verdict { action: PodAction::Evict, reason: PodReason::Forced },
             None if is_final => record.found.verdict,

@@ -55,7 +55,7 @@ impl Visit<'_> {
             None if self.backoffs.holds(controller, self.now) || self.drain().placeholders >= self.placeholder_room => {
                 return;
             }
-            None if self.record_for(&pod.id).is_some_and(|record| record.is_touched()) => return,
+            None if self.record_for(&pod.id).is_some_and(|record| record.move_has_begun()) => return,
             None => {
                 self.record_of(&pod.id, PodEvent::PlaceholderRequested {});
                 self.now

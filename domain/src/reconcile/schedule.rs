@@ -160,7 +160,10 @@ fn next_to_start(drain: &Drain) -> Option<NodeIndex> {
         return None;
     }
     let domain = |index: &NodeIndex| &drain.node(*index).target.domain;
-    drain.first_queued(out.get_min().map(domain))
+    match out.get_min() {
+        Some(out) => drain.first_queued_with(domain(out)),
+        None => drain.set(NodeSet::Queued).get_min().copied(),
+    }
 }
 
 fn ending(drain: &Drain) -> Option<DrainEvent> {

@@ -100,7 +100,7 @@ impl Visit<'_> {
         if let Some(drain) = self.successor {
             self.wait(Cause::YieldingToDrain { drain });
         }
-        if let Some(outcome) = self.state().ending {
+        if let Some(outcome) = self.state().ending.map(|ending| ending.outcome) {
             self.clean_up(uncluttered, outcome);
         }
         if self.state().phase.has_ended() && self.state().ending.is_none() {

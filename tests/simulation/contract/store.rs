@@ -144,10 +144,15 @@ async fn create(store: &dyn Store, number: u128, node: &str, on_conflict: OnConf
 
 /// A batch that takes a new drain and its node to `done`.
 fn finish(drain: &Drain) -> Batch {
-    let node = Event::Node(drain.node(0).target.name.clone(), NodeEvent::NodePhaseChanged { phase: NodePhase::Done });
-    let history = [Event::Drain(DrainEvent::DrainStarted {}), node, Event::Drain(DrainEvent::Done {})];
-    let events: Vec<Recorded> = history
+    use NodePhase::*;
+    let phases = [Cordoning, DelayWait, EvictingNonCritical, EvictingCritical, Finishing, Done];
+    let node =
+        phases.map(|phase| Event::Node(drain.node(0).target.name.clone(), NodeEvent::NodePhaseChanged { phase }));
+    let history = [Event::Drain(DrainEvent::DrainStarted {})]
         .into_iter()
+        .chain(node)
+        .chain([Event::Drain(DrainEvent::Done {})]);
+    let events: Vec<Recorded> = history
         .zip(2..)
         .map(|(event, seq)| Recorded { seq, time: START, actor: "ebbtide".into(), event })
         .collect();
