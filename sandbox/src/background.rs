@@ -16,7 +16,7 @@ static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| {
         .expect("a runtime")
 });
 
-/// Work that goes on until this is dropped.
+/// A background task that is aborted when this handle is dropped.
 pub struct Task(AbortHandle);
 
 impl Task {

@@ -1,54 +1,31 @@
 //! A real Kubernetes control plane and a real Postgres on loopback, for tests, benchmarks and the demo.
 //!
 //! A [`Cluster`] is etcd, the API server, the controller manager and the scheduler, with stand-in kubelets that run no
-//! containers. A [`Scene`] is one test's corner of it, and a [`Server`] is an `ebbtide serve` process.
+//! containers. A [`TestNamespace`] is one test's part of the cluster, and a [`Server`] is an `ebbtide serve` process.
 //!
-//! Every call blocks, and is safe inside or outside an async runtime. Starting a part returns an error that names the
-//! cause. The steps of a test panic instead, so that a failure points at the test's own line.
+//! Every function blocks, and can be called inside or outside an async runtime. A function that starts a process
+//! returns an error that names the cause. The steps of a test panic instead, so that a failure shows the test's line.
 //!
 //! No process or folder outlives the program that started it, however that program ends.
 
-mod account;
-mod app;
-mod autoscaler;
 mod background;
-pub mod chart;
 mod cluster;
-mod control_plane;
-mod drain;
-mod folder;
-mod guard;
-mod http;
-mod kubelets;
-mod link;
-mod namespace;
-mod node;
-mod port;
+mod ebbtide;
+mod json;
+mod net;
+mod os;
 mod postgres;
-mod process;
-mod record;
-mod server;
+mod resources;
 pub mod shared;
 pub mod tools;
 pub mod wait;
-mod webhook;
 
-pub use account::{AuditEntry, ServiceAccount};
-pub use app::App;
-pub use autoscaler::Autoscaler;
-pub use cluster::Cluster;
-pub use drain::Drain;
-pub use folder::Folder;
-pub use http::{Call, Client, Lines, Reply, text};
-pub use kubelets::Hold;
-pub use link::Link;
-pub use namespace::TestNamespace;
+pub use cluster::{Cluster, PodRecord, kubelets::Hold};
+pub use ebbtide::{Drain, Server};
+pub use json::text;
+pub use net::{Call, Client, Lines, Link, Port, Reply};
 pub use nix::sys::signal::Signal;
-pub use node::Node;
-pub use port::Port;
+pub use os::{Folder, Process};
 pub use postgres::{Database, Postgres};
-pub use process::Process;
-pub use record::PodRecord;
 pub use reqwest::Method;
-pub use server::Server;
-pub use webhook::{Admission, Webhook};
+pub use resources::{Admission, App, AuditEntry, Autoscaler, Node, ServiceAccount, TestNamespace, Webhook, chart};

@@ -1,3 +1,5 @@
+//! A real Postgres server, and a new database for each test.
+
 use std::{
     net::SocketAddr,
     os::unix::process::CommandExt,
@@ -11,7 +13,11 @@ use nix::{
     unistd::{User, chown, geteuid},
 };
 
-use crate::{Folder, Port, Process, tools};
+use crate::{
+    net::Port,
+    os::{Folder, Process},
+    tools,
+};
 
 const USER: &str = "ebbtide";
 
@@ -22,7 +28,7 @@ const SETTINGS: [&str; 4] = [
     "max_connections=500",
 ];
 
-/// A Postgres server on loopback that trusts every password.
+/// A Postgres server on loopback that accepts any password.
 pub struct Postgres {
     process: Option<Process>,
     fsync: &'static str,
@@ -31,7 +37,7 @@ pub struct Postgres {
 }
 
 impl Postgres {
-    /// Without `fsync` a commit still survives a crash of Postgres, though not one of the machine.
+    /// Starts with `fsync` off. A commit still survives a crash of Postgres, but not a crash of the machine.
     pub fn start() -> Result<Self> {
         Self::start_with("fsync=off")
     }
@@ -104,7 +110,7 @@ pub struct Database {
 }
 
 impl Database {
-    /// In every URL, so that a test can see whether it leaks.
+    /// Every URL has this password, so that a test can check that it does not leak.
     pub const PASSWORD: &str = "sandbox-database-password";
 
     pub fn url(&self) -> String {

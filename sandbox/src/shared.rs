@@ -4,7 +4,7 @@ use std::sync::{Arc, LazyLock};
 
 use anyhow::Result;
 
-use crate::{Cluster, Postgres};
+use crate::{cluster::Cluster, postgres::Postgres};
 
 pub fn cluster() -> Arc<Cluster> {
     static CLUSTER: LazyLock<Result<Arc<Cluster>>> = LazyLock::new(Cluster::start);

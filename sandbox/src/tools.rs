@@ -1,4 +1,4 @@
-//! Where the programs are that `./dev` installs.
+//! Finds and runs the programs that `./dev tools` installs.
 
 use std::{env, path::PathBuf, process::Command};
 
@@ -25,7 +25,7 @@ pub fn folder() -> PathBuf {
     format!("{cache}/ebbtide/kubernetes-{version}/bin").into()
 }
 
-/// The tool, with none of the user's settings: a proxy or a `PGHOST` would lead it out of the sandbox.
+/// A command for the tool, with an empty environment. The user's proxy or `PGHOST` would send it outside the sandbox.
 pub fn command(name: &str) -> Result<Command> {
     let program = folder().join(name);
     ensure!(program.is_file(), "{} is missing: run `./dev tools`, or set EBBTIDE_TOOLS", program.display());

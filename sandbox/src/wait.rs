@@ -1,4 +1,4 @@
-//! Waiting for a condition. The deadline only ends a run that has gone wrong; it measures nothing.
+//! Waiting for a condition. The timeout only ends a run that has gone wrong. No test uses it to measure speed.
 
 use std::{
     panic::{AssertUnwindSafe, catch_unwind, resume_unwind},
@@ -17,7 +17,7 @@ pub const TIMEOUT: Duration = Duration::from_secs(90);
 static INTERRUPTED: AtomicBool = AtomicBool::new(false);
 
 /// Polls until `probe` finds something, or fails.
-pub fn try_for<T>(what: &str, patience: Duration, mut probe: impl FnMut() -> Result<Option<T>>) -> Result<T> {
+pub fn try_for<T>(what: &str, timeout: Duration, mut probe: impl FnMut() -> Result<Option<T>>) -> Result<T> {
     let began = Instant::now();
     loop {
         if INTERRUPTED.load(Ordering::Relaxed) {
@@ -26,7 +26,7 @@ pub fn try_for<T>(what: &str, patience: Duration, mut probe: impl FnMut() -> Res
         if let Some(found) = probe()? {
             return Ok(found);
         }
-        ensure!(began.elapsed() < patience, "gave up waiting until {what}");
+        ensure!(began.elapsed() < timeout, "gave up waiting until {what}");
         std::thread::sleep((began.elapsed() / 10).clamp(Duration::from_millis(20), Duration::from_millis(200)));
     }
 }
@@ -46,7 +46,7 @@ pub fn until(what: &str, mut holds: impl FnMut() -> bool) {
 
 pub struct Interrupted;
 
-/// Runs `work`, and on SIGINT or SIGTERM unwinds it from its next wait, so that all it started has stopped on return.
+/// Runs `work`. After SIGINT or SIGTERM, the next wait in `work` unwinds, which stops everything that `work` started.
 pub fn interruptible<T>(work: impl FnOnce() -> T) -> Result<T, Interrupted> {
     let _listeners = [SignalKind::interrupt(), SignalKind::terminate()].map(|kind| {
         let mut signals = block_on(async move { signal(kind) }).expect("a signal handler");
@@ -59,7 +59,7 @@ pub fn interruptible<T>(work: impl FnOnce() -> T) -> Result<T, Interrupted> {
         .map_err(|cause| if cause.is::<Interrupted>() { Interrupted } else { resume_unwind(cause) })
 }
 
-/// Whether this thread is unwinding from a failure, for which its parts should print what they know.
+/// Whether this thread is unwinding from a failed test, and not from Ctrl-C. If so, the handles print their logs.
 pub(crate) fn is_failing() -> bool {
     std::thread::panicking() && !INTERRUPTED.load(Ordering::Relaxed)
 }

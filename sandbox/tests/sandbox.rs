@@ -1,4 +1,4 @@
-//! The sandbox on its own: what the other tests take for granted.
+//! Tests of the sandbox itself, for the behaviour that the other tests rely on.
 
 use std::{
     io::{BufRead, BufReader},
@@ -16,18 +16,18 @@ fn eviction(pod: &str) -> Value {
     json!({"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": pod}})
 }
 
-/// A zombie has ended too; not every container has an init that collects them.
+/// A zombie counts as ended, because not every container has an init process that reaps zombies.
 fn is_running(process: &str) -> bool {
     let state = tools::run(Command::new("ps").args(["-o", "stat=", "-p", process]));
     state.is_ok_and(|state| !state.starts_with('Z'))
 }
 
 /// Starts a shell with a child of its own, and returns that grandchild's id.
-fn start_family(folder: &Folder) -> (Process, String) {
+fn start_shell_with_child(folder: &Folder) -> (Process, String) {
     let mut shell = Command::new("/bin/sh");
     shell.args(["-c", "sleep 600 & echo $!; wait"]);
-    let process = Process::start("family", shell, folder, Signal::SIGTERM).unwrap();
-    let grandchild = wait::until_some("it has a child", || process.log().strip_suffix('\n').map(str::to_owned));
+    let process = Process::start("shell", shell, folder, Signal::SIGTERM).unwrap();
+    let grandchild = wait::until_some("the shell has a child", || process.log().strip_suffix('\n').map(str::to_owned));
     assert!(is_running(&grandchild));
     (process, grandchild)
 }
@@ -35,7 +35,7 @@ fn start_family(folder: &Folder) -> (Process, String) {
 #[test]
 fn nothing_outlives_its_handle() {
     let folder = Folder::new("test").unwrap();
-    let (path, (process, grandchild)) = (folder.path().to_owned(), start_family(&folder));
+    let (path, (process, grandchild)) = (folder.path().to_owned(), start_shell_with_child(&folder));
     drop(process);
     drop(folder);
     assert!(!path.exists());
@@ -47,7 +47,7 @@ fn nothing_outlives_a_program_that_is_killed() {
     const AS_VICTIM: &str = "SANDBOX_TEST_VICTIM";
     if std::env::var_os(AS_VICTIM).is_some() {
         let folder = Folder::new("test").unwrap();
-        let (_process, grandchild) = start_family(&folder);
+        let (_process, grandchild) = start_shell_with_child(&folder);
         eprintln!("{grandchild} {}", folder.path().display());
         wait::until("this program is killed", || false);
     }
@@ -63,7 +63,7 @@ fn nothing_outlives_a_program_that_is_killed() {
     victim.kill().unwrap();
     victim.wait().unwrap();
 
-    wait::until("all is cleaned up", || !is_running(grandchild) && !Path::new(folder).exists());
+    wait::until("the process and the folder are gone", || !is_running(grandchild) && !Path::new(folder).exists());
 }
 
 #[test]
@@ -79,7 +79,7 @@ fn postgres_keeps_its_commits_across_a_crash() {
 }
 
 #[test]
-fn a_cut_link_passes_nothing_until_it_is_mended() {
+fn a_cut_link_passes_nothing_until_it_is_restored() {
     let direct = shared::postgres().create_database().unwrap();
     let link = Link::to(direct.address).unwrap();
     let linked = direct.through(link.address());
@@ -128,7 +128,7 @@ fn a_webhook_refuses_evictions_with_any_status() {
 }
 
 #[test]
-fn a_throttled_account_is_turned_away_in_plain_text() {
+fn a_throttled_account_is_rejected_in_plain_text() {
     let namespace = TestNamespace::new(&shared::cluster(), "throttling");
     let account = ServiceAccount::create(namespace.cluster(), "throttled");
     account.throttle_evictions();
@@ -138,12 +138,12 @@ fn a_throttled_account_is_turned_away_in_plain_text() {
 
     let replies = std::thread::scope(|scope| {
         let requests = [scope.spawn(evict), scope.spawn(evict)];
-        wait::until("one is answered", || requests.iter().any(|request| request.is_finished()));
+        wait::until("one request is answered", || requests.iter().any(|request| request.is_finished()));
         webhook.answer(Admission::Allow);
         requests.map(|request| request.join().unwrap())
     });
 
-    let refusal = replies.iter().find(|reply| reply.status == 429).expect("one is throttled");
+    let refusal = replies.iter().find(|reply| reply.status == 429).expect("one request is throttled");
     assert!(refusal.body.is_string() && refusal.header("retry-after").is_some(), "{refusal:?}");
     wait::until("the refusal is audited", || account.evictions().iter().any(|request| request.status == 429));
 }
