@@ -1,6 +1,7 @@
-//! A cluster in a few bytes for each pod, all taken at the start, so that the memory that grows is the planner's.
+//! An in-memory cluster. It needs a few bytes for each pod and allocates them at the start, so any growth in memory is
+//! the planner's.
 //!
-//! Its apps are Deployments of 2 to 30 replicas. Their replacements start on spare nodes, a tenth as many again.
+//! The apps are Deployments of 2 to 30 replicas. Replacements start on spare nodes, one for every ten drained nodes.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
@@ -13,7 +14,7 @@ use ebbtide::domain::{
 };
 use jiff::{SignedDuration, Timestamp};
 
-use crate::objects::{self, DAEMONS, Sort, number_in, scatter};
+use crate::objects::{self, Category, DAEMONS, number_in, stable_hash};
 
 pub const PODS_ON_A_NODE: usize = 30;
 const REPLICAS: [usize; 5] = [2, 3, 5, 10, 30];
@@ -25,7 +26,7 @@ struct App {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Life {
+enum PodStage {
     Absent,
     Starting,
     Serving,
@@ -33,11 +34,11 @@ enum Life {
 }
 
 /// A pod on a node that is drained, and its replacement.
-struct Replica {
+struct PodPair {
     app: usize,
     node: usize,
-    old: Life,
-    new: Life,
+    old: PodStage,
+    new: PodStage,
     version: u32,
 }
 
@@ -47,12 +48,14 @@ enum Due {
     Stopped(usize),
 }
 
-pub struct World {
+pub struct Cluster {
     apps: Vec<App>,
-    replicas: Vec<Replica>,
+    replicas: Vec<PodPair>,
+    /// For each node: its marks and its version.
     marks: Vec<(Marks, u32)>,
-    residents: HashMap<NodeName, (usize, Vec<usize>)>,
-    notes: HashMap<usize, DetachAnnotation>,
+    /// For each drained node: its number, and the numbers of its pods.
+    pods_by_node: HashMap<NodeName, (usize, Vec<usize>)>,
+    detach_annotations: HashMap<usize, DetachAnnotation>,
     due: BTreeSet<(Timestamp, Due)>,
     /// What the watches have not delivered yet.
     pub changes: Vec<Change>,
@@ -62,22 +65,37 @@ fn version(count: u32) -> Version {
     (100_000_000 + count).to_string().into()
 }
 
-impl World {
+impl Cluster {
     pub fn new(nodes: usize) -> Self {
         let pods = nodes * (PODS_ON_A_NODE - DAEMONS.len());
         let (mut apps, mut replicas) = (Vec::new(), Vec::with_capacity(pods));
-        let mut residents: HashMap<_, _> = (0..nodes).map(|it| (objects::node_name(it), (it, Vec::new()))).collect();
+        let mut pods_by_node: HashMap<_, _> =
+            (0..nodes).map(|number| (objects::node_name(number), (number, Vec::new()))).collect();
         while replicas.len() < pods {
             let count = REPLICAS[apps.len() % REPLICAS.len()].min(pods - replicas.len());
             for number in replicas.len()..replicas.len() + count {
-                let node = (scatter(Sort::Pod, number) >> 20) as usize % nodes;
-                residents.entry(objects::node_name(node)).or_default().1.push(number);
-                replicas.push(Replica { app: apps.len(), node, old: Life::Serving, new: Life::Absent, version: 0 });
+                let node = (stable_hash(Category::Pod, number) >> 20) as usize % nodes;
+                pods_by_node.entry(objects::node_name(node)).or_default().1.push(number);
+                replicas.push(PodPair {
+                    app: apps.len(),
+                    node,
+                    old: PodStage::Serving,
+                    new: PodStage::Absent,
+                    version: 0,
+                });
             }
             apps.push(App { replicas: count, healthy: count, version: 0 });
         }
         let marks = vec![(Marks::default(), 0); nodes + nodes.div_ceil(10)];
-        Self { apps, replicas, marks, residents, notes: HashMap::new(), due: BTreeSet::new(), changes: Vec::new() }
+        Self {
+            apps,
+            replicas,
+            marks,
+            pods_by_node,
+            detach_annotations: HashMap::new(),
+            due: BTreeSet::new(),
+            changes: Vec::new(),
+        }
     }
 
     /// Lists every kind, as a watch does at its start and after it has broken.
@@ -86,17 +104,19 @@ impl World {
             let apps = self.apps.iter().enumerate();
             let both = apps.map(|(number, app)| objects::workloads(number, app.replicas));
             both.filter_map(move |both| both.into_iter().nth(which))
-                .map(|it| Object::Workload(Box::new(it)))
+                .map(|workload| Object::Workload(Box::new(workload)))
         };
         for &kind in Kind::ALL {
             let all: Box<dyn Iterator<Item = Object>> = match kind {
-                Kind::Node => Box::new((0..self.marks.len()).map(|it| Object::Node(Box::new(self.node(it))))),
+                Kind::Node => Box::new((0..self.marks.len()).map(|number| Object::Node(Box::new(self.node(number))))),
                 Kind::Pod => {
-                    let apps = (0..self.replicas.len()).flat_map(|it| [self.old(it), self.replacement(it)]).flatten();
-                    let daemons = (0..self.residents.len()).flat_map(daemons);
+                    let apps = (0..self.replicas.len())
+                        .flat_map(|number| [self.old(number), self.replacement(number)])
+                        .flatten();
+                    let daemons = (0..self.pods_by_node.len()).flat_map(daemons);
                     Box::new(apps.chain(daemons).map(|pod| Object::Pod(Box::new(pod))))
                 }
-                Kind::Budget => Box::new((0..self.apps.len()).filter_map(|it| self.budget(it))),
+                Kind::Budget => Box::new((0..self.apps.len()).filter_map(|number| self.budget(number))),
                 Kind::Deployment => Box::new(workloads(0)),
                 Kind::ReplicaSet => Box::new(workloads(1)),
                 _ => Box::new(std::iter::empty()),
@@ -114,8 +134,8 @@ impl World {
     pub fn perform(&mut self, action: Action, now: Timestamp) -> CallResult {
         match action {
             Action::Inspect(name) => {
-                let (node, residents) = &self.residents[&name];
-                let pods = residents.iter().filter_map(|it| self.old(*it)).chain(daemons(*node)).collect();
+                let (node, pods_by_node) = &self.pods_by_node[&name];
+                let pods = pods_by_node.iter().filter_map(|number| self.old(*number)).chain(daemons(*node)).collect();
                 return CallResult::Inspected(Box::new(Inspection { node: Some(self.node(*node)), pods }));
             }
             Action::Change(Operation::Mark { node, marks }) => {
@@ -126,7 +146,7 @@ impl World {
             Action::Change(Operation::Evict { pod, .. }) => return self.evict(number_in(&pod.uid), now),
             Action::Change(Operation::Detach { pod, note, .. }) => {
                 let number = number_in(&pod.uid);
-                self.notes.insert(number, note);
+                self.detach_annotations.insert(number, note);
                 self.replace(number, now);
             }
             other => panic!("a healthy drain does not ask for {other:?}"),
@@ -144,53 +164,55 @@ impl World {
         {
             match due {
                 Due::Started(number) => {
-                    self.replicas[number].new = Life::Serving;
-                    self.announce(self.replacement(number));
+                    self.replicas[number].new = PodStage::Serving;
+                    self.publish_pod(self.replacement(number));
                     self.recount(self.replicas[number].app, 1);
                 }
                 Due::Stopped(number) => {
-                    self.replicas[number].old = Life::Absent;
-                    self.notes.remove(&number);
-                    self.changes.push(Change::Removed(objects::uid(Sort::Pod, number)));
+                    self.replicas[number].old = PodStage::Absent;
+                    self.detach_annotations.remove(&number);
+                    self.changes.push(Change::Removed(objects::uid(Category::Pod, number)));
                 }
             }
         }
     }
 
     pub fn is_drained(&self) -> bool {
-        self.replicas.iter().all(|replica| replica.old == Life::Absent)
+        self.replicas.iter().all(|replica| replica.old == PodStage::Absent)
     }
 
     fn evict(&mut self, number: usize, now: Timestamp) -> CallResult {
-        let Replica { app, old: Life::Serving, .. } = self.replicas[number] else { return CallResult::Gone };
+        let PodPair { app, old: PodStage::Serving, .. } = self.replicas[number] else { return CallResult::Gone };
         if matches!(self.budget(app), Some(Object::Budget(budget)) if budget.allowed == 0) {
             return CallResult::NoAllowance("Cannot evict pod as it would violate the pod's disruption budget.".into());
         }
-        self.replicas[number].old = Life::Stopping(now + SignedDuration::from_secs(30));
-        self.due.insert((now + a_few_seconds(Sort::Pod, number), Due::Stopped(number)));
+        self.replicas[number].old = PodStage::Stopping(now + SignedDuration::from_secs(30));
+        self.due.insert((now + a_few_seconds(Category::Pod, number), Due::Stopped(number)));
         self.replace(number, now);
         self.recount(app, -1);
         CallResult::Done
     }
 
-    /// The pod has left its ReplicaSet, which starts another unless it has done so already.
+    /// The pod has left its ReplicaSet, so the ReplicaSet starts a replacement unless it has already started one.
     fn replace(&mut self, number: usize, now: Timestamp) {
         self.replicas[number].version += 1;
-        self.announce(self.old(number));
-        if self.replicas[number].new == Life::Absent {
-            self.replicas[number].new = Life::Starting;
-            self.due.insert((now + a_few_seconds(Sort::Replacement, number), Due::Started(number)));
-            self.announce(self.replacement(number));
+        self.publish_pod(self.old(number));
+        if self.replicas[number].new == PodStage::Absent {
+            self.replicas[number].new = PodStage::Starting;
+            self.due
+                .insert((now + a_few_seconds(Category::Replacement, number), Due::Started(number)));
+            self.publish_pod(self.replacement(number));
         }
     }
 
-    fn announce(&mut self, pod: Option<Pod>) {
+    fn publish_pod(&mut self, pod: Option<Pod>) {
         self.changes.extend(pod.map(|pod| Change::Put(Kind::Pod, Object::Pod(Box::new(pod)))));
     }
 
     fn recount(&mut self, number: usize, change: isize) {
         let app = &mut self.apps[number];
-        (app.healthy, app.version) = (app.healthy.saturating_add_signed(change), app.version + 1);
+        app.healthy = app.healthy.saturating_add_signed(change);
+        app.version += 1;
         self.changes.extend(self.budget(number).map(|budget| Change::Put(Kind::Budget, budget)));
     }
 
@@ -208,29 +230,30 @@ impl World {
 
     fn old(&self, number: usize) -> Option<Pod> {
         let replica = &self.replicas[number];
-        let mut pod = living(replica.old, || objects::pod(Sort::Pod, number, replica.app, replica.node))?;
+        let mut pod = pod_at(replica.old, || objects::pod(Category::Pod, number, replica.app, replica.node))?;
         pod.version = version(replica.version);
-        if let Some(note) = self.notes.get(&number).cloned() {
-            (pod.labels, pod.owner) = (pod.labels.without(HASH_LABEL), Some(objects::deployment(replica.app)));
+        if let Some(note) = self.detach_annotations.get(&number).cloned() {
+            pod.labels = pod.labels.without(HASH_LABEL);
+            pod.owner = Some(objects::deployment(replica.app));
             pod.detachment = Some(Box::new(Detachment { note, stage: DetachStage::Detached }));
         }
         Some(pod)
     }
 
     fn replacement(&self, number: usize) -> Option<Pod> {
-        let (replica, drained) = (&self.replicas[number], self.residents.len());
+        let (replica, drained) = (&self.replicas[number], self.pods_by_node.len());
         let spare = drained + number % (self.marks.len() - drained);
-        let pod = living(replica.new, || objects::pod(Sort::Replacement, number, replica.app, spare))?;
-        Some(Pod { version: version((replica.new == Life::Serving).into()), ..pod })
+        let pod = pod_at(replica.new, || objects::pod(Category::Replacement, number, replica.app, spare))?;
+        Some(Pod { version: version((replica.new == PodStage::Serving).into()), ..pod })
     }
 }
 
-fn living(life: Life, running: impl FnOnce() -> Pod) -> Option<Pod> {
-    match life {
-        Life::Absent => None,
-        Life::Starting => Some(Pod { phase: PodPhase::Pending, ready_since: None, ..running() }),
-        Life::Serving => Some(running()),
-        Life::Stopping(deadline) => Some(Pod { deadline: Some(deadline), ..running() }),
+fn pod_at(stage: PodStage, running: impl FnOnce() -> Pod) -> Option<Pod> {
+    match stage {
+        PodStage::Absent => None,
+        PodStage::Starting => Some(Pod { phase: PodPhase::Pending, ready_since: None, ..running() }),
+        PodStage::Serving => Some(running()),
+        PodStage::Stopping(deadline) => Some(Pod { deadline: Some(deadline), ..running() }),
     }
 }
 
@@ -238,7 +261,7 @@ fn daemons(node: usize) -> impl Iterator<Item = Pod> {
     (0..DAEMONS.len()).map(move |set| objects::daemon(set, node))
 }
 
-/// From 2 to 10 seconds, in hundredths.
-fn a_few_seconds(sort: Sort, number: usize) -> SignedDuration {
-    SignedDuration::from_millis(2000 + 10 * ((scatter(sort, number) >> 40) % 800).cast_signed())
+/// From 2 to 10 seconds, in steps of 10 ms.
+fn a_few_seconds(category: Category, number: usize) -> SignedDuration {
+    SignedDuration::from_millis(2000 + 10 * ((stable_hash(category, number) >> 40) % 800).cast_signed())
 }

@@ -1,5 +1,5 @@
 -- Copies the one stored drain `bench.copies` times, a day apart, each with its own pods and nodes.
--- The indexes are made afterwards, which is far quicker than keeping them up.
+-- The indexes are dropped and created again afterwards, which is far faster than updating them for each row.
 SET maintenance_work_mem = '256MB';
 
 CREATE TEMPORARY TABLE original AS SELECT * FROM events ORDER BY position;

@@ -14,16 +14,16 @@ use reqwest::RequestBuilder;
 use serde_json::json;
 use uuid::Uuid;
 
-use crate::drive::{CLUSTER, Drive};
+use crate::simulated_drain::{CLUSTER, SimulatedDrain};
 
-pub struct Site {
+pub struct Environment {
     pub store: store::Postgres,
     pub database: Database,
     lease: Lease,
     _postgres: Postgres,
 }
 
-impl Site {
+impl Environment {
     pub async fn start() -> Result<Self> {
         let postgres = Postgres::start_durable()?;
         let database = postgres.create_database()?;
@@ -32,11 +32,11 @@ impl Site {
         Ok(Self { store, database, lease: lease.context("the lease is taken")?, _postgres: postgres })
     }
 
-    pub async fn begin(&self, nodes: usize, at_once: u32) -> Result<Drive> {
-        let drive = Drive::of(nodes, at_once)?;
-        let creation = self.store.create(drive.drain(), &drive.first).await?;
+    pub async fn begin(&self, nodes: usize, at_once: u32) -> Result<SimulatedDrain> {
+        let simulated = SimulatedDrain::of(nodes, at_once)?;
+        let creation = self.store.create(simulated.drain(), &simulated.first).await?;
         ensure!(matches!(creation, Creation::Created), "an earlier drain has not ended");
-        Ok(drive)
+        Ok(simulated)
     }
 
     pub async fn commit(&self, batch: Batch) -> Result<()> {
@@ -46,14 +46,14 @@ impl Site {
     }
 
     /// Stores the rest of the drain.
-    pub async fn finish(&self, drive: &mut Drive) -> Result<()> {
-        while let Some(batch) = drive.batch(2000)? {
+    pub async fn finish(&self, simulated: &mut SimulatedDrain) -> Result<()> {
+        while let Some(batch) = simulated.batch(2000)? {
             self.commit(batch).await?;
         }
         Ok(())
     }
 
-    /// A replica that only reads: its own cluster is a port on which nothing listens.
+    /// Starts a replica that only serves reads. Its kubeconfig names a loopback port on which nothing listens.
     pub fn serve(&self) -> Result<Replica> {
         let (_, most_files) = getrlimit(Resource::RLIMIT_NOFILE)?;
         setrlimit(Resource::RLIMIT_NOFILE, most_files.min(65_536), most_files)?;

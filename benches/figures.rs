@@ -1,4 +1,4 @@
-//! Measuring, and printing what was measured.
+//! Reads a process's memory and CPU time, and prints the figures.
 
 use std::{fmt::Display, fs, time::Duration};
 
@@ -8,7 +8,7 @@ pub fn row(what: impl Display, figure: impl Display) {
     println!("| {what} | {figure} |");
 }
 
-pub fn spread(mut times: Vec<Duration>) -> String {
+pub fn percentiles(mut times: Vec<Duration>) -> String {
     times.sort_unstable();
     let at = |percent: usize| {
         let rank = (times.len() * percent).div_ceil(100).saturating_sub(1);
@@ -35,7 +35,7 @@ impl Memory {
 }
 
 /// The processor time that a process has used, in the kernel's ticks.
-pub fn ticks(process: u32) -> Result<u64> {
+pub fn cpu_ticks(process: u32) -> Result<u64> {
     let stat = fs::read_to_string(format!("/proc/{process}/stat"))?;
     let (_, fields) = stat.rsplit_once(')').context("/proc shows no process name")?;
     fields.split_whitespace().skip(11).take(2).map(|field| Ok(field.parse::<u64>()?)).sum()

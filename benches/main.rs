@@ -1,14 +1,14 @@
 //! Benchmarks of Ebbtide's parts at full size. Each prints rows of a Markdown table. Memory is read from Linux's `/proc`.
 
-mod drive;
+mod cluster;
+mod environment;
 mod figures;
 mod objects;
 mod planner;
 mod reads;
-mod site;
+mod simulated_drain;
 mod store;
 mod streams;
-mod world;
 
 use anyhow::Result;
 use clap::{Parser, Subcommand};

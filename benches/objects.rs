@@ -1,4 +1,5 @@
-//! The objects of the in-memory cluster. Each is built afresh from a number, and shares no memory with another.
+//! The objects of the in-memory cluster. Each is built from its number when it is needed, so no two share memory, as if
+//! a watch had delivered them.
 
 use ebbtide::domain::{
     detachment::HASH_LABEL,
@@ -12,8 +13,9 @@ use uuid::Uuid;
 
 const APPS_IN_A_NAMESPACE: usize = 20;
 
+/// Objects are numbered within their category.
 #[derive(Clone, Copy)]
-pub enum Sort {
+pub enum Category {
     Node = 1,
     Pod,
     Replacement,
@@ -24,14 +26,14 @@ pub enum Sort {
     Budget,
 }
 
-/// As good as random, and the same in every run.
-pub fn scatter(sort: Sort, number: usize) -> u64 {
+/// A hash that looks random and is the same in every run.
+pub fn stable_hash(category: Category, number: usize) -> u64 {
     let mix = |bits: u64| (bits ^ (bits >> 31)).wrapping_mul(0x9e37_79b9_7f4a_7c15);
-    mix(mix(mix(((sort as u64) << 40) + number as u64))) >> 1
+    mix(mix(mix(((category as u64) << 40) + number as u64))) >> 1
 }
 
-pub fn uid(sort: Sort, number: usize) -> Uid {
-    Uuid::from_u64_pair(scatter(sort, number), number as u64).to_string().into()
+pub fn uid(category: Category, number: usize) -> Uid {
+    Uuid::from_u64_pair(stable_hash(category, number), number as u64).to_string().into()
 }
 
 pub fn number_in(uid: &Uid) -> usize {
@@ -61,7 +63,7 @@ pub fn node(number: usize) -> Node {
     Node {
         labels: labels.into_iter().collect(),
         name: node_name(number),
-        uid: uid(Sort::Node, number),
+        uid: uid(Category::Node, number),
         ready: true,
         allocatable: Resources { millicores: 16_000, memory_bytes: 64 << 30, pods: 110 },
         ..Node::default()
@@ -77,16 +79,16 @@ fn app_name(app: usize) -> String {
 }
 
 fn hash(app: usize) -> String {
-    format!("{:010x}", scatter(Sort::ReplicaSet, app) >> 23)
+    format!("{:010x}", stable_hash(Category::ReplicaSet, app) >> 23)
 }
 
 fn replica_set(app: usize) -> Owner {
     let name = format!("{}-{}", app_name(app), hash(app)).into();
-    Owner { kind: OwnerKind::ReplicaSet, name, uid: uid(Sort::ReplicaSet, app) }
+    Owner { kind: OwnerKind::ReplicaSet, name, uid: uid(Category::ReplicaSet, app) }
 }
 
 pub fn deployment(app: usize) -> Owner {
-    Owner { kind: OwnerKind::Deployment, name: app_name(app).into(), uid: uid(Sort::Deployment, app) }
+    Owner { kind: OwnerKind::Deployment, name: app_name(app).into(), uid: uid(Category::Deployment, app) }
 }
 
 /// The app's Deployment and its ReplicaSet.
@@ -108,13 +110,13 @@ pub fn workloads(app: usize, replicas: usize) -> [Workload; 2] {
     ]
 }
 
-/// Two apps in three have one, with `maxUnavailable: 25%`.
+/// Two apps in three have a budget, with `maxUnavailable: 25%`.
 pub fn budget(app: usize, replicas: usize, healthy: usize) -> Option<Budget> {
     let desired = replicas - replicas.div_ceil(4);
     (!app.is_multiple_of(3)).then(|| Budget {
         namespace: namespace(app),
         name: app_name(app).into(),
-        uid: uid(Sort::Budget, app),
+        uid: uid(Category::Budget, app),
         selector: Some(Selector::equal_to(&Labels::from_iter([("app.kubernetes.io/name", app_name(app))]))),
         allowed: healthy.saturating_sub(desired),
         healthy,
@@ -124,10 +126,10 @@ pub fn budget(app: usize, replicas: usize, healthy: usize) -> Option<Budget> {
     })
 }
 
-fn running(sort: Sort, number: usize, namespace: Name, owner: Owner, node: usize) -> Pod {
-    let name = format!("{}-{:05x}", owner.name, scatter(sort, number) >> 43).into();
+fn running(category: Category, number: usize, namespace: Name, owner: Owner, node: usize) -> Pod {
+    let name = format!("{}-{:05x}", owner.name, stable_hash(category, number) >> 43).into();
     Pod {
-        id: PodRef { namespace, name, uid: uid(sort, number) },
+        id: PodRef { namespace, name, uid: uid(category, number) },
         node: Some(node_name(node)),
         owner: Some(owner),
         phase: PodPhase::Running,
@@ -138,7 +140,7 @@ fn running(sort: Sort, number: usize, namespace: Name, owner: Owner, node: usize
     }
 }
 
-pub fn pod(sort: Sort, number: usize, app: usize, node: usize) -> Pod {
+pub fn pod(category: Category, number: usize, app: usize, node: usize) -> Pod {
     let labels = [
         ("app.kubernetes.io/name", app_name(app)),
         ("app.kubernetes.io/instance", format!("{}-production", app_name(app))),
@@ -148,19 +150,19 @@ pub fn pod(sort: Sort, number: usize, app: usize, node: usize) -> Pod {
         ("helm.sh/chart", format!("{}-1.8.0", app_name(app))),
         (HASH_LABEL, hash(app)),
     ];
-    Pod { labels: labels.into_iter().collect(), ..running(sort, number, namespace(app), replica_set(app), node) }
+    Pod { labels: labels.into_iter().collect(), ..running(category, number, namespace(app), replica_set(app), node) }
 }
 
 pub const DAEMONS: [&str; 3] = ["kube-proxy", "network-agent", "log-collector"];
 
 pub fn daemon(set: usize, node: usize) -> Pod {
-    let owner = Owner { kind: OwnerKind::DaemonSet, name: DAEMONS[set].into(), uid: uid(Sort::DaemonSet, set) };
+    let owner = Owner { kind: OwnerKind::DaemonSet, name: DAEMONS[set].into(), uid: uid(Category::DaemonSet, set) };
     let labels = [("app.kubernetes.io/name", DAEMONS[set]), ("controller-revision-hash", "6d8f7c9b54")];
     let pressures = ["disk-pressure", "memory-pressure", "pid-pressure", "unschedulable"];
     let toleration = |key| Toleration { key: Some(format!("node.kubernetes.io/{key}").into()), ..Default::default() };
     Pod {
         labels: labels.into_iter().collect(),
         tolerations: pressures.map(toleration).into(),
-        ..running(Sort::Daemon, node * DAEMONS.len() + set, "kube-system".into(), owner, node)
+        ..running(Category::Daemon, node * DAEMONS.len() + set, "kube-system".into(), owner, node)
     }
 }

@@ -1,4 +1,4 @@
-//! The real planner, draining the in-memory cluster on a simulated clock.
+//! Runs the real planner against the in-memory cluster, on a simulated clock.
 
 use std::{
     sync::Arc,
@@ -22,17 +22,18 @@ use jiff::{SignedDuration, Timestamp};
 use uuid::Uuid;
 
 use crate::{
-    objects::{self, Sort},
-    world::World,
+    cluster::Cluster,
+    objects::{self, Category},
 };
 
 pub const CLUSTER: &str = "in-memory";
-/// As many nodes as a server drains at once by default.
-pub const WIDE: u32 = 50;
+/// The number of nodes that a server drains at once by default.
+pub const NODES_AT_ONCE: u32 = 50;
 const ROUND_TRIP: SignedDuration = SignedDuration::from_millis(10);
 
-pub struct Drive {
-    world: World,
+/// One drain of all nodes, which the caller advances one batch at a time.
+pub struct SimulatedDrain {
+    cluster: Cluster,
     planner: Planner,
     now: Timestamp,
     pub id: DrainId,
@@ -41,12 +42,12 @@ pub struct Drive {
     pub steps: Vec<Duration>,
 }
 
-impl Drive {
+impl SimulatedDrain {
     pub fn of(nodes: usize, at_once: u32) -> Result<Self> {
-        Self::in_world(World::new(nodes), nodes, at_once)
+        Self::in_cluster(Cluster::new(nodes), nodes, at_once)
     }
 
-    pub fn in_world(world: World, nodes: usize, at_once: u32) -> Result<Self> {
+    pub fn in_cluster(cluster: Cluster, nodes: usize, at_once: u32) -> Result<Self> {
         let (id, now) = (DrainId(Uuid::now_v7()), Timestamp::from_second(Timestamp::now().as_second())?);
         let request = DrainRequest {
             selector: Some("pool=old".parse().map_err(anyhow::Error::msg)?),
@@ -54,7 +55,11 @@ impl Drive {
             max_parallel: Some(Amount::Count(at_once)),
             ..DrainRequest::default()
         };
-        let target = |it| Target { name: objects::node_name(it), uid: objects::uid(Sort::Node, it), domain: None };
+        let target = |number| Target {
+            name: objects::node_name(number),
+            uid: objects::uid(Category::Node, number),
+            domain: None,
+        };
         let requested = Requested {
             cluster: CLUSTER.into(),
             request: Arc::new(request.checked()?),
@@ -64,9 +69,9 @@ impl Drive {
         let event = Event::Drain(DrainEvent::DrainRequested(Box::new(requested)));
         let first = Recorded { seq: 1, time: now, actor: "admin".into(), event };
         let mut planner = Planner::default();
-        world.list(|change| planner.observe(change));
+        cluster.list(|change| planner.observe(change));
         planner.load(Drain::begin(id, &first)?);
-        Ok(Self { world, planner, now, id, first, steps: Vec::new() })
+        Ok(Self { cluster, planner, now, id, first, steps: Vec::new() })
     }
 
     pub fn drain(&self) -> &Drain {
@@ -75,11 +80,11 @@ impl Drive {
 
     /// Breaks every watch, and steps after each page of the lists, as a worker would.
     pub fn relist(&mut self) {
-        Kind::ALL
-            .iter()
-            .for_each(|kind| self.planner.observe(Change::Broken(*kind, "too old a version".into())));
+        for kind in Kind::ALL {
+            self.planner.observe(Change::Broken(*kind, "too old a version".into()));
+        }
         let (mut delivered, mut calls) = (0_usize, Vec::new());
-        self.world.list(|change| {
+        self.cluster.list(|change| {
             self.planner.observe(change);
             delivered += 1;
             if delivered.is_multiple_of(500) {
@@ -91,16 +96,17 @@ impl Drive {
         self.perform(calls);
     }
 
-    /// Steps until there are at least this many events, and gives them as one batch. None after the drain's end.
+    /// Steps until there are at least `events` events, and returns them as one batch. Returns `None` after the drain's
+    /// end.
     pub fn batch(&mut self, events: usize) -> Result<Option<Batch>> {
         let mut steps = Step::default();
-        while !self.drain().state.has_ended() && steps.batches.first().is_none_or(|it| it.events.len() < events) {
+        while !self.drain().state.has_ended() && steps.batches.first().is_none_or(|batch| batch.events.len() < events) {
             steps = steps.then(self.step()?);
         }
         let joined = steps.batches.pop();
         if joined.is_none() {
             let Drain { state, error, .. } = self.drain();
-            ensure!(*state == DrainState::Done && self.world.is_drained(), "the drain is {state}: {error:?}");
+            ensure!(*state == DrainState::Done && self.cluster.is_drained(), "the drain is {state}: {error:?}");
         }
         Ok(joined)
     }
@@ -112,21 +118,23 @@ impl Drive {
         let soon = self.now + ROUND_TRIP;
         let answered = (!step.calls.is_empty() || self.drain().state.has_ended()).then_some(soon);
         self.perform(std::mem::take(&mut step.calls));
-        let wake = [answered, self.world.next_due(), self.planner.next_wake()].into_iter().flatten().min();
+        let wake = [answered, self.cluster.next_due(), self.planner.next_wake()].into_iter().flatten().min();
         self.now = wake.context("the drain is stuck")?.max(soon);
-        self.world.advance(self.now);
+        self.cluster.advance(self.now);
         self.deliver();
         Ok(step)
     }
 
     fn perform(&mut self, calls: Vec<Call>) {
         for call in calls {
-            self.planner.handle_result(call.id, self.world.perform(call.action, self.now), self.now);
+            self.planner.handle_result(call.id, self.cluster.perform(call.action, self.now), self.now);
         }
         self.deliver();
     }
 
     fn deliver(&mut self) {
-        self.world.changes.drain(..).for_each(|change| self.planner.observe(change));
+        for change in self.cluster.changes.drain(..) {
+            self.planner.observe(change);
+        }
     }
 }

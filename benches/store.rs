@@ -1,4 +1,4 @@
-//! Commits of the planner's own events, with their projections, one after another; and their replay.
+//! Measures how fast the planner's real events are committed with their projections, and how fast they are replayed.
 
 use std::time::{Duration, Instant};
 
@@ -6,45 +6,46 @@ use anyhow::{Result, ensure};
 use ebbtide::{domain::drain::Drain, engine::ports::Store};
 
 use crate::{
-    drive::{Drive, WIDE},
+    environment::Environment,
     figures::row,
-    site::Site,
+    simulated_drain::{NODES_AT_ONCE, SimulatedDrain},
 };
 
 /// Each batch size is timed for this long, or to the drain's end.
 const TIMED: Duration = Duration::from_secs(5);
 
 pub async fn run(nodes: usize) -> Result<()> {
-    let site = Site::start().await?;
+    let environment = Environment::start().await?;
     for least in [1000, 100, 1] {
-        let mut drive = site.begin(nodes, WIDE).await?;
+        let mut simulated = environment.begin(nodes, NODES_AT_ONCE).await?;
         let (mut events, mut commits, mut spent) = (0, 0, Duration::ZERO);
         while spent < TIMED
-            && let Some(batch) = drive.batch(least)?
+            && let Some(batch) = simulated.batch(least)?
         {
-            (events, commits) = (events + batch.events.len(), commits + 1);
+            events += batch.events.len();
+            commits += 1;
             let began = Instant::now();
-            site.commit(batch).await?;
+            environment.commit(batch).await?;
             spent += began.elapsed();
         }
         row(format!("Durable appends, {} events in a commit on average", events / commits), rate(events as u64, spent));
-        site.finish(&mut drive).await?;
+        environment.finish(&mut simulated).await?;
         if least == 1 {
-            replay(&site, &drive).await?;
+            replay(&environment, &simulated).await?;
         }
     }
     Ok(())
 }
 
-async fn replay(site: &Site, drive: &Drive) -> Result<()> {
+async fn replay(environment: &Environment, simulated: &SimulatedDrain) -> Result<()> {
     let (began, mut drain, mut seq) = (Instant::now(), None, 0);
     loop {
-        let events = site.store.events_after(drive.id, seq).await?;
+        let events = environment.store.events_after(simulated.id, seq).await?;
         let Some(last) = events.last() else { break };
         seq = last.seq;
-        drain = Drain::replay(drive.id, drain, &events)?;
+        drain = Drain::replay(simulated.id, drain, &events)?;
     }
-    ensure!(seq == drive.drain().version, "the replay ended at event {seq}");
+    ensure!(seq == simulated.drain().version, "the replay ended at event {seq}");
     row("Replay of one drain from Postgres", rate(seq, began.elapsed()));
     Ok(())
 }

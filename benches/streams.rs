@@ -1,4 +1,4 @@
-//! Many readers of one drain's event stream: alone, and then beside readers that have stopped reading.
+//! Measures the delay to many readers of one drain's event stream, with and without readers that have stopped reading.
 
 use std::time::{Duration, Instant};
 
@@ -13,22 +13,23 @@ use tokio::{
 };
 
 use crate::{
-    drive::WIDE,
-    figures::{Memory, row, spread, ticks},
-    site::{Replica, Site},
+    environment::{Environment, Replica},
+    figures::{Memory, cpu_ticks, percentiles, row},
+    simulated_drain::NODES_AT_ONCE,
 };
 
 const COMMITS: usize = 200;
 const PACE: Duration = Duration::from_millis(50);
-/// Their drain's history is larger than a socket's buffers, so a stalled reader does stall its stream.
+/// The history of this many nodes is larger than a socket's buffers, so a reader that stops really blocks its stream.
 const HISTORY_NODES: usize = 200;
 
 pub async fn run(streams: usize, stalled: usize) -> Result<()> {
-    let site = Site::start().await?;
-    site.finish(&mut site.begin(HISTORY_NODES, WIDE).await?).await?;
-    let replica = site.serve()?;
+    let environment = Environment::start().await?;
+    environment.finish(&mut environment.begin(HISTORY_NODES, NODES_AT_ONCE).await?).await?;
+    let replica = environment.serve()?;
 
-    // Before the crowd, whose freed memory would hide the cost. The first reader pays for what all of them share.
+    // Measure the stalled readers first, because memory that the other readers have freed would hide their cost. The
+    // first stalled reader is not counted, because it allocates what all readers share.
     let mut stuck = vec![stall(&replica).await?];
     let before = memory_at_rest(&replica).await?;
     for _ in 0..stalled {
@@ -36,24 +37,24 @@ pub async fn run(streams: usize, stalled: usize) -> Result<()> {
     }
     let each = (memory_at_rest(&replica).await? - before) / stalled as f64;
     row(format!("The server's memory for a stalled reader, over {stalled}"), format!("{each:.2} MB"));
-    follow(&site, &replica, streams, stuck.len()).await?;
+    follow(&environment, &replica, streams, stuck.len()).await?;
     drop(stuck);
     memory_at_rest(&replica).await?;
-    follow(&site, &replica, streams, 0).await
+    follow(&environment, &replica, streams, 0).await
 }
 
-/// Follows the same stretch of a new drain each time, so that the runs can be compared.
-async fn follow(site: &Site, replica: &Replica, streams: usize, stalled: usize) -> Result<()> {
-    let mut drive = site.begin(50, 10).await?;
-    if let Some(opening) = drive.batch(1300)? {
-        site.commit(opening).await?;
+/// Follows the same part of a new drain each time, so that the runs can be compared.
+async fn follow(environment: &Environment, replica: &Replica, streams: usize, stalled: usize) -> Result<()> {
+    let mut simulated = environment.begin(50, 10).await?;
+    if let Some(opening) = simulated.batch(1300)? {
+        environment.commit(opening).await?;
     }
-    let from = drive.drain().version;
-    let path = format!("/v1/drains/{}/events?after={from}", drive.id);
+    let from = simulated.drain().version;
+    let path = format!("/v1/drains/{}/events?after={from}", simulated.id);
     let batches = (0..COMMITS)
-        .map(|_| drive.batch(1)?.context("the drain is too short"))
+        .map(|_| simulated.batch(1)?.context("the drain is too short"))
         .collect::<Result<Vec<_>>>()?;
-    let last = drive.drain().version;
+    let last = simulated.drain().version;
     let open = async |_| replica.get(&path).header("Accept", "text/event-stream").send().await?.error_for_status();
     let opened: Vec<_> = stream::iter(0..streams).map(open).buffer_unordered(16).try_collect().await?;
     let readers: Vec<_> = opened.into_iter().map(|response| tokio::spawn(read(response, from, last))).collect();
@@ -61,20 +62,22 @@ async fn follow(site: &Site, replica: &Replica, streams: usize, stalled: usize) 
     for batch in batches {
         pace.tick().await;
         commits.push((batch.after.version, Instant::now()));
-        site.commit(batch).await?;
+        environment.commit(batch).await?;
     }
     let memory = Memory::of(replica.process)?.now;
     let mut times = Vec::new();
     for reader in readers {
-        let arrivals = timeout(Duration::from_secs(60), reader).await.context("a stream fell silent")???;
+        let arrivals = timeout(Duration::from_secs(60), reader)
+            .await
+            .context("a stream stopped sending events")???;
         times.extend(commits.iter().map(|(seq, began)| arrivals[(seq - from - 1) as usize] - *began));
     }
     let load = format!("{} events in {COMMITS} commits {PACE:?} apart", last - from);
     row(
         format!("{streams} streams and {stalled} stalled ones, {load}: from a commit's start to the client"),
-        format!("{}; the server has {memory:.0} MB", spread(times)),
+        format!("{}; the server has {memory:.0} MB", percentiles(times)),
     );
-    site.finish(&mut drive).await
+    environment.finish(&mut simulated).await
 }
 
 /// When each event after `from` arrived, up to `last`.
@@ -92,7 +95,7 @@ async fn read(mut response: Response, from: u64, last: u64) -> Result<Vec<Instan
     Ok(arrivals)
 }
 
-/// Asks for all history, and reads only the status.
+/// Requests the whole history, reads the HTTP status, and then stops reading.
 async fn stall(replica: &Replica) -> Result<TcpStream> {
     let socket = TcpSocket::new_v4()?;
     socket.set_recv_buffer_size(4096)?;
@@ -107,12 +110,12 @@ async fn stall(replica: &Replica) -> Result<TcpStream> {
     Ok(socket)
 }
 
-/// The server's memory, once it has nothing more to do.
+/// Waits until the server is idle, and returns its memory.
 async fn memory_at_rest(replica: &Replica) -> Result<f64> {
     loop {
-        let before = ticks(replica.process)?;
+        let before = cpu_ticks(replica.process)?;
         sleep(Duration::from_secs(1)).await;
-        if ticks(replica.process)? - before <= 2 {
+        if cpu_ticks(replica.process)? - before <= 2 {
             return Ok(Memory::of(replica.process)?.now);
         }
     }
