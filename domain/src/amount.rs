@@ -1,4 +1,4 @@
-//! A number of things, given outright or as a share of a whole.
+//! A number of things, given as a count or as a share of a whole.
 
 use std::{fmt, str::FromStr};
 
@@ -70,7 +70,7 @@ impl FromStr for Amount {
     }
 }
 
-// By hand, since an untagged enum's error would not say what is wrong with the value.
+// Not derived, because an untagged enum's error would not say what is wrong with the value.
 impl<'de> Deserialize<'de> for Amount {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         match serde_json::Value::deserialize(deserializer)? {

@@ -17,18 +17,22 @@ pub struct Duration(SignedDuration);
 
 impl Duration {
     pub const ZERO: Self = Self::seconds(0);
-    /// The longest that is read from text.
+    /// The longest duration that is accepted in text.
     pub const LONGEST: Self = Self::seconds(365 * 24 * 3600);
 
     pub const fn seconds(seconds: i64) -> Self {
         Self(SignedDuration::from_secs(seconds))
     }
 
+    pub const fn minutes(minutes: i64) -> Self {
+        Self::seconds(minutes * 60)
+    }
+
     pub const fn millis(millis: i64) -> Self {
         Self(SignedDuration::from_millis(millis))
     }
 
-    /// Zero if `to` is the earlier one, as it may be after the clock was set back.
+    /// Zero if `to` is before `from`, which can happen after the clock was set back.
     pub fn between(from: Timestamp, to: Timestamp) -> Self {
         Self(to.duration_since(from).max(SignedDuration::ZERO))
     }

@@ -3,9 +3,10 @@
 //! The server hands out the committed copy, which a test keeps true. So the generator is no part of the program.
 
 use utoipa::{
-    OpenApi,
+    OpenApi, ToSchema,
     openapi::{
-        self, ContentBuilder, Ref, ResponseBuilder,
+        self, Components, ContentBuilder, Ref, RefOr, ResponseBuilder, Schema,
+        extensions::ExtensionsBuilder,
         path::Operation,
         security::{Http, HttpAuthScheme, SecurityRequirement, SecurityScheme},
     },
@@ -18,7 +19,7 @@ use super::{
 };
 use crate::{
     domain::drain::event::{DrainEvent, NodeEvent, PodEvent},
-    wire::{Problem, Role},
+    wire::{DrainRequest, PodPolicy, Problem, Role},
 };
 
 #[derive(OpenApi)]
@@ -42,10 +43,27 @@ pub fn document() -> openapi::OpenApi {
             ("DELETE", &mut item.delete),
         ];
         for (method, operation) in all {
-            operation.iter_mut().for_each(|operation| guard(operation, need(method, path).role));
+            if let Some(operation) = operation {
+                guard(operation, need(method, path).role);
+            }
         }
     }
+    add_mode_defaults(document.components.get_or_insert_default());
     document.merge_from(OpenPaths::openapi())
+}
+
+/// A schema's `default` is one value, so a default that depends on the mode is given as text, in `x-default`.
+fn add_mode_defaults(components: &mut Components) {
+    for field in DrainRequest::fields().into_iter().filter(|field| field.default_if_rolling.is_some()) {
+        let holder = if field.parent.is_some() { PodPolicy::name() } else { DrainRequest::name() };
+        if let Some(RefOr::T(Schema::Object(holder))) = components.schemas.get_mut(&*holder)
+            && let Some(RefOr::T(Schema::OneOf(property))) = holder.properties.get_mut(field.name)
+            && let Some(default) = field.default_text()
+        {
+            property.description = Some(format!("{} Default: {default}.", field.description));
+            property.extensions = Some(ExtensionsBuilder::new().add("x-default", default).build());
+        }
+    }
 }
 
 /// Adds what every call under `/v1` has in common.

@@ -6,6 +6,7 @@ mod history;
 mod layering;
 mod openapi;
 mod races;
+mod request_docs;
 mod selectors;
 
 use proptest::test_runner::{Config, RngSeed};

@@ -6,7 +6,7 @@ use crate::{
     cli::{
         exit::{Exit, Failure},
         input::names,
-        request::LimitFlags,
+        request::ChangeFlags,
         server::{connection::Connection, lookup},
         terminal::{Screen, output::Output},
         text::narration::verdict,
@@ -59,7 +59,7 @@ pub struct Change {
     target: Target,
 
     #[command(flatten)]
-    limits: LimitFlags,
+    fields: ChangeFlags,
 }
 
 #[derive(clap::Args)]
@@ -146,14 +146,8 @@ pub async fn release(Release { arguments, nodes }: Release, screen: &Screen) -> 
     Ok(arguments.target.show(&client.drain(id, None).await?, screen))
 }
 
-pub async fn change(Change { target, limits }: Change, screen: &Screen) -> Result<Exit, Failure> {
-    if limits.keeps_own_grace() {
-        return Err(Failure::usage("a running drain's --grace-period can be set, but not unset"));
-    }
-    let amendment = Amendment::from(limits);
-    if amendment == Amendment::default() {
-        return Err(Failure::usage("nothing to change: give a flag such as --timeout or --max-parallel"));
-    }
+pub async fn change(Change { target, fields }: Change, screen: &Screen) -> Result<Exit, Failure> {
+    let amendment = fields.amendment()?;
     let (client, id) = target.open(screen).await?;
     Ok(target.show(&client.amend(id, &Amendment { reason: target.reason.clone(), ..amendment }).await?, screen))
 }

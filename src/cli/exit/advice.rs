@@ -1,19 +1,19 @@
-//! The flags that lift a refusal.
+//! Names the flags that would fix a refused request.
 
-use serde_json::json;
-use utoipa::PartialSchema;
+use crate::wire::{DrainRequest, Field, RefusedPod};
 
-use crate::wire::{DrainRequest, RefusedPod};
+/// The name of a field's flag, without its dashes.
+pub fn long_name(field: &Field) -> String {
+    field.name.replace('_', "-")
+}
 
 /// The flag that sets a field such as `pods.local_storage`.
 pub fn flag_for(field: &str) -> Option<String> {
-    match field {
-        "nodes" | "pods" => None,
+    let field = DrainRequest::fields().into_iter().find(|known| known.path() == field)?;
+    match field.name {
+        "nodes" => None,
         "labels" => Some("--label".into()),
-        _ if field.starts_with("pods.") || json!(DrainRequest::schema())["properties"].get(field).is_some() => {
-            Some(format!("--{}", field.trim_start_matches("pods.").replace('_', "-")))
-        }
-        _ => None,
+        _ => Some(format!("--{}", long_name(&field))),
     }
 }
 

@@ -3,5 +3,5 @@
 mod advice;
 mod failure;
 
-pub use advice::refused_pods;
+pub use advice::{flag_for, long_name, refused_pods};
 pub use failure::{Exit, Failure, HELP};

@@ -1,9 +1,9 @@
-//! A drain request from flags and from a file.
+//! A drain request, or a change to one, from flags and from a file.
 
+mod fields;
 mod file;
 mod flags;
 mod kubectl;
-mod limits;
 
+pub use fields::ChangeFlags;
 pub use flags::RequestFlags;
-pub use limits::LimitFlags;
