@@ -20,7 +20,7 @@ pub fn run(program: &Path, runs: u32) -> Result<()> {
     println!(
         "\nA StatefulSet has {PODS} pods, one to a node. A pod starts in {START_TIME}; a new node joins in {NODE_DELAY:?}."
     );
-    header(&["`reserve_capacity`", "Drained", "All serving", "Short of a replica", "Nodes on order at once"]);
+    header(&["`reserve_capacity`", "Drained", "All serving", "Short of a replica", "Nodes requested at once"]);
     let cluster = Cluster::start()?;
     for (run, reserve) in (0..runs).flat_map(|run| [(run, false), (run, true)]) {
         retire_pool(program, &TestNamespace::new(&cluster, &format!("run-{run}-{reserve}")), reserve)?;

@@ -73,7 +73,7 @@ impl LaneResults {
             ("workloads ever below their floor", short.count()),
             ("evictions with no earlier event", evictions.iter().filter(is_unrecorded).count()),
             ("evictions after their drain's end", granted().filter(is_late).count()),
-            ("deletions past the Eviction API", others.iter().filter(|write| write.verb == "delete").count()),
+            ("deletions bypassing the Eviction API", others.iter().filter(|write| write.verb == "delete").count()),
             ("pods left detached", pipeline.left_detached),
             ("nodes left marked", pipeline.left_marked),
         ];
