@@ -9,7 +9,7 @@ use std::{
 use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
 
-use super::Settings;
+use super::settings::Settings;
 use crate::{
     api::{Issuer, IssuerConfig},
     domain::names::ClusterName,
@@ -21,11 +21,11 @@ use crate::{
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Config {
-    /// With none, there is the one cluster of the usual kubeconfig.
+    /// If this is empty, the server uses one cluster, from the default kubeconfig.
     clusters: Option<BTreeMap<ClusterName, Option<ClusterConfig>>>,
     oidc: BTreeMap<String, IssuerConfig>,
     webhooks: BTreeMap<String, ReceiverConfig>,
-    /// What paths in the file are relative to.
+    /// Paths in the file are relative to this folder.
     #[serde(skip)]
     folder: PathBuf,
 }
@@ -75,15 +75,15 @@ impl Config {
                 Arc::new(cluster.with_context(|| format!("cluster {name}"))?) as Arc<dyn Cluster>,
             );
         }
-        // A misspelt name would lose notices, or lock a pipeline out, without a word.
-        let of_issuers = self.oidc.values().flat_map(IssuerConfig::clusters);
-        for name in of_issuers.chain(self.webhooks.values().flat_map(ReceiverConfig::clusters)) {
+        // A misspelt name would silently lose webhook messages, or lock a pipeline out.
+        let named_by_issuers = self.oidc.values().flat_map(IssuerConfig::clusters);
+        for name in named_by_issuers.chain(self.webhooks.values().flat_map(ReceiverConfig::clusters)) {
             ensure!(clusters.contains_key(name), "an OIDC rule or a webhook names the unknown cluster {name}");
         }
         Ok(clusters)
     }
 
-    /// No shell has seen a path in the file, so `~` is still in it.
+    /// Expands `~`, because no shell has done that for a path in the file.
     fn locate(&self, path: &Path) -> PathBuf {
         match (path.strip_prefix("~"), std::env::home_dir()) {
             (Ok(rest), Some(home)) => home.join(rest),

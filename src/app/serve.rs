@@ -14,7 +14,7 @@ use tokio_util::sync::CancellationToken;
 use tracing::info;
 use uuid::Uuid;
 
-use super::{Settings, config::Config, startup::Local, telemetry, tls};
+use super::{config::Config, settings::Settings, startup::LocalResources, telemetry, tls};
 use crate::{
     api::{self, Api, Authenticator, Limits},
     dashboard,
@@ -22,7 +22,7 @@ use crate::{
     webhooks,
 };
 
-/// Longer than proxies and clients keep an idle connection, so that none is closed just as they use it.
+/// Longer than proxies and clients keep an idle connection, so that the server never closes one that they are reusing.
 const KEEP_ALIVE: Duration = Duration::from_secs(75);
 
 pub async fn serve(settings: Settings) -> anyhow::Result<()> {
@@ -36,9 +36,9 @@ pub async fn serve(settings: Settings) -> anyhow::Result<()> {
     let stop = stop_on_signal()?;
     let listen = settings.listen.trim();
     let cannot_listen = || format!("cannot listen on {listen:?} (EBBTIDE_LISTEN)");
-    // A trial, so that a wrong address is not reported only after a wait for Postgres.
+    // Tries the address now, so that a wrong address is reported before the wait for Postgres.
     drop(TcpListener::bind(listen).with_context(cannot_listen)?);
-    let mut local = Local::default();
+    let mut local = LocalResources::default();
     let start = async {
         anyhow::Ok((config.connect(&settings).await?, local.admin_token(&settings)?, local.store(&settings).await?))
     };
@@ -65,7 +65,7 @@ pub async fn serve(settings: Settings) -> anyhow::Result<()> {
             .configure(|config| api::configure(config, shared.clone()))
     })
     .keep_alive(KEEP_ALIVE)
-    // Else a wait whose caller has left would keep its place until it is up.
+    // Otherwise a waiting request whose caller has left would count against the limits until its timeout.
     .h1_allow_half_closed(false)
     .shutdown_signal(stop.clone().cancelled_owned())
     .shutdown_timeout(5);
@@ -80,7 +80,7 @@ pub async fn serve(settings: Settings) -> anyhow::Result<()> {
     }
     info!("listening on {scheme}://{address}");
 
-    // Whichever part ends, the other must not run on alone.
+    // When any part ends, all the others stop too.
     let http = async {
         let _stop = stop.drop_guard_ref();
         server.run().await
@@ -96,10 +96,10 @@ pub async fn serve(settings: Settings) -> anyhow::Result<()> {
     Ok(served?)
 }
 
-/// The usual soft limit of 1,024 open files is fewer than the streams that a replica takes.
+/// The usual soft limit of 1,024 open files is lower than the number of streams that a replica accepts.
 fn allow_many_connections() {
     let raise = |(soft, hard): (u64, u64)| setrlimit(Resource::RLIMIT_NOFILE, soft.max(hard.min(65_536)), hard);
-    let _the_limit_stays = getrlimit(Resource::RLIMIT_NOFILE).and_then(raise);
+    let _best_effort = getrlimit(Resource::RLIMIT_NOFILE).and_then(raise);
 }
 
 fn stop_on_signal() -> std::io::Result<CancellationToken> {

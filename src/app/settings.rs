@@ -15,7 +15,7 @@ use crate::{
     kubernetes::PlaceholderSettings,
 };
 
-const SHORTEST_TOKEN: usize = 16;
+const MIN_TOKEN_LENGTH: usize = 16;
 
 // No `Debug`: two of these are secrets.
 #[derive(Clone, clap::Args)]
@@ -52,7 +52,7 @@ pub struct Settings {
     #[arg(long, env = "EBBTIDE_CONFIG")]
     pub config: Option<PathBuf>,
 
-    /// The cluster's name, which is bound for good to the cluster that it first leads to
+    /// The cluster's name, which is permanently bound to the first cluster that it is used for
     #[arg(long, env = "EBBTIDE_CLUSTER_NAME", default_value = "default")]
     pub cluster_name: String,
 
@@ -90,7 +90,7 @@ pub struct Settings {
 }
 
 impl Settings {
-    /// What the parser cannot check, or could not refuse without quoting a secret.
+    /// Checks what the parser cannot check, or could not refuse without quoting a secret.
     pub fn check(&self) -> Result<()> {
         if let Some(token) = &self.admin_token {
             check_token(token.trim()).context("EBBTIDE_ADMIN_TOKEN cannot be used")?;
@@ -132,7 +132,7 @@ impl Settings {
 }
 
 pub(super) fn check_token(token: &str) -> Result<()> {
-    ensure!(token.len() >= SHORTEST_TOKEN, "it has fewer than {SHORTEST_TOKEN} characters");
+    ensure!(token.len() >= MIN_TOKEN_LENGTH, "it has fewer than {MIN_TOKEN_LENGTH} characters");
     ensure!(token.chars().all(|letter| letter.is_ascii_graphic()), "it has a space, or a character outside ASCII");
     Ok(())
 }

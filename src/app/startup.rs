@@ -1,4 +1,4 @@
-//! Gets the database and the token: those of the settings, or else the server's own.
+//! Gets the database and the admin token from the settings. Where they are not set, the server makes its own.
 
 use std::time::Duration;
 
@@ -6,21 +6,21 @@ use anyhow::{Context, Result};
 use tokio::time::{Instant, sleep};
 use tracing::warn;
 
-use super::{Settings, private_postgres::PrivatePostgres, state_folder::StateFolder};
+use super::{private_postgres::PrivatePostgres, settings::Settings, state_folder::StateFolder};
 use crate::{api::AdminToken, engine::ports::StoreError, store::Postgres};
 
 /// Postgres and the server are often started together.
-const PATIENCE: Duration = Duration::from_secs(30);
-const PAUSE: Duration = Duration::from_millis(500);
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(30);
+const RETRY_DELAY: Duration = Duration::from_millis(500);
 
-/// What the server has on this machine. Postgres is dropped first, while the folder is still locked.
+/// The order of the fields matters: Postgres must stop while the folder is still locked.
 #[derive(Default)]
-pub struct Local {
+pub struct LocalResources {
     postgres: Option<PrivatePostgres>,
     pub folder: Option<StateFolder>,
 }
 
-impl Local {
+impl LocalResources {
     pub fn admin_token(&mut self, settings: &Settings) -> Result<AdminToken> {
         let token = match &settings.admin_token {
             Some(token) => token,
@@ -40,7 +40,7 @@ impl Local {
         connect(&postgres.url()).await.context("cannot use the private Postgres")
     }
 
-    /// Returns only if the private Postgres ends of its own accord.
+    /// Returns only if the private Postgres exits unexpectedly.
     pub async fn failure(&mut self) -> anyhow::Error {
         match &mut self.postgres {
             Some(postgres) => postgres.failure().await,
@@ -55,15 +55,16 @@ impl Local {
 }
 
 async fn connect(url: &str) -> Result<Postgres, StoreError> {
-    let (began, mut reported) = (Instant::now(), String::new());
+    let began = Instant::now();
+    let mut reported = String::new();
     loop {
         match Postgres::connect(url).await {
-            Err(StoreError::Unavailable(cause)) if began.elapsed() < PATIENCE => {
+            Err(StoreError::Unavailable(cause)) if began.elapsed() < CONNECT_TIMEOUT => {
                 if cause != reported {
-                    warn!("waiting up to {PATIENCE:?} for Postgres: {cause}");
+                    warn!("waiting up to {CONNECT_TIMEOUT:?} for Postgres: {cause}");
                     reported = cause;
                 }
-                sleep(PAUSE).await;
+                sleep(RETRY_DELAY).await;
             }
             outcome => return outcome,
         }

@@ -16,11 +16,11 @@ use tracing::info;
 use super::settings::check_token;
 use crate::client::local::{self, TOKEN_FILE, URL_FILE};
 
-/// One server's alone, until this is dropped or the process ends.
+/// Locked for one server, until this value is dropped or the process ends.
 pub struct StateFolder {
     path: PathBuf,
     _lock: File,
-    /// Its lock tells a command that the address is not a dead server's.
+    /// The lock on this file tells the CLI that the server at the address is still running.
     url_file: Option<File>,
 }
 
@@ -28,17 +28,17 @@ impl StateFolder {
     pub fn open(chosen: Option<&Path>) -> Result<Self> {
         let path = chosen.map(Path::to_owned).or_else(local::default_folder);
         let path = path.context("this user has no home folder: set EBBTIDE_STATE_DIR")?;
-        Self::claim(&path)
-            .with_context(|| format!("cannot use the state folder {} (EBBTIDE_STATE_DIR)", path.display()))
+        Self::lock(&path).with_context(|| format!("cannot use the state folder {} (EBBTIDE_STATE_DIR)", path.display()))
     }
 
-    fn claim(path: &Path) -> Result<Self> {
-        // Root's Postgres runs as another user, who has to pass through.
+    fn lock(path: &Path) -> Result<Self> {
+        // Under root, Postgres runs as another user, who must be able to pass through this folder.
         DirBuilder::new()
             .recursive(true)
             .mode(if geteuid().is_root() { 0o711 } else { 0o700 })
             .create(path)?;
-        let (path, metadata) = (path.canonicalize()?, path.metadata()?);
+        let path = path.canonicalize()?;
+        let metadata = path.metadata()?;
         let is_ours = metadata.uid() == geteuid().as_raw() && metadata.mode() & 0o002 == 0;
         ensure!(is_ours, "another user owns it or can write to it");
         let lock = File::options().create(true).append(true).mode(0o600).open(path.join("lock"))?;
@@ -48,7 +48,7 @@ impl StateFolder {
             Err(TryLockError::Error(error)) => return Err(error.into()),
         }
         let folder = Self { path, _lock: lock, url_file: None };
-        folder.withdraw_address();
+        folder.remove_address();
         Ok(folder)
     }
 
@@ -61,7 +61,7 @@ impl StateFolder {
         let file = self.path.join(TOKEN_FILE);
         let token = local::token(&self.path)?.unwrap_or_else(|| hex::encode(rand::random::<[u8; 32]>()));
         check_token(&token).with_context(|| format!("the token in {} cannot be used", file.display()))?;
-        // Also an old one, whose file may have been restored with wider permissions.
+        // An existing token is written again too, because its file may have been restored with wider permissions.
         self.write(TOKEN_FILE, &token)?;
         info!("the admin token is in {}", file.display());
         Ok(token)
@@ -73,18 +73,18 @@ impl StateFolder {
             address.set_ip(if address.is_ipv4() { Ipv4Addr::LOCALHOST.into() } else { Ipv6Addr::LOCALHOST.into() });
         }
         let file = self.write(URL_FILE, &format!("{scheme}://{address}"))?;
-        // A command that looks for the lock holds it for a moment.
+        // This may wait for a moment: the CLI takes the lock briefly to test it.
         self.url_file
             .insert(file)
             .lock()
             .context("cannot lock the file with the server's address")
     }
 
-    fn withdraw_address(&self) {
+    fn remove_address(&self) {
         let _ = fs::remove_file(self.path.join(URL_FILE));
     }
 
-    /// Whole or not at all, and for this user's eyes only.
+    /// Writes the file atomically. Only this user can read it.
     fn write(&self, name: &str, line: &str) -> Result<File> {
         let path = self.path.join(name);
         let write = || {
@@ -99,6 +99,6 @@ impl StateFolder {
 
 impl Drop for StateFolder {
     fn drop(&mut self) {
-        self.withdraw_address();
+        self.remove_address();
     }
 }

@@ -9,7 +9,7 @@ use opentelemetry_sdk::{Resource, trace::SdkTracerProvider};
 use tracing::{Level, Metadata};
 use tracing_subscriber::{EnvFilter, Layer, filter::filter_fn, layer::SubscriberExt, util::SubscriberInitExt};
 
-use crate::engine::TERM_SPAN;
+use crate::engine::LEASE_SPAN;
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 pub enum LogFormat {
@@ -22,7 +22,9 @@ pub struct Telemetry(Option<SdkTracerProvider>);
 
 impl Drop for Telemetry {
     fn drop(&mut self) {
-        let _nobody_to_tell = self.0.take().map(|traces| traces.shutdown());
+        if let Some(traces) = self.0.take() {
+            let _best_effort = traces.shutdown();
+        }
     }
 }
 
@@ -41,12 +43,13 @@ pub fn init(format: LogFormat) -> anyhow::Result<Telemetry> {
         LogFormat::Json => logs.json().flatten_event(true).with_current_span(true).with_span_list(true).boxed(),
     };
     let traces = endpoint()?.map(provider).transpose()?;
-    // A term lasts for days, and as a trace it would only gather events and never be sent.
-    let is_traced =
-        |it: &Metadata<'_>| it.target().starts_with("ebbtide") && *it.level() <= Level::INFO && it.name() != TERM_SPAN;
-    let spans = traces.as_ref().map(|it| {
+    // The lease's span lasts for days. In a trace it would collect events and never be sent.
+    let is_traced = |span: &Metadata<'_>| {
+        span.target().starts_with("ebbtide") && *span.level() <= Level::INFO && span.name() != LEASE_SPAN
+    };
+    let spans = traces.as_ref().map(|traces| {
         tracing_opentelemetry::layer()
-            .with_tracer(it.tracer("ebbtide"))
+            .with_tracer(traces.tracer("ebbtide"))
             .with_filter(filter_fn(is_traced))
     });
     tracing_subscriber::registry()
@@ -56,7 +59,7 @@ pub fn init(format: LogFormat) -> anyhow::Result<Telemetry> {
     Ok(Telemetry(traces))
 }
 
-/// Left to read these itself, the exporter would quietly use its default endpoint in place of one it cannot parse.
+/// The exporter could read these variables itself, but it silently uses its default if it cannot parse a URL.
 fn endpoint() -> anyhow::Result<Option<String>> {
     let read = |name| Some((name, variable(name)?));
     let base = || {

@@ -1,3 +1,5 @@
+//! Loads the certificate and the key for HTTPS.
+
 use std::path::Path;
 
 use anyhow::{Context, Result, anyhow};

@@ -1,4 +1,4 @@
-//! What any replica can do for a caller, with or without a lease.
+//! Creates and plans drains. Any replica can do both, without the lease.
 
 use std::sync::Arc;
 
@@ -8,9 +8,9 @@ use sha2::{Digest, Sha256};
 use tokio::task::spawn_blocking;
 
 use super::{
-    Engine, Site,
+    cluster::{ClusterHandle, ReadError},
     ports::{ClusterError, Creation, Keyed, StoreError},
-    survey::ReadError,
+    replica::Engine,
 };
 use crate::domain::{
     drain::{
@@ -67,25 +67,25 @@ impl Engine {
         key: Option<String>,
     ) -> Result<Accepted, CreateError> {
         let request = Arc::new(request.checked().map_err(Refusal::from)?);
-        let site = self.site_for(&request)?;
+        let cluster = self.cluster_for(&request)?;
         let idempotency = key.map(|key| Idempotency { key, fingerprint: fingerprint(&request) });
-        // A repeat is answered even when the nodes are long gone, or the cluster is out of reach.
+        // A repeated request is answered even if its nodes were deleted or the cluster is unreachable.
         if let Some(Idempotency { key, .. }) = &idempotency
             && let Some(earlier) = self.store.find_by_key(&requester, key).await?
         {
-            return repeat_of(earlier, &request);
+            return answer_repeat(earlier, &request);
         }
-        if let Some(active) = self.attachable(&site, &request, &request.nodes).await? {
+        if let Some(active) = self.drain_to_attach_to(&cluster, &request, &request.nodes).await? {
             return Ok(Accepted::Known(active));
         }
-        let mut snapshot = site.survey_nodes().await?;
+        let mut snapshot = cluster.list_nodes().await?;
         let names: Vec<NodeName> = chosen_nodes(&request, &snapshot)?.iter().map(|node| node.name.clone()).collect();
         if request.selector.is_some()
-            && let Some(active) = self.attachable(&site, &request, &names).await?
+            && let Some(active) = self.drain_to_attach_to(&cluster, &request, &names).await?
         {
             return Ok(Accepted::Known(active));
         }
-        site.survey_pods(&names, &mut snapshot).await?;
+        cluster.list_pods_on(&names, &mut snapshot).await?;
         let now = (self.clock)();
         let nodes = validate(&Rules {
             request: &request,
@@ -94,16 +94,16 @@ impl Engine {
             now,
         })?;
 
-        let requested = Requested { cluster: site.name.clone(), request: request.clone(), nodes, idempotency };
+        let requested = Requested { cluster: cluster.name.clone(), request: request.clone(), nodes, idempotency };
         let event = Event::Drain(DrainEvent::DrainRequested(Box::new(requested)));
         let first = Recorded { seq: 1, time: now, actor: requester, event };
         let drain = Drain::begin(id, &first).map_err(|error| StoreError::Unreadable(error.to_string()))?;
         match self.store.create(&drain, &first).await? {
             Creation::Created => Ok(Accepted::New(DrainView::of(&drain))),
-            Creation::KeyUsed(earlier) => repeat_of(*earlier, &request),
+            Creation::KeyUsed(earlier) => answer_repeat(*earlier, &request),
             Creation::Held(held) => {
-                // Two runs of one job may have raced.
-                if let Some(active) = self.attachable(&site, &request, &names).await? {
+                // An equal request may have created its drain since the check above.
+                if let Some(active) = self.drain_to_attach_to(&cluster, &request, &names).await? {
                     return Ok(Accepted::Known(active));
                 }
                 let drain = held.first().map_or(id, |(_, holder)| *holder);
@@ -116,11 +116,13 @@ impl Engine {
     /// What `request` would do. Nothing is changed, in the cluster or in the store.
     pub async fn plan(&self, request: DrainRequest) -> Result<Plan, CreateError> {
         let request = request.checked().map_err(Refusal::from)?;
-        let (site, mut snapshot) = (self.site_for(&request)?, Snapshot::default());
-        try_join!(site.verify(), site.survey(Kind::ALL, &mut snapshot))?;
-        let held = self.in_the_way(&site, &request, &snapshot).await?;
-        let (policy, now) = (self.policy.clone(), (self.clock)());
-        // A large plan takes seconds, in which this thread has other callers to serve.
+        let cluster = self.cluster_for(&request)?;
+        let mut snapshot = Snapshot::default();
+        try_join!(cluster.verify_identity(), cluster.list_fresh(Kind::ALL, &mut snapshot))?;
+        let held = self.held_by_others(&cluster, &request, &snapshot).await?;
+        let policy = self.policy.clone();
+        let now = (self.clock)();
+        // A large plan takes seconds, and this thread has other requests to serve.
         match spawn_blocking(move || plan(&request, &policy, snapshot, now)).await {
             Ok(plan) => Ok(plan?.with_held(&held, now)),
             Err(error) => std::panic::resume_unwind(error.into_panic()),
@@ -128,33 +130,35 @@ impl Engine {
     }
 
     /// The nodes for which `request` would be refused, each with the drain that holds it.
-    async fn in_the_way(
+    async fn held_by_others(
         &self,
-        site: &Site,
+        cluster: &ClusterHandle,
         request: &DrainRequest,
         snapshot: &Snapshot,
     ) -> Result<Vec<(NodeName, DrainId)>, CreateError> {
         let nodes = chosen_nodes(request, snapshot)?;
         let names: Vec<NodeName> = nodes.iter().map(|node| node.name.clone()).collect();
-        if request.on_conflict == OnConflict::TakeOver || self.attachable(site, request, &names).await?.is_some() {
+        if request.on_conflict == OnConflict::TakeOver
+            || self.drain_to_attach_to(cluster, request, &names).await?.is_some()
+        {
             return Ok(Vec::new());
         }
         let targets = nodes
             .iter()
             .map(|node| Target { name: node.name.clone(), uid: node.uid.clone(), domain: None });
-        Ok(self.store.held(&site.name, &targets.collect::<Vec<_>>()).await?)
+        Ok(self.store.held(&cluster.name, &targets.collect::<Vec<_>>()).await?)
     }
 
-    async fn attachable(
+    async fn drain_to_attach_to(
         &self,
-        site: &Site,
+        cluster: &ClusterHandle,
         request: &DrainRequest,
         names: &[NodeName],
     ) -> Result<Option<DrainView>, StoreError> {
         if request.on_conflict != OnConflict::Attach || names.is_empty() {
             return Ok(None);
         }
-        let holders = self.store.holders(&site.name, names).await?;
+        let holders = self.store.holders(&cluster.name, names).await?;
         Ok(holders
             .into_iter()
             .find(|(active, theirs)| attaches(request, names, active, theirs))
@@ -163,31 +167,32 @@ impl Engine {
 
     /// The cluster that `request` is for.
     pub fn cluster_of(&self, request: &DrainRequest) -> Result<ClusterName, CreateError> {
-        Ok(self.site_for(request)?.name)
+        Ok(self.cluster_for(request)?.name)
     }
 
-    fn site_for(&self, request: &DrainRequest) -> Result<Site, Refusal> {
+    fn cluster_for(&self, request: &DrainRequest) -> Result<ClusterHandle, Refusal> {
         let found = match &request.cluster {
             Some(name) => self.clusters.get_key_value(name),
-            None => self.clusters.first_key_value().filter(|_| self.clusters.len() == 1),
+            None if self.clusters.len() == 1 => self.clusters.first_key_value(),
+            None => None,
         };
         let unknown = || InvalidField::new("cluster", format!("name one of {}", some_of(self.clusters.keys())));
-        Ok(found.map(|(name, cluster)| self.site(name, cluster)).ok_or_else(unknown)?)
+        Ok(found.map(|(name, api)| ClusterHandle::new(self, name, api)).ok_or_else(unknown)?)
     }
 }
 
-/// Taken from the parsed request, so that spacing and the order of fields make no difference.
+/// Computed from the parsed request, so that spacing and the order of fields make no difference.
 fn fingerprint(request: &DrainRequest) -> String {
-    let (mut fields, defaults) = (json!(request), json!(DrainRequest::default()));
-    // A field that a later release adds must not turn a repeat into another request.
-    fields
-        .as_object_mut()
-        .into_iter()
-        .for_each(|fields| fields.retain(|name, value| defaults[name] != *value));
+    let mut fields = json!(request);
+    let defaults = json!(DrainRequest::default());
+    // Defaults are left out, so that a field that a later release adds does not change a stored fingerprint.
+    if let Some(fields) = fields.as_object_mut() {
+        fields.retain(|name, value| defaults[name] != *value);
+    }
     hex::encode(Sha256::digest(fields.to_string()))
 }
 
-fn repeat_of(earlier: Keyed, request: &DrainRequest) -> Result<Accepted, CreateError> {
+fn answer_repeat(earlier: Keyed, request: &DrainRequest) -> Result<Accepted, CreateError> {
     if earlier.fingerprint == fingerprint(request) {
         Ok(Accepted::Known(earlier.drain))
     } else {

@@ -1,4 +1,4 @@
-//! What the engine needs of the event store and of a cluster.
+//! What the engine needs from the event store and from a cluster.
 
 use std::time::Duration;
 
@@ -25,15 +25,15 @@ use crate::domain::{
 
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum StoreError {
-    /// A write that ends like this may still have been committed.
+    /// A write that fails with this error may still have been committed.
     #[error("Postgres is unavailable: {0}")]
     Unavailable(String),
     #[error("the stored data cannot be read: {0}")]
     Unreadable(String),
-    /// No wait will mend it, but an operator can, for example by a grant.
+    /// A retry will not help. An operator has to fix the cause, for example with a grant.
     #[error("Postgres refused: {0}")]
     Refused(String),
-    #[error("Postgres gave the query up, as it took too long")]
+    #[error("Postgres cancelled the query, because it took too long")]
     TooSlow,
 }
 
@@ -65,6 +65,7 @@ pub enum Creation {
     Held(Vec<(NodeName, DrainId)>),
 }
 
+/// The drain that an idempotency key was used for.
 #[derive(Debug)]
 pub struct Keyed {
     pub fingerprint: String,
@@ -82,7 +83,7 @@ pub struct CommandEnvelope {
 
 #[async_trait]
 pub trait Store: Send + Sync {
-    /// Stores a new drain, whose only event is `first`. One that is to take over is stored whoever holds its nodes.
+    /// Stores a new drain, whose only event is `first`. A take-over is stored even if other drains hold its nodes.
     async fn create(&self, drain: &Drain, first: &Recorded) -> Result<Creation, StoreError>;
 
     async fn find_by_key(&self, requester: &Actor, key: &str) -> Result<Option<Keyed>, StoreError>;
@@ -97,14 +98,14 @@ pub trait Store: Send + Sync {
     /// Those of `nodes` that an active drain holds, each with that drain.
     async fn held(&self, cluster: &ClusterName, nodes: &[Target]) -> Result<Vec<(NodeName, DrainId)>, StoreError>;
 
-    /// Judges `order` and appends its wish, with no other append in between.
+    /// Validates the command and appends its event, with no other append in between.
     async fn append_command(
         &self,
         id: DrainId,
         envelope: CommandEnvelope,
     ) -> Result<Result<DrainView, Rejection>, StoreError>;
 
-    /// The drains that a worker has something to do for, with their versions.
+    /// The drains that still have work for the worker, with their versions.
     async fn open_drains(&self, cluster: &ClusterName) -> Result<Vec<(DrainId, u64)>, StoreError>;
 
     /// The next events after `seq`; none at the end of the stream.
@@ -112,27 +113,27 @@ pub trait Store: Send + Sync {
 
     async fn backoffs(&self, cluster: &ClusterName) -> Result<Backoffs, StoreError>;
 
-    /// Stores all of `batches` or none. With no batch, it only proves the lease.
+    /// Stores all of `batches` or none. With no batch, it only checks the lease.
     async fn commit(&self, lease: &Lease, batches: &[Batch]) -> Result<Commit, StoreError>;
 
-    /// Changes when a drain may have been created or given an order. It is a hint, and can be lost.
+    /// Changes when a drain may have been created or received a command. It is a hint, and can be lost.
     fn command_notifications(&self) -> watch::Receiver<()>;
 
-    /// Says that `replica` is there for `term`, and can serve `clusters`.
+    /// Records that `replica` is alive for `term`, and can serve `clusters`.
     async fn heartbeat(&self, replica: Uuid, clusters: &[ClusterName], term: Duration) -> Result<(), StoreError>;
 
     /// Whether the cluster is idle, and its holder has more than its share of the leases.
     async fn is_surplus(&self, lease: &Lease) -> Result<bool, StoreError>;
 
-    /// A replica that has its share of the leases gives the others a moment's start.
+    /// Takes the lease if it has expired. A replica that has its share of the leases lets the others try first.
     async fn acquire(&self, cluster: &ClusterName, replica: Uuid, term: Duration) -> Result<Option<Lease>, StoreError>;
 
-    /// Whether nobody has taken the lease over.
+    /// Extends the lease. Returns false if another replica has taken it.
     async fn renew(&self, lease: &Lease, term: Duration) -> Result<bool, StoreError>;
 
     async fn release(&self, lease: &Lease) -> Result<(), StoreError>;
 
-    /// Binds the name to `uid` unless it is bound already, and returns what it is bound to.
+    /// Binds the name to `uid` unless it is bound already. Returns the UID that the name is bound to.
     async fn bind(&self, cluster: &ClusterName, uid: &Uid) -> Result<Uid, StoreError>;
 }
 
@@ -156,6 +157,6 @@ pub trait Cluster: Send + Sync {
 
     async fn perform(&self, operation: &Operation) -> CallResult;
 
-    /// Posts a Kubernetes Event on a node.
+    /// Publishes a Kubernetes Event on a node.
     async fn publish_event(&self, kube_event: &KubeEvent) -> CallResult;
 }

@@ -43,7 +43,7 @@ pub async fn observe(
         Some(error) if status.is_server_error() => warn!(%error, "a request failed"),
         _ => debug!("answered a request"),
     });
-    METRICS.answered(method, &route, status.as_u16(), began.elapsed());
+    METRICS.record_request(method, &route, status.as_u16(), began.elapsed());
     response.headers_mut().insert(REQUEST_ID, HeaderValue::try_from(id)?);
     Ok(response)
 }

@@ -9,7 +9,7 @@ use crate::{
         http::problem::{ApiError, no_such_drain},
     },
     engine::Engine,
-    metrics::Census,
+    metrics::DrainGauges,
     store::Postgres,
     wire::{ClusterName, DrainId, DrainRequest, InvalidField, ProblemCode},
 };
@@ -37,7 +37,7 @@ impl Api {
         Self { engine, store, authenticator, limits, tail: Tail::default(), gauges: GaugeCache::default(), stop }
     }
 
-    pub async fn drain_gauges(&self) -> Option<Arc<Census>> {
+    pub async fn drain_gauges(&self) -> Option<Arc<DrainGauges>> {
         self.gauges.fresh(&self.engine, &self.store).await
     }
 

@@ -10,7 +10,7 @@ use std::{
 use anyhow::{Result, bail};
 
 /// Where packages keep the server off the `PATH`: a parent folder, and how the name of each version's folder starts.
-const USUAL_PLACES: [(&str, &str); 5] = [
+const PACKAGE_FOLDERS: [(&str, &str); 5] = [
     ("/usr/lib/postgresql", ""),
     ("/usr", "pgsql-"),
     ("/opt/homebrew/opt", "postgresql"),
@@ -24,11 +24,11 @@ pub struct Binaries {
 }
 
 impl Binaries {
-    /// Those that can read `data`. With no data yet, the first on the `PATH`, or else the newest.
+    /// Finds the version that can read `data`. With no data yet, takes the first on the `PATH`, or else the newest.
     pub fn for_data(data: &Path) -> Result<Self> {
         let wanted = fs::read_to_string(data.join("PG_VERSION")).ok().and_then(|text| major(&text));
         let mut others = Vec::new();
-        for found in on_path().chain(std::iter::once_with(in_usual_places).flatten()) {
+        for found in on_path().chain(std::iter::once_with(in_package_folders).flatten()) {
             if wanted.is_none_or(|wanted| wanted == found.major) {
                 return Ok(found);
             }
@@ -46,7 +46,9 @@ impl Binaries {
     }
 
     fn at(folder: PathBuf) -> Option<Self> {
-        ["initdb", "pg_ctl"].iter().all(|name| folder.join(name).is_file()).then_some(())?;
+        if !["initdb", "pg_ctl"].iter().all(|name| folder.join(name).is_file()) {
+            return None;
+        }
         let output = Command::new(folder.join("postgres")).arg("--version").output().ok()?;
         Some(Self { major: major(&String::from_utf8_lossy(&output.stdout))?, folder })
     }
@@ -57,8 +59,8 @@ fn on_path() -> impl Iterator<Item = Binaries> {
     programs.filter_map(|program| Binaries::at(program.canonicalize().ok()?.parent()?.to_owned()))
 }
 
-fn in_usual_places() -> Vec<Binaries> {
-    let folders = USUAL_PLACES.iter().flat_map(|(parent, prefix)| {
+fn in_package_folders() -> Vec<Binaries> {
+    let folders = PACKAGE_FOLDERS.iter().flat_map(|(parent, prefix)| {
         let entries = fs::read_dir(parent).into_iter().flatten().flatten();
         entries.filter(move |entry| entry.file_name().to_string_lossy().starts_with(prefix))
     });

@@ -1,10 +1,10 @@
 //! A Postgres for this server alone, run from the installed binaries.
 //!
-//! It has no password and no TCP port. What guards it is the folder of its socket, which no other user can enter.
+//! It has no password and no TCP port. The protection is the folder of its socket, which no other user can enter.
 
 mod binaries;
+mod home;
 mod process;
-mod site;
 
 use std::{
     fs::{self, File},
@@ -14,8 +14,8 @@ use std::{
 };
 
 use anyhow::{Context, Result, anyhow, bail};
-use process::{POLL, Process};
-use site::Site;
+use home::Home;
+use process::{POLL_INTERVAL, Process};
 use tempfile::TempDir;
 use tokio::time::sleep;
 use tracing::info;
@@ -26,93 +26,94 @@ const USER: &str = "ebbtide";
 const PORT: &str = "5432";
 /// A socket's whole path has room for 103 bytes on macOS, and 107 on Linux.
 const LONGEST_SOCKET_FOLDER: usize = 85;
-/// The processes of a Postgres that was killed need a moment to let go of the data.
+/// The processes of a Postgres that was killed need a moment to unlock the data.
 const RESTART_ATTEMPTS: u32 = 10;
 
 /// Stops when it is dropped.
 pub struct PrivatePostgres {
     process: Process,
-    site: Site,
+    home: Home,
     socket_folder: String,
     _short_folder: Option<TempDir>,
 }
 
 impl PrivatePostgres {
     pub async fn start(state: &StateFolder) -> Result<Self> {
-        let site = Site::prepare(state.path())?;
-        if !site.data.exists() {
-            create_data(&site).await?;
+        let home = Home::prepare(state.path())?;
+        if !home.data.exists() {
+            create_data(&home).await?;
         }
-        // Postgres reads the setting as a list, with quotes.
+        // Postgres reads the socket folder as a list, in which commas and quotes have a meaning.
         let fits = |path: &&str| path.len() <= LONGEST_SOCKET_FOLDER && !path.contains([',', '"']);
-        let (socket_folder, short_folder) = match site.home.to_str().filter(fits) {
-            Some(home) => (home.to_owned(), None),
-            None => site
-                .scratch_folder(Path::new("/tmp"))
+        let (socket_folder, short_folder) = match home.path.to_str().filter(fits) {
+            Some(path) => (path.to_owned(), None),
+            None => home
+                .temporary_folder(Path::new("/tmp"))
                 .map(|short| (short.path().display().to_string(), Some(short)))?,
         };
-        let mut attempts_left = if PidFile::read(&site).is_some() { RESTART_ATTEMPTS } else { 1 };
+        let mut attempts_left = if PidFile::read(&home).is_some() { RESTART_ATTEMPTS } else { 1 };
         let process = loop {
-            stop_orphan(&site).await?;
+            stop_orphan(&home).await?;
             attempts_left -= 1;
-            match launch(&site, &socket_folder).await {
+            match launch(&home, &socket_folder).await {
                 Err(_) if attempts_left > 0 => sleep(Duration::from_millis(500)).await,
                 launched => break launched?,
             }
         };
-        info!("the history is kept by a private Postgres in {}", site.data.display());
-        Ok(Self { process, site, socket_folder, _short_folder: short_folder })
+        info!("the history is kept by a private Postgres in {}", home.data.display());
+        Ok(Self { process, home, socket_folder, _short_folder: short_folder })
     }
 
     pub fn url(&self) -> String {
-        // All is spelt out, so that no PG* variable can fill a gap.
+        // Every part is given, so that no PG* variable can change it.
         let mut query = form_urlencoded::Serializer::new(String::new());
         query.extend_pairs([("host", &*self.socket_folder), ("port", PORT), ("sslmode", "disable")]);
         format!("postgres://{USER}@localhost/postgres?{}", query.finish())
     }
 
-    /// Returns only if Postgres ends of its own accord.
+    /// Returns only if Postgres exits unexpectedly.
     pub async fn failure(&mut self) -> anyhow::Error {
         let status = self.process.exited().await;
-        anyhow!("the private Postgres ended with {status}; {}", self.site.last_words())
+        anyhow!("the private Postgres ended with {status}; {}", self.home.log_tail())
     }
 }
 
-/// Under another name at first, so that a half-made database is never taken for a whole one.
-async fn create_data(site: &Site) -> Result<()> {
-    let draft = site.scratch_folder(&site.home)?;
+/// Runs `initdb` in a temporary folder and then renames that, so that an interrupted run leaves no partial database.
+async fn create_data(home: &Home) -> Result<()> {
+    let unfinished = home.temporary_folder(&home.path)?;
     let flags = ["--username", USER, "--auth-local=trust", "--auth-host=reject", "--encoding=UTF8", "--no-locale"];
-    site.run("initdb", draft.path(), &flags).await?;
-    fs::rename(draft.path(), &site.data)?;
-    Ok(File::open(&site.home)?.sync_all()?)
+    home.run("initdb", unfinished.path(), &flags).await?;
+    fs::rename(unfinished.path(), &home.data)?;
+    Ok(File::open(&home.path)?.sync_all()?)
 }
 
 /// Stops the Postgres that a killed server left running.
-async fn stop_orphan(site: &Site) -> Result<()> {
-    // After a reboot the file's process id may be anybody's, and in a copied folder it is another Postgres's.
+async fn stop_orphan(home: &Home) -> Result<()> {
+    // After a reboot the process id in the file may belong to any program. In a copied folder it belongs to another
+    // Postgres.
     let answers = |file: &PidFile| UnixStream::connect(file.socket_folder.join(format!(".s.PGSQL.{PORT}"))).is_ok();
-    if PidFile::read(site).is_some_and(|file| file.data == site.data && answers(&file)) {
+    if PidFile::read(home).is_some_and(|file| file.data == home.data && answers(&file)) {
         info!("restarting the Postgres that an earlier server left running");
-        site.run("pg_ctl", &site.data, &["stop", "--mode=fast"])
+        home.run("pg_ctl", &home.data, &["stop", "--mode=fast"])
             .await
             .context("cannot stop the earlier Postgres")?;
     }
     Ok(())
 }
 
-async fn launch(site: &Site, socket_folder: &str) -> Result<Process> {
+async fn launch(home: &Home, socket_folder: &str) -> Result<Process> {
     let flags = ["-h", "", "-k", socket_folder, "-p", PORT, "-c", "log_checkpoints=off"];
-    let mut process = site.start("postgres", &site.data, &flags)?;
-    while !PidFile::read(site).is_some_and(|file| file.pid == process.id() && file.is_ready) {
+    let mut process = home.start("postgres", &home.data, &flags)?;
+    while !PidFile::read(home).is_some_and(|file| file.pid == process.id() && file.is_ready) {
         if let Some(status) = process.exit_status() {
-            bail!("postgres ended with {status}; {}", site.last_words());
+            bail!("postgres ended with {status}; {}", home.log_tail());
         }
-        sleep(POLL).await;
+        sleep(POLL_INTERVAL).await;
     }
     Ok(process)
 }
 
-/// What a running Postgres says of itself.
+/// The file `postmaster.pid`, which a running Postgres writes.
 struct PidFile {
     pid: u32,
     data: PathBuf,
@@ -121,8 +122,8 @@ struct PidFile {
 }
 
 impl PidFile {
-    fn read(site: &Site) -> Option<Self> {
-        Self::parse(&fs::read_to_string(site.data.join("postmaster.pid")).ok()?)
+    fn read(home: &Home) -> Option<Self> {
+        Self::parse(&fs::read_to_string(home.data.join("postmaster.pid")).ok()?)
     }
 
     fn parse(text: &str) -> Option<Self> {

@@ -1,3 +1,5 @@
+//! Runs and stops one Postgres program.
+
 use std::{
     io,
     os::unix::process::CommandExt,
@@ -10,16 +12,16 @@ use nix::{
     unistd::Pid,
 };
 
-pub const POLL: Duration = Duration::from_millis(25);
-/// For each of a tidy and an immediate shutdown.
-const PATIENCE: Duration = Duration::from_secs(10);
+pub const POLL_INTERVAL: Duration = Duration::from_millis(25);
+/// How long to wait after each signal, before a harsher one is sent.
+const SHUTDOWN_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// A Postgres program that is stopped when this is dropped, so a start-up can be abandoned at any point.
 pub struct Process(Child);
 
 impl Process {
     pub fn start(command: &mut Command) -> io::Result<Self> {
-        // In its own group, or Ctrl-C would stop Postgres before the server has given its lease back.
+        // In its own group, or Ctrl-C would stop Postgres before the server has released its lease.
         command.process_group(0).spawn().map(Self)
     }
 
@@ -35,7 +37,7 @@ impl Process {
         loop {
             match self.exit_status() {
                 Some(status) => return status,
-                None => tokio::time::sleep(POLL * 4).await,
+                None => tokio::time::sleep(POLL_INTERVAL * 4).await,
             }
         }
     }
@@ -44,14 +46,14 @@ impl Process {
 impl Drop for Process {
     fn drop(&mut self) {
         for signal in [Signal::SIGINT, Signal::SIGQUIT, Signal::SIGKILL] {
-            // Once it has been waited for, its id may be another process's.
+            // After the process has exited, another process may get its id.
             if self.exit_status().is_some() {
                 return;
             }
             let _ = killpg(Pid::from_raw(self.id().cast_signed()), signal);
             let began = Instant::now();
-            while self.exit_status().is_none() && began.elapsed() < PATIENCE {
-                std::thread::sleep(POLL);
+            while self.exit_status().is_none() && began.elapsed() < SHUTDOWN_TIMEOUT {
+                std::thread::sleep(POLL_INTERVAL);
             }
         }
     }

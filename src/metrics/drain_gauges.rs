@@ -6,18 +6,18 @@ use prometheus_client::{
     registry::Registry,
 };
 
-use super::{Labels, of, register};
+use super::series::{Labels, cluster_labels, register};
 use crate::domain::{drain::DrainState, duration::Duration, names::ClusterName, view::DrainStatus};
 
-/// What the store holds. Every replica reports the same.
-pub struct Census {
+/// The drains in the store. Every replica reports the same values.
+pub struct DrainGauges {
     pub clusters: Vec<ClusterName>,
     pub drains: Vec<(ClusterName, DrainState, i64)>,
     pub active: Vec<DrainStatus>,
     pub now: Timestamp,
 }
 
-impl Census {
+impl DrainGauges {
     pub(super) fn registry(&self) -> Registry {
         let mut registry = Registry::with_prefix("ebbtide");
         let mut gauges =
@@ -33,31 +33,31 @@ impl Census {
         };
 
         for cluster in &self.clusters {
-            stuck.get_or_create(&of(cluster, &[])).set(0);
+            stuck.get_or_create(&cluster_labels(cluster, &[])).set(0);
             for state in [DrainState::Queued, DrainState::Running, DrainState::Paused] {
-                drains.get_or_create(&of(cluster, &[("state", &state)])).set(0);
+                drains.get_or_create(&cluster_labels(cluster, &[("state", &state)])).set(0);
             }
         }
         for (cluster, state, count) in &self.drains {
-            drains.get_or_create(&of(cluster, &[("state", state)])).set(*count);
+            drains.get_or_create(&cluster_labels(cluster, &[("state", state)])).set(*count);
         }
         for drain in &self.active {
             for (state, count) in drain.progress.nodes.by_state() {
                 nodes
-                    .get_or_create(&of(&drain.cluster, &[("state", &state)]))
+                    .get_or_create(&cluster_labels(&drain.cluster, &[("state", &state)]))
                     .inc_by(count.try_into().unwrap_or_default());
             }
             for (code, count) in &drain.blocker_counts {
                 blockers
-                    .get_or_create(&of(&drain.cluster, &[("code", code)]))
+                    .get_or_create(&cluster_labels(&drain.cluster, &[("code", code)]))
                     .inc_by((*count).try_into().unwrap_or_default());
             }
             for blocker in &drain.blockers {
-                let labels = of(&drain.cluster, &[("code", &blocker.cause.code())]);
+                let labels = cluster_labels(&drain.cluster, &[("code", &blocker.cause.code())]);
                 keep_oldest(&ages.get_or_create(&labels), blocker.since);
             }
             if let Some(since) = drain.stuck_since() {
-                keep_oldest(&stuck.get_or_create(&of(&drain.cluster, &[])), since);
+                keep_oldest(&stuck.get_or_create(&cluster_labels(&drain.cluster, &[])), since);
             }
         }
         registry
