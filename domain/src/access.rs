@@ -1,76 +1,39 @@
 //! Who may do what.
 
-use jiff::Timestamp;
-use serde::{Deserialize, Serialize};
-use utoipa::ToSchema;
+use crate::names::{Actor, ClusterName};
 
-use crate::names::{Actor, ClusterName, Name};
-
-/// Each role may do all that the one before it may.
-#[derive(
-    Clone,
-    Copy,
-    Debug,
-    PartialEq,
-    Eq,
-    PartialOrd,
-    Ord,
-    Serialize,
-    Deserialize,
-    ToSchema,
-    strum::Display,
-    strum::EnumString,
-)]
-#[serde(rename_all = "snake_case")]
+/// Each role may do everything that the role before it may do.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, strum::Display)]
 #[strum(serialize_all = "snake_case")]
 pub enum Role {
     /// Reads, and plans.
     Viewer,
     /// Starts and steers drains.
     Operator,
-    /// Goes past budgets, takes nodes over, and manages tokens.
+    /// Overrides budgets, takes nodes over, and manages tokens.
     Admin,
 }
 
-/// Who a token stands for, and what it allows.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+/// Who a token belongs to, and what it allows.
+#[derive(Clone, Debug, PartialEq)]
 pub struct Identity {
     pub actor: Actor,
     pub role: Role,
-    /// Null for all clusters.
+    /// `None` for all clusters.
     pub clusters: Option<Vec<ClusterName>>,
 }
 
 impl Identity {
-    /// The clusters to list: the one that was asked for or else all, as far as the token reaches.
+    /// The clusters that a list may show, when the caller asks for one cluster or for all. `None` means all.
     pub fn narrow(&self, asked: Option<ClusterName>) -> Option<Vec<ClusterName>> {
         match asked {
-            Some(cluster) => Some(Some(cluster).filter(|cluster| self.reaches(cluster)).into_iter().collect()),
+            Some(cluster) if self.reaches(&cluster) => Some(vec![cluster]),
+            Some(_) => Some(Vec::new()),
             None => self.clusters.clone(),
         }
     }
 
     pub fn reaches(&self, cluster: &ClusterName) -> bool {
         self.clusters.as_ref().is_none_or(|clusters| clusters.contains(cluster))
-    }
-}
-
-/// A named API token, without its secret.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
-pub struct TokenView {
-    pub name: Name,
-    pub role: Role,
-    /// Null for all clusters.
-    pub clusters: Option<Vec<ClusterName>>,
-    pub created_by: Actor,
-    pub created_at: Timestamp,
-    pub expires_at: Option<Timestamp>,
-    pub revoked_by: Option<Actor>,
-    pub revoked_at: Option<Timestamp>,
-}
-
-impl TokenView {
-    pub fn identity(self) -> Identity {
-        Identity { actor: format!("token:{}", self.name).into(), role: self.role, clusters: self.clusters }
     }
 }

@@ -2,8 +2,6 @@
 
 use imbl::HashMap;
 use jiff::Timestamp;
-use serde::{Deserialize, Serialize};
-use utoipa::ToSchema;
 
 use crate::{
     drain::event::DrainEvent,
@@ -24,7 +22,7 @@ pub struct Placeholder {
 }
 
 /// No placeholders for this controller's pods until then.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Backoff {
     pub controller: Owner,
     /// How often in a row its placeholders found no room.

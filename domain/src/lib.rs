@@ -37,4 +37,3 @@ pub mod request;
 pub mod rules;
 pub mod selector;
 pub mod snapshot;
-pub mod view;

@@ -1,7 +1,6 @@
 //! What Ebbtide writes on a node, and how it takes only that off again.
 
 use serde::{Deserialize, Serialize};
-use utoipa::ToSchema;
 
 use crate::{
     names::{DrainId, Name},
@@ -14,7 +13,7 @@ pub const BALANCER_LABEL: &str = "node.kubernetes.io/exclude-from-external-load-
 const BALANCER_VALUE: &str = "true";
 
 /// Which marks Ebbtide set itself. The others were there before, and stay.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Owned {
     pub own_cordon: bool,
     pub own_label: bool,

@@ -17,10 +17,7 @@ use super::{
     http::problem::PROBLEM_JSON,
     routes::{GuardedPaths, OpenPaths},
 };
-use crate::{
-    domain::drain::event::{DrainEvent, NodeEvent, PodEvent},
-    wire::{DrainRequest, PodPolicy, Problem, Role},
-};
+use crate::wire::{DrainEvent, DrainRequest, NodeEvent, PodEvent, PodPolicy, Problem, Role};
 
 #[derive(OpenApi)]
 #[openapi(
@@ -44,7 +41,7 @@ pub fn document() -> openapi::OpenApi {
         ];
         for (method, operation) in all {
             if let Some(operation) = operation {
-                guard(operation, need(method, path).role);
+                guard(operation, need(method, path).role.into());
             }
         }
     }

@@ -12,20 +12,22 @@ use super::{
     ports::{ClusterError, Creation, Keyed, StoreError},
     replica::Engine,
 };
-use crate::domain::{
-    drain::{
-        Drain,
-        event::{DrainEvent, Event, Idempotency, Recorded, Requested, Target},
+use crate::{
+    domain::{
+        drain::{
+            Drain,
+            event::{DrainEvent, Event, Idempotency, Recorded, Requested, Target},
+        },
+        dry_run::{Plan, plan},
+        names::{Actor, ClusterName, DrainId, NodeName, some_of},
+        request::{DrainRequest, InvalidField, OnConflict},
+        rules::{
+            Rules,
+            validation::{Refusal, attaches, chosen_nodes, validate},
+        },
+        snapshot::{Kind, Snapshot},
     },
-    dry_run::{Plan, plan},
-    names::{Actor, ClusterName, DrainId, NodeName, some_of},
-    request::{DrainRequest, InvalidField, OnConflict},
-    rules::{
-        Rules,
-        validation::{Refusal, attaches, chosen_nodes, validate},
-    },
-    snapshot::{Kind, Snapshot},
-    view::DrainView,
+    wire::DrainView,
 };
 
 #[derive(Debug)]
@@ -161,7 +163,7 @@ impl Engine {
         let holders = self.store.holders(&cluster.name, names).await?;
         Ok(holders
             .into_iter()
-            .find(|(active, theirs)| attaches(request, names, active, theirs))
+            .find(|(active, theirs)| active.facts().is_ok_and(|active| attaches(request, names, &active, theirs)))
             .map(|(active, _)| active))
     }
 

@@ -8,19 +8,21 @@ use jiff::Timestamp;
 use tokio::sync::watch;
 use uuid::Uuid;
 
-use crate::domain::{
-    call::{CallResult, Operation},
-    capacity::Backoffs,
-    drain::{
-        Drain,
-        command::{Command, Rejection},
-        event::{Recorded, Target},
+use crate::{
+    domain::{
+        call::{CallResult, Operation},
+        capacity::Backoffs,
+        drain::{
+            Drain,
+            command::{Command, Rejection},
+            event::{Recorded, Target},
+        },
+        kube_event::KubeEvent,
+        names::{Actor, ClusterName, DrainId, NodeName, Uid},
+        reconcile::Batch,
+        snapshot::{Change, Kind, Node, Object},
     },
-    kube_event::KubeEvent,
-    names::{Actor, ClusterName, DrainId, NodeName, Uid},
-    reconcile::Batch,
-    snapshot::{Change, Kind, Node, Object},
-    view::DrainView,
+    wire::DrainView,
 };
 
 #[derive(Clone, Debug, thiserror::Error)]

@@ -7,7 +7,10 @@ use prometheus_client::{
 };
 
 use super::series::{Labels, cluster_labels, register};
-use crate::domain::{drain::DrainState, duration::Duration, names::ClusterName, view::DrainStatus};
+use crate::{
+    domain::{duration::Duration, names::ClusterName},
+    wire::{DrainState, DrainStatus},
+};
 
 /// The drains in the store. Every replica reports the same values.
 pub struct DrainGauges {
@@ -53,7 +56,7 @@ impl DrainGauges {
                     .inc_by((*count).try_into().unwrap_or_default());
             }
             for blocker in &drain.blockers {
-                let labels = cluster_labels(&drain.cluster, &[("code", &blocker.cause.code())]);
+                let labels = cluster_labels(&drain.cluster, &[("code", &blocker.cause.code)]);
                 keep_oldest(&ages.get_or_create(&labels), blocker.since);
             }
             if let Some(since) = drain.stuck_since() {

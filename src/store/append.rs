@@ -13,15 +13,15 @@ use crate::{
     domain::{
         drain::{
             Drain,
-            command::{Command, CommandContext, Rejection},
+            command::{Command, Rejection},
             event::Recorded,
         },
         names::DrainId,
         reconcile::Batch,
         request::OnConflict,
-        view::{DrainStatus, DrainView},
     },
     engine::ports::{CommandEnvelope, Commit, Creation, Lease, StoreError},
+    wire::{DrainStatus, DrainView},
 };
 
 pub async fn create(pool: &PgPool, drain: &Drain, first: &Recorded) -> Result<Creation, StoreError> {
@@ -57,7 +57,7 @@ pub async fn append_command(
 ) -> Result<Result<DrainView, Rejection>, StoreError> {
     let mut db = pool.begin().await?;
     reads::lock_drain(&mut db, id).await?;
-    let Some(drain) = reads::drain(&mut *db, id).await? else {
+    let Some(mut drain) = reads::drain(&mut *db, id).await? else {
         return Ok(Err(Rejection::NotFound(format!("there is no drain {id}"))));
     };
     let pod = match envelope.command.pod() {
@@ -68,13 +68,12 @@ pub async fn append_command(
         Some(name) => reads::node(&mut *db, id, name).await?,
         None => None,
     };
-    let mut context = CommandContext { drain, node, pod };
-    let event = match envelope.command.decide(envelope.reason, &mut context) {
+    let event = match drain.apply_command(&envelope.command, envelope.reason, node.as_ref(), pod.as_ref()) {
         Ok(Some(event)) => event,
-        Ok(None) => return Ok(Ok(context.drain)),
+        Ok(None) => return Ok(Ok(drain)),
         Err(rejection) => return Ok(Err(rejection)),
     };
-    let DrainView { status, request } = &context.drain;
+    let DrainView { status, request } = &drain;
     // Left alone where it can be, since it is large.
     let amended = matches!(envelope.command, Command::Amend(..)).then(|| to_string(request)).transpose()?;
     query!(
@@ -94,7 +93,7 @@ pub async fn append_command(
     )
     .await?;
     db.commit().await?;
-    Ok(Ok(context.drain))
+    Ok(Ok(drain))
 }
 
 pub async fn commit(pool: &PgPool, lease: &Lease, batches: &[Batch]) -> Result<Commit, StoreError> {

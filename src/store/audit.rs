@@ -9,11 +9,9 @@ use super::{
     reads::bound,
 };
 use crate::{
-    domain::{
-        names::{Actor, ClusterName, DrainId, Name, NodeName},
-        view::EventView,
-    },
+    domain::names::{Actor, ClusterName, DrainId, Name, NodeName},
     engine::ports::StoreError,
+    wire::EventView,
 };
 
 #[derive(Clone, Debug, Default, PartialEq)]

@@ -3,53 +3,21 @@
 use std::ops::Deref;
 
 use jiff_sqlx::Timestamp;
-use serde::Deserialize;
-use serde_json::value::RawValue;
 use sqlx::FromRow;
 use uuid::Uuid;
 
-use super::paging::RowSize;
+use super::{
+    format::{FORMAT, decode},
+    paging::RowSize,
+};
 use crate::{
     domain::{
-        drain::{
-            Drain,
-            event::{Event, Recorded},
-        },
+        drain::{Drain, event::Recorded},
         names::{DrainId, PodRef},
-        view::{DrainStatus, EventView},
     },
     engine::ports::StoreError,
+    wire::{Blocker, DrainStatus, EventView, NodeView},
 };
-
-/// The version of the events' JSON. It rises only for a change that an older reader would misread.
-pub const FORMAT: i16 = 1;
-
-/// An event's type, and its data as JSON.
-pub fn encode(event: &Event) -> Result<(String, String), StoreError> {
-    #[derive(Deserialize)]
-    struct Tagged<'a> {
-        #[serde(rename = "type")]
-        kind: &'a str,
-        #[serde(borrow)]
-        data: &'a RawValue,
-    }
-    let text = match event {
-        Event::Drain(event) => serde_json::to_string(event),
-        Event::Node(_, event) => serde_json::to_string(event),
-        Event::Pod(_, _, event) => serde_json::to_string(event),
-    }?;
-    let tagged: Tagged<'_> = serde_json::from_str(&text)?;
-    Ok((tagged.kind.into(), tagged.data.get().into()))
-}
-
-fn decode(kind: &str, data: &str, node: Option<&str>, pod: Option<PodRef>) -> Result<Event, StoreError> {
-    let text = [r#"{"type":""#, kind, r#"","data":"#, data, "}"].concat();
-    Ok(match (node, pod) {
-        (Some(node), Some(pod)) => Event::Pod(node.into(), pod, serde_json::from_str(&text)?),
-        (Some(node), None) => Event::Node(node.into(), serde_json::from_str(&text)?),
-        (None, _) => Event::Drain(serde_json::from_str(&text)?),
-    })
-}
 
 /// Only the columns that a replay needs, because it reads hundreds of thousands of rows.
 pub struct HistoryRow {
@@ -123,6 +91,7 @@ impl EventRow {
             cluster: self.cluster.into(),
             node: self.node.map(Into::into),
             data: serde_json::from_str(&self.data)?,
+            unknown: Default::default(),
         })
     }
 }
@@ -134,8 +103,22 @@ pub fn concerns(drain: &Drain) -> Result<String, StoreError> {
 }
 
 pub fn drain_status(status: &str, concerns: &str) -> Result<DrainStatus, StoreError> {
-    let (blockers, blocker_counts, warnings) = serde_json::from_str(concerns)?;
+    let (mut blockers, blocker_counts, warnings): (Vec<_>, _, _) = serde_json::from_str(concerns)?;
+    add_subjects(&mut blockers);
     Ok(DrainStatus { blockers, blocker_counts, warnings, ..serde_json::from_str(status)? })
+}
+
+pub fn node_view(view: &str) -> Result<NodeView, StoreError> {
+    let mut node: NodeView = serde_json::from_str(view)?;
+    add_subjects(&mut node.blockers);
+    Ok(node)
+}
+
+/// The projections that release 0.1.0 stored have no subjects.
+fn add_subjects(blockers: &mut [Blocker]) {
+    for blocker in blockers.iter_mut().filter(|blocker| blocker.subject.is_none()) {
+        blocker.subject = Some(blocker.key().subject);
+    }
 }
 
 /// Postgres has no unsigned integers.
@@ -146,37 +129,4 @@ pub fn signed(number: u64) -> i64 {
 /// Names, to bind as an array.
 pub fn texts<'a, T: Deref<Target = str> + 'a>(names: impl IntoIterator<Item = &'a T>) -> Vec<String> {
     names.into_iter().map(|name| name.to_string()).collect()
-}
-
-#[cfg(test)]
-mod tests {
-    use proptest::prelude::*;
-
-    use super::*;
-    use crate::domain::drain::event::{DrainEvent, NodeEvent, PodEvent};
-
-    proptest! {
-        #![proptest_config(crate::seeded())]
-
-        #[test]
-        fn an_event_is_read_as_it_was_written(text in r#"(?s)(.|["\\{}])*"#, grace_seconds: i64) {
-            let pod = PodRef { namespace: "shop".into(), name: text.as_str().into(), uid: "1".into() };
-            for event in [
-                Event::Drain(DrainEvent::Done {}),
-                Event::Drain(DrainEvent::Failed { error: text.clone() }),
-                Event::Node("a".into(), NodeEvent::NodeReleaseRequested { reason: Some(text.clone()) }),
-                Event::Pod("a".into(), pod.clone(), PodEvent::EvictionRefused { message: text.clone() }),
-                Event::Pod("a".into(), pod.clone(), PodEvent::DeletionRequested { grace_seconds }),
-            ] {
-                let (kind, data) = encode(&event).unwrap();
-                let read = decode(&kind, &data, event.node().map(|node| &**node), event.pod().cloned());
-                prop_assert_eq!(&read.unwrap(), &event);
-            }
-        }
-
-        #[test]
-        fn an_unknown_type_is_unreadable(kind in "x.*", data in r"\{\}|.*") {
-            prop_assert!(matches!(decode(&kind, &data, None, None), Err(StoreError::Unreadable(_))));
-        }
-    }
 }

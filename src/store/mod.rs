@@ -6,6 +6,7 @@
 mod append;
 mod audit;
 mod codec;
+mod format;
 mod leases;
 mod outbox;
 mod paging;
@@ -43,9 +44,9 @@ use crate::{
         },
         names::{Actor, ClusterName, DrainId, NodeName, Uid},
         reconcile::Batch,
-        view::DrainView,
     },
     engine::ports::{CommandEnvelope, Commit, Creation, Keyed, Lease, Store, StoreError},
+    wire::DrainView,
 };
 
 const READERS: u32 = 7;

@@ -9,11 +9,9 @@ use super::{
     write::Write,
 };
 use crate::{
-    domain::{
-        drain::{Drain, NodeIndex, event::Idempotency},
-        view::DrainStatus,
-    },
+    domain::drain::{Drain, NodeIndex, event::Idempotency},
     engine::ports::StoreError,
+    wire::{DrainState, DrainStatus},
 };
 
 /// Few enough to write well within the time that a transaction may idle, and so well within a lease.
@@ -35,7 +33,7 @@ pub async fn drain(db: &mut PgConnection, drain: &Drain, idempotency: Option<&Id
         &*drain.cluster,
         &*drain.requester,
         drain.requested_at.to_sqlx() as jiff_sqlx::Timestamp,
-        drain.state.to_string(),
+        DrainState::from(drain.state).to_string(),
         !drain.state.has_ended(),
         drain.is_open(),
         signed(drain.version),

@@ -7,20 +7,17 @@ use sqlx::{PgConnection, PgExecutor, PgPool, query, query_as, query_scalar};
 
 use super::{
     Postgres, Slice, Window,
-    codec::{EventRow, HistoryRow, drain_status, signed, texts},
+    codec::{EventRow, HistoryRow, drain_status, node_view, signed, texts},
     paging::RowSize,
 };
 use crate::{
     domain::{
         capacity::Backoffs,
-        drain::{
-            DrainState, PodState,
-            event::{Event, Recorded, Target},
-        },
+        drain::event::{Event, Recorded, Target},
         names::{Actor, ClusterName, DrainId, NodeName, Uid},
-        view::{DrainStatus, DrainView, EventView, NodeView, PodView},
     },
     engine::ports::{Keyed, StoreError},
+    wire::{DrainState, DrainStatus, DrainView, EventView, NodeView, PodState, PodView},
 };
 
 const REPLAY_CHUNK: i64 = 10_000;
@@ -122,9 +119,7 @@ impl Postgres {
             window.after.unwrap_or(-1),
             window.rows(),
         );
-        window
-            .read(&self.readers, rows, |row| Ok((row.key, serde_json::from_str(&row.view)?)))
-            .await
+        window.read(&self.readers, rows, |row| Ok((row.key, node_view(&row.view)?))).await
     }
 
     pub async fn pods(
@@ -222,7 +217,7 @@ pub async fn drain(db: impl PgExecutor<'_>, id: DrainId) -> Result<Option<DrainV
 pub async fn node(db: impl PgExecutor<'_>, id: DrainId, name: &NodeName) -> Result<Option<NodeView>, StoreError> {
     let view =
         query_scalar!(r#"SELECT view::text AS "view!" FROM drain_nodes WHERE drain = $1 AND name = $2"#, id.0, &**name);
-    Ok(view.fetch_optional(db).await?.map(|view| serde_json::from_str(&view)).transpose()?)
+    view.fetch_optional(db).await?.as_deref().map(node_view).transpose()
 }
 
 pub async fn pod(db: impl PgExecutor<'_>, id: DrainId, uid: &Uid) -> Result<Option<PodView>, StoreError> {

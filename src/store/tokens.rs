@@ -6,11 +6,9 @@ use sqlx::query_as;
 
 use super::{Postgres, Slice, Window, codec::texts, paging::RowSize, signals::REVOCATIONS};
 use crate::{
-    domain::{
-        access::{Role, TokenView},
-        names::{Actor, ClusterName, Name},
-    },
+    domain::names::{Actor, ClusterName, Name},
     engine::ports::StoreError,
+    wire::{Open, Role, TokenView},
 };
 
 pub type Digest = [u8; 32];
@@ -56,12 +54,9 @@ impl RowSize for TokenRow {
 }
 
 impl TokenRow {
-    fn into_view(self) -> Result<TokenView, StoreError> {
-        Ok(TokenView {
-            role: self
-                .role
-                .parse()
-                .map_err(|_| StoreError::Unreadable(format!("{} is no role", self.role)))?,
+    fn into_view(self) -> TokenView {
+        TokenView {
+            role: self.role.parse().map_or_else(|_| Open::Unknown(self.role.as_str().into()), Open::Known),
             name: self.name.into(),
             clusters: self.clusters.map(|names| names.into_iter().map(Into::into).collect()),
             created_by: self.created_by.into(),
@@ -69,7 +64,8 @@ impl TokenRow {
             expires_at: self.expires_at.map(|time| time.to_jiff()),
             revoked_by: self.revoked_by.map(Into::into),
             revoked_at: self.revoked_at.map(|time| time.to_jiff()),
-        })
+            unknown: Default::default(),
+        }
     }
 }
 
@@ -88,7 +84,7 @@ impl Postgres {
             &**token.created_by,
             token.expires_at.map(ToSqlx::to_sqlx) as Option<jiff_sqlx::Timestamp>,
         );
-        row.fetch_optional(&self.readers).await?.map(TokenRow::into_view).transpose()
+        Ok(row.fetch_optional(&self.readers).await?.map(TokenRow::into_view))
     }
 
     /// The token with this digest, unless it has expired or been revoked.
@@ -98,7 +94,7 @@ impl Postgres {
             "FROM tokens WHERE digest = $1 AND revoked_at IS NULL AND (expires_at IS NULL OR expires_at > now())",
             digest.as_slice(),
         );
-        row.fetch_optional(&self.readers).await?.map(TokenRow::into_view).transpose()
+        Ok(row.fetch_optional(&self.readers).await?.map(TokenRow::into_view))
     }
 
     pub async fn tokens(&self, window: &Window<String>) -> Result<Slice<String, TokenView>, StoreError> {
@@ -108,9 +104,7 @@ impl Postgres {
             window.after.as_deref().unwrap_or_default(),
             window.rows(),
         );
-        window
-            .read(&self.readers, rows, |row| row.into_view().map(|view| (view.name.to_string(), view)))
-            .await
+        window.read(&self.readers, rows, |row| Ok((row.name.clone(), row.into_view()))).await
     }
 
     pub async fn revoke_token(&self, name: &Name, by: &Actor) -> Result<Option<TokenView>, StoreError> {
@@ -125,6 +119,6 @@ impl Postgres {
             &**by,
             REVOCATIONS,
         );
-        row.fetch_optional(&self.readers).await?.map(TokenRow::into_view).transpose()
+        Ok(row.fetch_optional(&self.readers).await?.map(TokenRow::into_view))
     }
 }

@@ -10,7 +10,8 @@ use sqlx::{Encode, FromRow, PgExecutor, Postgres, QueryBuilder, Type, postgres::
 use uuid::Uuid;
 
 use super::{
-    codec::{FORMAT, concerns, encode, signed},
+    codec::{concerns, signed},
+    format::{FORMAT, encode},
     signals::CHANGES,
 };
 use crate::{
@@ -18,9 +19,9 @@ use crate::{
         drain::{Drain, NodeIndex, event::Recorded},
         names::{DrainId, Uid},
         reconcile::Batch,
-        view::{DrainStatus, NodeView, PodView},
     },
     engine::ports::{Commit, Lease, StoreError},
+    wire::{DrainState, DrainStatus, NodeView, PodView},
 };
 
 /// Every part reads from `allowed`, which has one row or none. So the locks are taken in one order: cluster, drains,
@@ -67,7 +68,7 @@ impl Write {
         );
         Rows::begin(&mut self.0)
             .column("id", drains().map(|drain| drain.id.0))
-            .column("state", drains().map(|drain| drain.state.to_string()))
+            .column("state", drains().map(|drain| DrainState::from(drain.state).to_string()))
             .column("active", drains().map(|drain| !drain.state.has_ended()))
             .column("open", drains().map(Drain::is_open))
             .column("version", drains().map(|drain| signed(drain.version)))

@@ -1,33 +1,55 @@
-//! The public JSON types, shared by the server and the client.
+//! The JSON of the API, shared by the server and the client.
+//!
+//! A request is read strictly. A response may come from a later release, so it is read tolerantly: each code is an
+//! [`Open`], each object keeps its [`UnknownFields`], and both are written out again unchanged.
+//!
+//! Only scalar values and the request itself are the domain's own types.
 
+mod blocker;
+mod cause;
+mod codes;
+mod drain;
+mod event;
+mod event_data;
+mod facts;
+mod node;
+mod plan;
+mod pod;
 mod problem;
+mod progress;
 mod query;
 mod tokens;
+mod tolerant;
 
+pub use blocker::*;
+pub use cause::*;
+pub use codes::*;
+pub use drain::*;
+pub use event::*;
+pub use event_data::*;
+pub use node::*;
+pub use plan::*;
+pub use pod::*;
 pub use problem::*;
+pub use progress::*;
 pub use query::*;
 use serde::{Deserialize, Serialize};
 pub use tokens::*;
+pub use tolerant::*;
 use utoipa::ToSchema;
 
 pub use crate::domain::{
-    access::{Identity, Role, TokenView},
     amount::{Amount, Percent},
-    blocker::{Blocker, BlockerCode},
-    drain::{DesiredState, DrainState, NodePhase, PodState, Progress},
-    dry_run::{BudgetVerdict, Downtime, Fit, Method, Plan, PlannedPod},
     duration::Duration,
     names::{Actor, ClusterName, DrainId, Name, NodeName, PodRef, Uid, some_of},
     request::*,
-    rules::{PodReason, validation::RefusedPod},
     selector::SelectorText,
-    view::*,
 };
 
 #[derive(Debug, Serialize, Deserialize, ToSchema)]
 pub struct Page<T> {
     pub items: Vec<T>,
-    /// Pass it as `after` for the next page. Null on the last one.
+    /// Pass this as `after` for the next page. Null on the last page.
     pub next: Option<String>,
 }
 

@@ -1,7 +1,10 @@
+//! The body of an error.
+
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::{DrainId, NodeName, RefusedPod};
+use super::{pod::RefusedPod, tolerant::Open};
+use crate::domain::names::{DrainId, NodeName};
 
 /// An error, as RFC 9457 describes it.
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema, thiserror::Error)]
@@ -11,7 +14,8 @@ pub struct Problem {
     pub kind: String,
     pub title: String,
     pub status: u16,
-    pub code: ProblemCode,
+    #[schema(value_type = ProblemCode)]
+    pub code: Open<ProblemCode>,
     pub detail: String,
     /// The field, parameter or header at fault.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -86,7 +90,7 @@ impl Problem {
             kind: format!("urn:ebbtide:problem:{code}"),
             title: title.into(),
             status,
-            code,
+            code: code.into(),
             detail: detail.to_string(),
             field: None,
             drain: None,

@@ -1,10 +1,14 @@
-//! Query parameters. An unknown one is refused, so that a misspelt filter never widens an answer.
+//! Query parameters. An unknown parameter is refused, so that a misspelt filter never widens an answer.
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use utoipa::IntoParams;
 
-use super::{Actor, ClusterName, DrainId, DrainState, Duration, Name, NodeName, PodState};
+use super::codes::{DrainState, PodState};
+use crate::domain::{
+    duration::Duration,
+    names::{Actor, ClusterName, DrainId, Name, NodeName},
+};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize, IntoParams)]
 #[serde(deny_unknown_fields)]
@@ -55,7 +59,7 @@ pub struct PodQuery {
 #[serde(deny_unknown_fields)]
 #[into_params(parameter_in = Query)]
 pub struct WaitQuery {
-    /// Answers when it has ended, or after this long: at most `1h`.
+    /// Answers when the drain or node has ended, or after this long: at most `1h`.
     #[param(value_type = Option<String>, example = "5s")]
     pub wait: Option<Duration>,
 }

@@ -1,12 +1,14 @@
-use ebbtide::domain::{
-    drain::{
-        Drain, DrainState, ImpossibleHistory, NodePhase,
-        event::{DrainEvent, Event, Found, NodeEvent, PodEvent, Recorded, Requested, Target},
+use ebbtide::{
+    domain::{
+        drain::{
+            Drain, DrainState, ImpossibleHistory, NodePhase,
+            event::{DrainEvent, Event, Found, NodeEvent, PodEvent, Recorded, Requested, Target},
+        },
+        names::{Actor, DrainId, PodRef},
+        request::PodAction,
+        rules::{PodReason, Verdict},
     },
-    names::{Actor, DrainId, PodRef},
-    request::PodAction,
-    rules::{PodReason, Verdict},
-    view::DrainView,
+    wire::DrainView,
 };
 use jiff::Timestamp;
 use uuid::Uuid;
@@ -75,7 +77,7 @@ fn a_replay_gives_the_same_drain_wherever_it_is_interrupted() {
     let history = whole_drain();
     let whole = DrainView::of(&Drain::replay(ID, None, &history).unwrap().unwrap());
     let status = &whole.status;
-    assert_eq!((status.state, status.version), (DrainState::Done, 13));
+    assert_eq!((status.state.known_as(), status.version), (Some(DrainState::Done), 13));
     assert_eq!((status.progress.nodes.done, status.progress.pods.gone), (1, 1));
     for (head, tail) in (0..history.len()).map(|cut| history.split_at(cut)) {
         let resumed = Drain::replay(ID, Drain::replay(ID, None, head).unwrap(), tail).unwrap().unwrap();

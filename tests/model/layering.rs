@@ -11,9 +11,9 @@ const SOURCE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/src");
 /// Each folder, and what it may import from the others.
 const LAYERS: &[(&str, &[&str])] = &[
     ("domain", &[]),
-    ("metrics", &["domain"]),
-    ("engine", &["domain", "metrics"]),
-    ("store", &["domain", "engine::ports"]),
+    ("metrics", &["domain", "wire"]),
+    ("engine", &["domain", "wire", "metrics"]),
+    ("store", &["domain", "wire", "engine::ports"]),
     ("kubernetes", &["domain", "engine::ports"]),
     ("wire", &["domain"]),
     ("api", &["wire", "engine", "store", "domain", "metrics"]),

@@ -88,7 +88,7 @@ impl Callers {
             let mut pods = stored
                 .pods
                 .values()
-                .filter(|pod| matches!(pod.state, PodState::Pending | PodState::Replacing));
+                .filter(|pod| matches!(pod.state.known_as(), Some(PodState::Pending | PodState::Replacing)));
             let command = match rng.between(0, 10) {
                 0 | 1 => Command::Cancel,
                 2..=4 => Command::Pause,
@@ -131,7 +131,8 @@ impl Callers {
                 .iter()
                 .filter(|(_, stored)| stored.open && stored.view.request.mode == Mode::Rolling);
             let nodes = rolling.flat_map(|(id, stored)| stored.nodes.iter().map(|node| (*id, node)));
-            let own = nodes.filter(|(_, node)| filter(node.phase) && node.handed_over_to.is_none());
+            let own =
+                nodes.filter(|(_, node)| node.phase.known_as().is_some_and(filter) && node.handed_over_to.is_none());
             own.map(|(id, node)| (id, node.name.clone())).collect()
         })
     }

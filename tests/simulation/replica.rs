@@ -18,9 +18,9 @@ use ebbtide::{
         names::{Actor, ClusterName, DrainId, NodeName, Uid},
         reconcile::Batch,
         snapshot::{Change, Kind, Node, Object},
-        view::DrainView,
     },
     engine::ports::{Cluster, ClusterError, CommandEnvelope, Commit, Creation, Keyed, Lease, Store, StoreError},
+    wire::DrainView,
 };
 use futures::{
     StreamExt,

@@ -7,11 +7,14 @@ use std::{
     time::Duration,
 };
 
-use ebbtide::domain::{
-    access::Role,
-    drain::{DesiredState, NodePhase, command::Command},
-    names::DrainId,
-    reconcile::Policy,
+use ebbtide::{
+    domain::{
+        access::Role,
+        drain::{NodePhase, command::Command},
+        names::DrainId,
+        reconcile::Policy,
+    },
+    wire::DesiredState,
 };
 use serde_json::json;
 use tokio::{runtime, task::JoinSet, time::sleep};
@@ -152,9 +155,8 @@ async fn unblock_drains(callers: &Callers) {
     // Remove the timeout. Otherwise a drain that hangs would time out, and so pass as ended.
     let amendment = json!({"timeout": "0s", "keep_serving": "50%", "pods": pods});
     let has_timeout = |stored: &StoredDrain| stored.open && stored.view.request.timeout.as_seconds() > 0;
-    let waits = |stored: &StoredDrain| {
-        stored.open && stored.view.status.blockers.iter().any(|blocker| !blocker.cause.is_routine())
-    };
+    let waits =
+        |stored: &StoredDrain| stored.open && stored.view.status.blockers.iter().any(|blocker| !blocker.routine);
     for id in drains(&callers.world, |stored| has_timeout(stored) || waits(stored)) {
         callers
             .append_command(

@@ -7,15 +7,15 @@ use ebbtide::{
         capacity::Backoffs,
         drain::{
             Drain,
-            command::{CommandContext, Rejection},
+            command::Rejection,
             event::{Event, Recorded},
         },
         names::{Actor, ClusterName, DrainId, NodeName, Uid},
         reconcile::Batch,
         request::{DrainRequest, OnConflict},
-        view::{DrainStatus, DrainView, NodeView, PodView},
     },
     engine::ports::{CommandEnvelope, Commit, Creation, Keyed, Lease},
+    wire::{DrainStatus, DrainView, NodeView, PodView},
 };
 use jiff::Timestamp;
 use uuid::Uuid;
@@ -121,18 +121,13 @@ impl Store {
         let pod = envelope.command.pod().and_then(|uid| stored.pods.get(uid)).cloned();
         let name = envelope.command.node().or(pod.as_ref().map(|pod| &pod.node));
         let node = stored.nodes.iter().find(|node| Some(&node.name) == name).cloned();
-        let mut context = CommandContext { drain: stored.view.clone(), node, pod };
-        if let Some(event) = envelope.command.decide(envelope.reason, &mut context)? {
-            stored.append(Recorded {
-                seq: context.drain.status.version,
-                time: envelope.time,
-                actor: envelope.actor,
-                event,
-            });
-            stored.view = context.drain.clone();
+        let mut view = stored.view.clone();
+        if let Some(event) = view.apply_command(&envelope.command, envelope.reason, node.as_ref(), pod.as_ref())? {
+            stored.append(Recorded { seq: view.status.version, time: envelope.time, actor: envelope.actor, event });
+            stored.view = view.clone();
             stored.open = true;
         }
-        Ok(context.drain)
+        Ok(view)
     }
 
     pub fn open_drains(&self) -> Vec<(DrainId, u64)> {

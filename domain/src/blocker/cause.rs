@@ -1,21 +1,15 @@
 use std::fmt;
 
-use serde::{Deserialize, Serialize};
-use utoipa::ToSchema;
-
-use super::BlockerKey;
 use crate::{
     names::{DrainId, Name, NodeName, some_of},
     rules::PodReason,
     snapshot::{Budget, OwnerKind, Pod, Workload},
 };
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema, strum::EnumDiscriminants)]
-#[serde(tag = "code", content = "cause", rename_all = "snake_case")]
+#[derive(Clone, Debug, PartialEq, strum::EnumDiscriminants)]
 #[strum_discriminants(
     name(BlockerCode),
-    derive(PartialOrd, Ord, Hash, Serialize, Deserialize, ToSchema, strum::Display),
-    serde(rename_all = "snake_case"),
+    derive(PartialOrd, Ord, Hash, strum::Display),
     strum(serialize_all = "snake_case")
 )]
 pub enum Cause {
@@ -88,10 +82,28 @@ pub enum Cause {
     Terminating {
         finalizers: Vec<Name>,
     },
+    Unknown(UnknownCause),
+}
+
+/// A cause that a later release stored. This release never raises it, but shows it and can clear it.
+#[derive(Clone, Debug, PartialEq)]
+pub struct UnknownCause {
+    pub key: BlockerKey,
+    /// The stored text, which the domain does not read.
+    pub details: String,
+}
+
+/// Identifies a blocker, while its counts and messages change.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct BlockerKey {
+    pub code: BlockerCode,
+    /// The stored code, if `code` is `Unknown`.
+    pub unknown_code: Option<Name>,
+    pub subject: String,
 }
 
 /// A PodDisruptionBudget, with its status.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct BudgetCounts {
     pub namespace: Name,
     pub name: Name,
@@ -100,15 +112,10 @@ pub struct BudgetCounts {
     pub desired: usize,
     pub expected: usize,
     /// The evictions that Kubernetes has charged to it, and whose pods are not terminating yet.
-    #[serde(default, skip_serializing_if = "is_zero")]
     pub charged: usize,
 }
 
-fn is_zero(count: &usize) -> bool {
-    *count == 0
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct WorkloadRef {
     pub kind: OwnerKind,
     pub namespace: Name,
@@ -129,7 +136,7 @@ impl fmt::Display for WorkloadRef {
 }
 
 /// A pod elsewhere that has to become Ready first.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Unready {
     pub name: Name,
     /// The scheduler's or the kubelet's own message.
@@ -143,6 +150,7 @@ impl Cause {
 
     pub fn key(&self) -> BlockerKey {
         let subject = match self {
+            Self::Unknown(unknown) => return unknown.key.clone(),
             Self::BudgetNeverAllows { budget, .. }
             | Self::BudgetUnhealthyPods { budget }
             | Self::BudgetExhausted { budget, .. } => budget.to_string(),
@@ -168,7 +176,7 @@ impl Cause {
             | Self::NodePatchRefused { .. }
             | Self::EvictionRefused { .. } => String::new(),
         };
-        BlockerKey { code: self.code(), subject }
+        BlockerKey { code: self.code(), unknown_code: None, subject }
     }
 
     pub fn is_hopeless(&self) -> bool {

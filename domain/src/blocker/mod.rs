@@ -7,16 +7,13 @@ use std::collections::BTreeMap;
 
 pub use cause::*;
 use jiff::Timestamp;
-use serde::{Deserialize, Serialize};
-use utoipa::ToSchema;
 
 use crate::names::{NodeName, PodRef};
 
 const MOST_PODS: usize = 20;
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Blocker {
-    #[serde(flatten)]
     pub cause: Cause,
     /// Null where the whole drain waits.
     pub node: Option<NodeName>,
@@ -29,15 +26,7 @@ pub struct Blocker {
     /// Waiting cannot help: somebody has to change something.
     pub hopeless: bool,
     /// Part of every healthy drain, and no cause for concern in itself.
-    #[serde(default)]
     pub routine: bool,
-}
-
-/// What makes a blocker the same one, while its counts and messages change.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ToSchema)]
-pub struct BlockerKey {
-    pub code: BlockerCode,
-    pub subject: String,
 }
 
 /// One thing that holds up one pod, or a whole node or drain.

@@ -130,6 +130,9 @@ pub fn describe(cause: &Cause, pods: &[PodRef]) -> (String, String) {
             format!("Waiting for {pods} to shut down, and for the finalizer {}", some_of(finalizers)),
             "If it stays, check the controller that owns the finalizer. Ebbtide never removes one.".into(),
         ),
+        Cause::Unknown(_) => {
+            ("Waiting for something that only a later release of Ebbtide knows".into(), "Upgrade this replica.".into())
+        }
     }
 }
 

@@ -1,18 +1,18 @@
 //! What callers may ask of an existing drain.
 //!
-//! A command is judged on the drain's views and records only a wish, so any replica can take it without a replay.
+//! A command is judged on a few facts, and only records what the caller wants. So any replica can take it without a
+//! replay.
 
 use std::sync::Arc;
 
 use crate::{
     access::Role,
     drain::{
-        DesiredState, NodePhase, PodState,
+        DesiredState, DrainState, NodeCounts, NodePhase, PodState,
         event::{DrainEvent, Event, NodeEvent, PodEvent},
     },
-    names::{DrainId, NodeName, Uid},
-    request::{Amendment, InvalidField, Mode, OnTimeout},
-    view::{DrainView, NodeView, PodView},
+    names::{DrainId, NodeName, PodRef, Uid},
+    request::{Amendment, DrainRequest, InvalidField, Mode, OnTimeout},
 };
 
 #[derive(Clone, Debug)]
@@ -42,11 +42,62 @@ pub enum Rejection {
     Invalid(#[from] InvalidField),
 }
 
+impl Rejection {
+    /// For a command that depends on something that a later release stored.
+    pub fn needs_later_release(unknown: &str) -> Self {
+        Self::WrongState(format!("this replica does not know {unknown}: ask a replica of a later release"))
+    }
+}
+
 /// The drain, the pod that the command names, and the node that it names or that this pod is on.
 pub struct CommandContext {
-    pub drain: DrainView,
-    pub node: Option<NodeView>,
-    pub pod: Option<PodView>,
+    pub drain: DrainFacts,
+    pub node: Option<NodeFacts>,
+    pub pod: Option<PodFacts>,
+}
+
+#[derive(Clone, Debug)]
+pub struct DrainFacts {
+    pub state: DrainState,
+    pub desired_state: DesiredState,
+    pub nodes: NodeCounts,
+    /// `None` if the request has a field or a value of a later release.
+    pub request: Option<Arc<DrainRequest>>,
+}
+
+#[derive(Clone, Debug)]
+pub struct NodeFacts {
+    pub name: NodeName,
+    pub phase: NodePhase,
+    pub handed_over_to: Option<DrainId>,
+}
+
+#[derive(Clone, Debug)]
+pub struct PodFacts {
+    pub pod: PodRef,
+    pub state: PodState,
+}
+
+impl DrainFacts {
+    /// The facts once a command's event is stored.
+    pub fn after(mut self, event: &Event) -> Result<Self, Rejection> {
+        match event {
+            Event::Drain(DrainEvent::CancelRequested { .. }) => self.desired_state = DesiredState::Cancel,
+            Event::Drain(DrainEvent::PauseRequested { .. }) => self.desired_state = DesiredState::Pause,
+            Event::Drain(DrainEvent::ResumeRequested { .. }) => self.desired_state = DesiredState::Run,
+            Event::Drain(DrainEvent::RequestChanged(changes)) => {
+                self.request = Some(Arc::new(changes.applied_to(self.request()?)?));
+            }
+            _ => {}
+        }
+        Ok(self)
+    }
+
+    fn request(&self) -> Result<&DrainRequest, Rejection> {
+        self.request
+            .as_deref()
+            .ok_or_else(|| Rejection::needs_later_release("a part of the drain's request"))
+    }
 }
 
 type Decision = Result<Option<Event>, Rejection>;
@@ -66,9 +117,9 @@ impl Command {
         }
     }
 
-    /// The wish to record, or none if it holds already. It also brings the drain's view up to date with that wish.
-    pub fn decide(&self, reason: Option<String>, context: &mut CommandContext) -> Decision {
-        let event = match self {
+    /// The event to record, or `None` if the command would change nothing.
+    pub fn decide(&self, reason: Option<String>, context: &CommandContext) -> Decision {
+        match self {
             Self::Cancel => context.wish(DesiredState::Cancel, DrainEvent::CancelRequested { reason }),
             Self::Pause => context.wish(DesiredState::Pause, DrainEvent::PauseRequested { reason }),
             Self::Resume => context.wish(DesiredState::Run, DrainEvent::ResumeRequested { reason }),
@@ -77,52 +128,47 @@ impl Command {
             Self::ReleaseNode(name) => context.release_node(name, reason),
             Self::Skip(uid) => context.order_pod(uid, PodEvent::SkipRequested { reason }),
             Self::Force(uid) => context.order_pod(uid, PodEvent::ForceRequested { reason }),
-        }?;
-        context.drain.status.version += u64::from(event.is_some());
-        Ok(event)
+        }
     }
 }
 
 impl CommandContext {
-    fn wish(&mut self, wish: DesiredState, event: DrainEvent) -> Decision {
-        let status = &mut self.drain.status;
-        if status.state.has_ended() && wish == DesiredState::Pause {
-            return wrong_state(format!("the drain has ended: it is {}", status.state));
+    fn wish(&self, wish: DesiredState, event: DrainEvent) -> Decision {
+        let drain = &self.drain;
+        if drain.state.has_ended() && wish == DesiredState::Pause {
+            return wrong_state(format!("the drain has ended: it is {}", drain.state));
         }
-        if status.state.has_ended() || status.wish == wish {
+        if drain.state.has_ended() || drain.desired_state == wish {
             return Ok(None);
         }
-        if status.wish == DesiredState::Cancel {
+        if drain.desired_state == DesiredState::Cancel {
             return wrong_state("the drain is being cancelled");
         }
-        status.wish = wish;
         Ok(Some(Event::Drain(event)))
     }
 
-    fn amend(&mut self, amendment: &Amendment, role: Role, reason: Option<String>) -> Decision {
+    fn amend(&self, amendment: &Amendment, role: Role, reason: Option<String>) -> Decision {
+        let request = self.drain.request()?;
         // Under force, a shorter timeout or a wider pod policy goes past budgets too.
-        if role < Role::Admin && amendment.on_timeout.unwrap_or(self.drain.request.on_timeout) == OnTimeout::Force {
+        if role < Role::Admin && amendment.on_timeout.unwrap_or(request.on_timeout) == OnTimeout::Force {
             return Err(Rejection::Forbidden(format!(
                 "a drain with on_timeout: force needs the role admin, not {role}"
             )));
         }
-        if self.drain.status.state.has_ended() {
-            return wrong_state(format!("the drain has ended: it is {}", self.drain.status.state));
+        if self.drain.state.has_ended() {
+            return wrong_state(format!("the drain has ended: it is {}", self.drain.state));
         }
-        let request = amendment.applied_to(&self.drain.request)?;
-        if request == *self.drain.request {
+        if amendment.applied_to(request)? == *request {
             return Ok(None);
         }
-        self.drain.request = Arc::new(request);
         let changes = Box::new(Amendment { reason, ..amendment.clone() });
         Ok(Some(Event::Drain(DrainEvent::RequestChanged(changes))))
     }
 
     fn release(&self, reason: Option<String>) -> Decision {
-        let nodes = self.drain.status.progress.nodes;
+        let nodes = self.drain.nodes;
         // A rolling drain has nodes in its queue until the last release.
-        let is_rolling_on = self.drain.request.mode == Mode::Rolling && nodes.done > 0;
-        if nodes.queued + nodes.draining > 0 && !is_rolling_on {
+        if nodes.queued + nodes.draining > 0 && (nodes.done == 0 || self.drain.request()?.mode != Mode::Rolling) {
             return wrong_state("nodes are still draining: release those that are done one by one, or cancel");
         }
         Ok((nodes.done + nodes.failed > 0).then_some(Event::Drain(DrainEvent::ReleaseRequested { reason })))

@@ -1,10 +1,8 @@
-//! The history of a drain. These types are the stored format: add variants and defaulted fields, change nothing.
+//! The history of a drain. Each event also has a stored form in `src/store/format`, and a public one in `src/wire`.
 
 use std::sync::Arc;
 
 use jiff::Timestamp;
-use serde::{Deserialize, Serialize};
-use utoipa::ToSchema;
 
 use crate::{
     blocker::{Blocker, BlockerKey},
@@ -56,8 +54,7 @@ impl Event {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
-#[serde(tag = "type", content = "data", rename_all = "snake_case")]
+#[derive(Clone, Debug, PartialEq)]
 pub enum DrainEvent {
     DrainRequested(Box<Requested>),
     DrainStarted {},
@@ -77,7 +74,7 @@ pub enum DrainEvent {
     DrainBlocked(Box<Blocker>),
     DrainUnblocked(BlockerKey),
     WarningRaised(Warning),
-    /// For the rest of the drain, this Deployment's pods go by the ordinary rules.
+    /// For the rest of the drain, this Deployment's pods are not replaced first.
     ReplaceFirstAbandoned {
         deployment: Owner,
         message: String,
@@ -95,13 +92,12 @@ pub enum DrainEvent {
     Cancelled {},
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
-#[serde(tag = "type", content = "data", rename_all = "snake_case")]
+#[derive(Clone, Debug, PartialEq)]
 pub enum NodeEvent {
     NodePhaseChanged {
         phase: NodePhase,
     },
-    /// The node was seen to bear this drain's annotation.
+    /// The node was seen with this drain's annotation.
     NodeMarked(Owned),
     NodeUnmarked {},
     /// Another drain has taken the node's marks over.
@@ -109,7 +105,7 @@ pub enum NodeEvent {
         to: DrainId,
     },
     CordonRestored {},
-    /// The node's timeout stands.
+    /// The node's timeout is paused.
     ClockStopped {},
     ClockStarted {
         as_of: Timestamp,
@@ -118,7 +114,7 @@ pub enum NodeEvent {
     NodeTimedOut {
         action: OnTimeout,
     },
-    /// The released node is Ready, or gone, and its slot in a rolling drain is free.
+    /// The released node is Ready, or gone, and no longer counts against `max_parallel`.
     NodeReturned {},
     DelayTimedOut {
         annotations: Vec<Name>,
@@ -128,7 +124,6 @@ pub enum NodeEvent {
         outcome: Outcome,
         reason: String,
         /// Somebody removed the node's annotation, and left its other marks.
-        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
         by_hand: bool,
     },
     NodeReleaseRequested {
@@ -138,14 +133,13 @@ pub enum NodeEvent {
     NodeUnblocked(BlockerKey),
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
-#[serde(tag = "type", content = "data", rename_all = "snake_case")]
+#[derive(Clone, Debug, PartialEq)]
 pub enum PodEvent {
     PodFound(Found),
-    /// The pod or the policy changed, and with it what is to be done.
+    /// The pod or the policy changed, and the pod has a new verdict.
     PodJudged(Verdict),
     PlaceholderRequested {},
-    /// The placeholder is deleted to make way for the pod's replacement.
+    /// The placeholder is deleted to make room for the pod's replacement.
     PlaceholderUsed {},
     PlaceholderDropped {
         reason: String,
@@ -157,11 +151,11 @@ pub enum PodEvent {
     HandBackRequested {
         reason: HandBackReason,
     },
-    /// The pod is its ReplicaSet's, as it was before.
+    /// The pod belongs to its ReplicaSet again.
     PodHandedBack {},
     /// Committed before the pod's first eviction request.
     EvictionRequested {},
-    /// The first refusal. Later ones show as a blocker.
+    /// The first refusal. Later refusals show as a blocker.
     EvictionRefused {
         message: String,
     },
@@ -172,12 +166,12 @@ pub enum PodEvent {
     ForceRequested {
         reason: Option<String>,
     },
-    /// Committed before the pod is deleted past its budget.
+    /// Committed before the pod is deleted, which ignores its budget.
     DeletionRequested {
         grace_seconds: i64,
     },
     DeletionAccepted {},
-    /// The pod is terminating, and no answer to Ebbtide says that this is its doing.
+    /// The pod is terminating, and Ebbtide has no reply that shows that it caused this.
     PodTerminating {},
     PodUnconfirmed {
         finalizers: Vec<Name>,
@@ -185,7 +179,7 @@ pub enum PodEvent {
     PodGone {},
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Requested {
     pub cluster: ClusterName,
     pub request: Arc<DrainRequest>,
@@ -193,43 +187,39 @@ pub struct Requested {
     pub idempotency: Option<Idempotency>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Idempotency {
     pub key: String,
     /// A digest of the request that the key came with.
     pub fingerprint: String,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Target {
     pub name: NodeName,
     pub uid: Uid,
-    /// Its value of the label in `one_at_a_time_by`.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    /// The node's value of the label in `one_at_a_time_by`.
     pub domain: Option<Name>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Found {
-    #[serde(flatten)]
     pub verdict: Verdict,
     pub critical: bool,
     pub owner: Option<Owner>,
-    /// The PersistentVolumes that have to leave the node after it.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    /// The PersistentVolumes that have to detach from the node after the pod is gone.
     pub volumes: Vec<Name>,
 }
 
 /// Something that did not stop the drain, but that its caller should know.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Warning {
     pub code: WarningCode,
     pub node: Option<NodeName>,
     pub message: String,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
-#[serde(rename_all = "snake_case")]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub enum WarningCode {
     PodUnconfirmed,
     DelayAnnotation,
@@ -240,4 +230,6 @@ pub enum WarningCode {
     LateMatch,
     TimedOut,
     CleanupIncomplete,
+    /// A code that a later release stored.
+    Unknown(Name),
 }

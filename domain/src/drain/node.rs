@@ -3,8 +3,6 @@
 use std::collections::BTreeMap;
 
 use jiff::Timestamp;
-use serde::{Deserialize, Serialize};
-use utoipa::ToSchema;
 
 use crate::{
     blocker::Blockers,
@@ -18,7 +16,7 @@ use crate::{
     names::{PodRef, Uid},
 };
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub struct PhaseStart {
     pub phase: NodePhase,
     pub since: Timestamp,

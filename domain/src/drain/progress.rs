@@ -1,16 +1,13 @@
-use serde::{Deserialize, Serialize};
-use utoipa::ToSchema;
-
 use crate::drain::phase::{NodePhase, PodState};
 
 /// Counts by state. A node's pods are counted from when its turn comes.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Progress {
     pub nodes: NodeCounts,
     pub pods: PodCounts,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct NodeCounts {
     pub total: usize,
     pub queued: usize,
@@ -23,7 +20,7 @@ pub struct NodeCounts {
     pub cancelled: usize,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct PodCounts {
     pub total: usize,
     pub pending: usize,
@@ -41,19 +38,6 @@ impl Progress {
 }
 
 impl NodeCounts {
-    pub fn by_state(self) -> [(&'static str, usize); 7] {
-        let Self { total: _, queued, draining, done, released, gone, failed, cancelled } = self;
-        [
-            ("queued", queued),
-            ("draining", draining),
-            ("done", done),
-            ("released", released),
-            ("gone", gone),
-            ("failed", failed),
-            ("cancelled", cancelled),
-        ]
-    }
-
     pub(super) fn shift(&mut self, from: NodePhase, to: NodePhase) {
         *self.of(from) -= 1;
         *self.of(to) += 1;

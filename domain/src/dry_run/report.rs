@@ -1,6 +1,3 @@
-use serde::{Deserialize, Serialize};
-use utoipa::ToSchema;
-
 use crate::{
     blocker::{Blocker, BudgetCounts},
     names::{Name, NodeName, PodRef},
@@ -10,7 +7,7 @@ use crate::{
 };
 
 /// What a drain would do if it started now, every replacement found room, and nothing else changed.
-#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Debug)]
 pub struct Plan {
     /// In the order in which they would start.
     pub nodes: Vec<NodeName>,
@@ -31,12 +28,10 @@ pub struct Plan {
     pub capacity: Fit,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Debug)]
 pub struct PlannedPod {
-    #[serde(flatten)]
     pub pod: PodRef,
     pub node: NodeName,
-    #[serde(flatten)]
     pub verdict: Verdict,
     pub message: String,
     pub critical: bool,
@@ -54,16 +49,14 @@ impl PlannedPod {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ToSchema)]
-#[serde(rename_all = "snake_case")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Method {
     Evict,
     ReplaceFirst,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Debug)]
 pub struct BudgetVerdict {
-    #[serde(flatten)]
     pub budget: BudgetCounts,
     /// How many of its pods have to go.
     pub pods: usize,
@@ -74,7 +67,7 @@ pub struct BudgetVerdict {
     pub blocking_pod: Option<PodRef>,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Debug)]
 pub struct Downtime {
     pub namespace: Name,
     /// Null for a pod with no controller.
@@ -85,7 +78,7 @@ pub struct Downtime {
 
 /// An estimate from requests, node selectors, node affinity, taints and volume zones. It knows nothing of pod affinity,
 /// spread constraints, ports or autoscalers.
-#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Debug)]
 pub struct Fit {
     pub fits: bool,
     pub remaining_nodes: usize,

@@ -1,8 +1,6 @@
 //! Which pods go.
 
 use jiff::Timestamp;
-use serde::{Deserialize, Serialize};
-use utoipa::ToSchema;
 
 use crate::{
     detachment::HASH_LABEL,
@@ -14,8 +12,7 @@ use crate::{
 const CLUSTER_API_LABEL: &str = "cluster.x-k8s.io/drain";
 
 /// Why a pod gets its action. From `tolerating` on, each is the name of a field of the request's `pods`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ToSchema, strum::Display)]
-#[serde(rename_all = "snake_case")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, strum::Display)]
 #[strum(serialize_all = "snake_case")]
 pub enum PodReason {
     Replicated,
@@ -61,7 +58,7 @@ impl PodReason {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Verdict {
     pub action: PodAction,
     pub reason: PodReason,

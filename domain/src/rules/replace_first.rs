@@ -1,8 +1,5 @@
 //! Whether a pod may be replaced first, and when one that was detached has to be handed back.
 
-use serde::{Deserialize, Serialize};
-use utoipa::ToSchema;
-
 use crate::{
     detachment::{DetachAnnotation, HASH_LABEL},
     request::ReplaceFirst,
@@ -10,8 +7,7 @@ use crate::{
 };
 
 /// Why a pod is not replaced first.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
-#[serde(rename_all = "snake_case")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Obstacle {
     SwitchedOff,
     NotADeployment,
@@ -90,8 +86,7 @@ pub fn home<'a>(snapshot: &'a Snapshot, deployment: &Workload, note: &DetachAnno
         .find(|set| set.hash.as_ref() == Some(&note.hash))
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
-#[serde(rename_all = "snake_case")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum HandBackReason {
     Rollout,
     ScaledDown,

@@ -2,22 +2,17 @@
 
 use std::{cmp::Reverse, collections::HashSet};
 
-use serde::{Deserialize, Serialize};
-use utoipa::ToSchema;
-
 use crate::{
-    drain::{DesiredState, event::Target},
+    drain::{DesiredState, command::DrainFacts, event::Target},
     names::{NodeName, PodRef, some_of},
     request::{DrainRequest, InvalidField, MOST_NODES, Mode, PodAction},
     rules::Rules,
     snapshot::{Node, OwnerKind, Snapshot},
-    view::DrainView,
 };
 
 /// A pod that the request does not allow Ebbtide to evict or to leave.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct RefusedPod {
-    #[serde(flatten)]
     pub pod: PodRef,
     pub node: NodeName,
     /// The fields to set to `evict`, `wait` or `leave`, such as `pods.local_storage`.
@@ -87,11 +82,12 @@ pub fn check_choice(request: &DrainRequest, snapshot: &Snapshot, nodes: &[&Node]
 }
 
 /// Whether `request`, for the nodes `names`, is a re-run of the active drain that has the nodes `theirs`.
-pub fn attaches(request: &DrainRequest, names: &[NodeName], active: &DrainView, theirs: &[NodeName]) -> bool {
+pub fn attaches(request: &DrainRequest, names: &[NodeName], active: &DrainFacts, theirs: &[NodeName]) -> bool {
     let (ours, theirs): (HashSet<&NodeName>, HashSet<&NodeName>) = (names.iter().collect(), theirs.iter().collect());
     // A selector finds fewer nodes once some of them have been retired.
-    let same_selector = request.selector.is_some() && request.selector == active.request.selector;
-    active.status.wish != DesiredState::Cancel && (ours == theirs || (same_selector && ours.is_subset(&theirs)))
+    let same_selector =
+        request.selector.is_some() && active.request.as_ref().is_some_and(|active| active.selector == request.selector);
+    active.desired_state != DesiredState::Cancel && (ours == theirs || (same_selector && ours.is_subset(&theirs)))
 }
 
 pub fn targets(rules: &Rules<'_>, mut nodes: Vec<&Node>) -> Vec<Target> {

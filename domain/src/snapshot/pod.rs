@@ -1,6 +1,4 @@
 use jiff::Timestamp;
-use serde::{Deserialize, Serialize};
-use utoipa::ToSchema;
 
 use super::{NodeAffinity, Resources, TaintEffect, Version};
 use crate::{
@@ -64,14 +62,14 @@ pub struct Consent {
 }
 
 /// A pod's or a ReplicaSet's controller.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Owner {
     pub kind: OwnerKind,
     pub name: Name,
     pub uid: Uid,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum OwnerKind {
     Deployment,
     ReplicaSet,

@@ -9,8 +9,8 @@ use super::{
 };
 use crate::{
     api::http::problem::{ApiError, unauthorized},
+    domain::access::{Identity, Role},
     store::{Digest, Postgres},
-    wire::{Identity, Role},
 };
 
 pub const TOKEN_PREFIX: &str = "ebt_";
@@ -48,7 +48,7 @@ impl Authenticator {
                 stored.ok_or_else(|| unauthorized("the token is not known, has expired or has been revoked"))?;
             return Ok(Caller {
                 expires_at: stored.expires_at,
-                identity: stored.identity(),
+                identity: stored.identity().ok_or_else(|| unauthorized("the token has a role of a later release"))?,
                 proof: Proof::Stored(digest),
             });
         }

@@ -4,8 +4,9 @@ use jiff::Timestamp;
 
 use crate::{
     api::http::problem::ApiError,
+    domain::access::{Identity, Role},
     store::Digest,
-    wire::{Identity, ProblemCode, Role},
+    wire::ProblemCode,
 };
 
 #[derive(Clone)]

@@ -18,7 +18,8 @@ use wildmatch::WildMatch;
 
 use crate::{
     api::http::problem::{ApiError, unauthorized},
-    wire::{ClusterName, Identity, ProblemCode, Role},
+    domain::access::Identity,
+    wire::{ClusterName, ProblemCode, Role},
 };
 
 const KEY_LIFETIME: Duration = Duration::from_secs(600);
@@ -177,7 +178,7 @@ impl Issuer {
         let rule = self.config.rules.iter().find(|rule| rule.claims.iter().all(fits)).ok_or_else(no_rule)?;
         Ok(Identity {
             actor: format!("{}:{subject}", self.name).into(),
-            role: rule.role,
+            role: rule.role.into(),
             clusters: rule.clusters.clone(),
         })
     }

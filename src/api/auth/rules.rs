@@ -1,6 +1,6 @@
 //! The role that each call needs. The server enforces this table, and the OpenAPI document quotes it.
 
-use crate::wire::Role;
+use crate::domain::access::Role;
 
 pub struct Need {
     pub role: Role,

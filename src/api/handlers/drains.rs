@@ -18,9 +18,10 @@ use crate::{
         },
         state::{Api, limits::ClusterRead},
     },
+    domain::access::Role,
     engine::{Accepted, ports::StoreError},
     store::DrainFilter,
-    wire::{DrainId, DrainQuery, DrainRequest, DrainView, InvalidField, Page, Role, WaitQuery},
+    wire::{DrainId, DrainQuery, DrainRequest, DrainView, InvalidField, Page, WaitQuery},
 };
 
 const KEY_HEADER: &str = "Idempotency-Key";

@@ -1,13 +1,9 @@
 //! The history, by the page or as a stream.
 
-use std::sync::LazyLock;
-
 use actix_web::{
     HttpRequest, get,
     web::{Data, Path, ReqData},
 };
-use serde_json::json;
-use utoipa::PartialSchema;
 
 use crate::{
     api::{
@@ -20,9 +16,8 @@ use crate::{
         live::{stream, stream::Feed},
         state::Api,
     },
-    domain::drain::event::{DrainEvent, NodeEvent, PodEvent},
     store::EventFilter,
-    wire::{DrainId, EventQuery, EventView, InvalidField, Page, PageQuery},
+    wire::{DrainId, Event, EventQuery, EventView, InvalidField, Page, PageQuery},
 };
 
 /// Read or follow a drain's events
@@ -74,14 +69,10 @@ pub async fn of_all(api: Data<Api>, caller: ReqData<Caller>, http: HttpRequest, 
 
 /// A misspelt type would match nothing, and read as if nothing had happened.
 fn known_kind(kind: &str) -> Result<String, InvalidField> {
-    static KINDS: LazyLock<Vec<String>> = LazyLock::new(|| {
-        let schemas = [DrainEvent::schema(), NodeEvent::schema(), PodEvent::schema()].map(|schema| json!(schema));
-        let variants = schemas.iter().filter_map(|schema| schema["oneOf"].as_array()).flatten();
-        variants
-            .filter_map(|variant| Some(variant.pointer("/properties/type/enum/0")?.as_str()?.into()))
-            .collect()
-    });
     let kind = kind.trim();
-    let unknown = || InvalidField::new("type", format!("`{kind:.100}` is not one of {}", KINDS.join(", ")));
-    KINDS.iter().find(|known| *known == kind).cloned().ok_or_else(unknown)
+    if Event::types().any(|known| known == kind) {
+        return Ok(kind.into());
+    }
+    let known = Event::types().collect::<Vec<_>>().join(", ");
+    Err(InvalidField::new("type", format!("`{kind:.100}` is not one of {known}")))
 }

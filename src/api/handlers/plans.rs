@@ -22,5 +22,5 @@ pub async fn create(api: Data<Api>, caller: ReqData<Caller>, body: Body<DrainReq
     let cluster = api.check_reach(&caller, &body.0)?;
     let request = body.0.checked()?;
     let _turn = api.limits.turn_to_read(ClusterRead::Plan, &cluster, &request).await?;
-    Ok(HttpResponse::Ok().json(api.engine.plan(request).await?))
+    Ok(HttpResponse::Ok().json(Plan::from(api.engine.plan(request).await?)))
 }

@@ -30,7 +30,7 @@ const LONGEST_NAME: usize = 100;
 #[utoipa::path(tag = "access", responses((status = 200, description = "The caller.", body = Identity)))]
 #[get("/whoami")]
 pub async fn whoami(caller: ReqData<Caller>) -> HttpResponse {
-    HttpResponse::Ok().json(&caller.identity)
+    HttpResponse::Ok().json(Identity::from(caller.identity.clone()))
 }
 
 /// Create a token

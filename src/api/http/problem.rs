@@ -87,7 +87,9 @@ impl From<CreateError> for ApiError {
                 problem(ProblemCode::UnknownNode).with(|it| it.nodes = nodes)
             }
             CreateError::Refused(Refusal::NoMatch(_)) => problem(ProblemCode::UnknownNode),
-            CreateError::Refused(Refusal::Pods(pods)) => problem(ProblemCode::PodsRefused).with(|it| it.pods = pods),
+            CreateError::Refused(Refusal::Pods(pods)) => {
+                problem(ProblemCode::PodsRefused).with(|it| it.pods = pods.into_iter().map(Into::into).collect())
+            }
             CreateError::Held { drain, nodes } => {
                 problem(ProblemCode::NodeHeld).with(|it| (it.drain, it.nodes) = (Some(drain), nodes))
             }

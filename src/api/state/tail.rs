@@ -12,7 +12,7 @@ use tokio::{
 use crate::{
     engine::ports::StoreError,
     store::{EventFilter, Postgres, Slice, Window},
-    wire::EventView,
+    wire::{DrainEvent, Event, EventView, NodeEvent, NodePhase, Open},
 };
 
 pub const PAGE: u32 = 500;
@@ -33,7 +33,11 @@ pub struct Entry {
 
 impl From<EventView> for Entry {
     fn from(event: EventView) -> Self {
-        let may_close = matches!(&*event.kind, "done" | "failed" | "cancelled") || event.data["phase"] == "released";
+        let may_close = matches!(
+            event.parse(),
+            Event::Drain(DrainEvent::Done {} | DrainEvent::Failed { .. } | DrainEvent::Cancelled {})
+                | Event::Node(NodeEvent::NodePhaseChanged { phase: Open::Known(NodePhase::Released) })
+        );
         let json = serde_json::to_vec(&event).unwrap_or_default().into();
         Self { envelope: EventView { data: Default::default(), ..event }, may_close, json }
     }

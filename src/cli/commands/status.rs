@@ -103,7 +103,7 @@ pub async fn list(arguments: List, screen: &Screen) -> Result<Exit, Failure> {
 }
 
 fn drain_row(DrainView { status, request }: &DrainView) -> [String; 8] {
-    let (nodes, pods) = (status.progress.nodes, status.progress.pods);
+    let (nodes, pods) = (&status.progress.nodes, &status.progress.pods);
     let is_blocked = status.state == DrainState::Running && status.blockers.iter().any(|blocker| !blocker.routine);
     [
         lookup::short(status.id),
@@ -163,13 +163,13 @@ fn report(DrainView { status, request }: &DrainView) -> Vec<String> {
 }
 
 fn outlook(drain: &DrainStatus) -> &'static str {
-    match drain.state {
-        DrainState::Queued | DrainState::Running if drain.blockers.iter().any(|it| it.hopeless) => "Stuck: ",
-        DrainState::Queued | DrainState::Running if drain.blockers.iter().any(|it| !it.routine) => "Blocked: ",
-        DrainState::Running if drain.stuck_since().is_some_and(|since| since + PATIENCE < Timestamp::now()) => {
+    match drain.state.known() {
+        Some(DrainState::Queued | DrainState::Running) if drain.blockers.iter().any(|it| it.hopeless) => "Stuck: ",
+        Some(DrainState::Queued | DrainState::Running) if drain.blockers.iter().any(|it| !it.routine) => "Blocked: ",
+        Some(DrainState::Running) if drain.stuck_since().is_some_and(|since| since + PATIENCE < Timestamp::now()) => {
             "No progress: "
         }
-        DrainState::Running => "On course: ",
+        Some(DrainState::Running) => "On course: ",
         _ => "",
     }
 }
@@ -195,7 +195,7 @@ mod tests {
         let drain = json!({
             "id": uuid::Uuid::nil(), "state": "running", "wish": "run", "version": 1, "cluster": "default",
             "requester": "admin", "requested_at": Timestamp::now(), "progressed_at": Timestamp::MAX,
-            "progress": Progress::default(), "blockers": blockers, "warnings": [], "warning_count": 0, "request": {},
+            "progress": Progress::default(), "blockers": blockers, "blocker_counts": {}, "warnings": [], "warning_count": 0, "request": {},
         });
         from_value(drain).unwrap()
     }
@@ -228,7 +228,7 @@ mod tests {
     fn the_waits_that_the_server_left_out_are_counted() {
         let mut drain = running(&[held_by("web", 0, true), held_by("web", 1, true)]);
         for (count, expected) in [(2, None), (30, Some("28. --nodes shows each node's first."))] {
-            drain.status.blocker_counts.insert(BlockerCode::BudgetExhausted, count);
+            drain.status.blocker_counts.insert(BlockerCode::BudgetExhausted.into(), count);
             assert_eq!(report(&drain).iter().find_map(|line| line.strip_prefix("More waits, not listed: ")), expected);
         }
     }

@@ -12,7 +12,7 @@ use crate::{
         text::narration::verdict,
     },
     client::{Client, DrainCommand, Error},
-    wire::{Amendment, DrainId, DrainState, DrainView, Duration, NodeView, Uid},
+    wire::{Amendment, DrainId, DrainState, DrainView, Duration, NodeView, Open, Uid},
 };
 
 const POLL: Duration = Duration::millis(100);
@@ -101,29 +101,29 @@ impl Awaited {
     async fn send(
         &self,
         command: DrainCommand,
-        is_met: fn(DrainState) -> bool,
+        is_met: fn(&Open<DrainState>) -> bool,
         screen: &Screen,
     ) -> Result<Exit, Failure> {
         let (client, id) = self.target.open(screen).await?;
         client.send_command(id, &command, self.target.reason.clone()).await?;
-        self.wait_until(async || client.drain(id, None).await.map(|drain| is_met(drain.status.state)))
+        self.wait_until(async || client.drain(id, None).await.map(|drain| is_met(&drain.status.state)))
             .await?;
         Ok(self.target.show(&client.drain(id, None).await?, screen))
     }
 }
 
 pub async fn cancel(arguments: Awaited, screen: &Screen) -> Result<Exit, Failure> {
-    arguments.send(DrainCommand::Cancel, DrainState::has_ended, screen).await
+    arguments.send(DrainCommand::Cancel, |state| state.has_ended(), screen).await
 }
 
 pub async fn pause(arguments: Awaited, screen: &Screen) -> Result<Exit, Failure> {
     arguments
-        .send(DrainCommand::Pause, |state| state == DrainState::Paused || state.has_ended(), screen)
+        .send(DrainCommand::Pause, |state| *state == DrainState::Paused || state.has_ended(), screen)
         .await
 }
 
 pub async fn resume(arguments: Awaited, screen: &Screen) -> Result<Exit, Failure> {
-    arguments.send(DrainCommand::Resume, |state| state != DrainState::Paused, screen).await
+    arguments.send(DrainCommand::Resume, |state| *state != DrainState::Paused, screen).await
 }
 
 pub async fn release(Release { arguments, nodes }: Release, screen: &Screen) -> Result<Exit, Failure> {

@@ -5,7 +5,7 @@ use std::fmt::Display;
 use super::advice::{flag_for, refused_pods};
 use crate::{
     client,
-    wire::{DrainState, InvalidField, Problem, ProblemCode},
+    wire::{DrainState, InvalidField, Open, Problem, ProblemCode},
 };
 
 pub const HELP: &str =
@@ -22,11 +22,11 @@ pub enum Exit {
     Detached = 130,
 }
 
-impl From<DrainState> for Exit {
-    fn from(state: DrainState) -> Self {
+impl From<Open<DrainState>> for Exit {
+    fn from(state: Open<DrainState>) -> Self {
         match state {
-            DrainState::Done => Self::Done,
-            DrainState::Cancelled => Self::Cancelled,
+            Open::Known(DrainState::Done) => Self::Done,
+            Open::Known(DrainState::Cancelled) => Self::Cancelled,
             _ => Self::Failed,
         }
     }
@@ -88,10 +88,12 @@ fn refusal(problem: &Problem) -> Failure {
         return refused_pods(&problem.pods).into_iter().fold(failure, Failure::and);
     }
     let failure = Failure::new(Exit::Refused, problem);
-    match (problem.code, problem.field.as_deref().and_then(flag_for)) {
-        (ProblemCode::IdempotencyKeyReused, _) => failure.and("Give another --idempotency-key, or none."),
-        (ProblemCode::WouldEmptyCluster, _) => failure.and("See --allow-empty-cluster."),
-        (ProblemCode::NodeHeld, _) => failure.and("To follow a drain of the same nodes, add --on-conflict=attach."),
+    match (problem.code.known(), problem.field.as_deref().and_then(flag_for)) {
+        (Some(ProblemCode::IdempotencyKeyReused), _) => failure.and("Give another --idempotency-key, or none."),
+        (Some(ProblemCode::WouldEmptyCluster), _) => failure.and("See --allow-empty-cluster."),
+        (Some(ProblemCode::NodeHeld), _) => {
+            failure.and("To follow a drain of the same nodes, add --on-conflict=attach.")
+        }
         (_, Some(flag)) => failure.and(format!("See {flag}.")),
         _ => failure,
     }

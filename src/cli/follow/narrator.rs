@@ -10,7 +10,7 @@ use tokio::select;
 use crate::{
     cli::{terminal::Screen, text::narration},
     client::{Client, Error},
-    wire::{Blocker, BlockerCode, DrainId, DrainStatus, DrainView, Duration, NodeName, NodePhase},
+    wire::{Blocker, BlockerCode, DrainId, DrainStatus, DrainView, Duration, NodeName, NodePhase, Open},
 };
 
 /// A blocker's cause can change without an event, so the status is read as well.
@@ -75,14 +75,14 @@ struct Blockers(RefCell<HashSet<Told>>);
 #[derive(PartialEq, Eq, Hash)]
 struct Told {
     node: Option<NodeName>,
-    code: BlockerCode,
+    code: Open<BlockerCode>,
     subject: String,
     is_routine: bool,
 }
 
 impl Blockers {
     fn tell(&self, blocker: &Blocker, time: Timestamp, screen: &Screen) {
-        let (key, is_routine) = (blocker.cause.key(), blocker.routine);
+        let (key, is_routine) = (blocker.key(), blocker.routine);
         let told = Told { node: blocker.node.clone(), code: key.code, subject: key.subject, is_routine };
         if (!is_routine || blocker.since + LINGERING <= time) && self.0.borrow_mut().insert(told) {
             narration::blocker(blocker).iter().for_each(|line| screen.record(time, line));

@@ -76,7 +76,7 @@ impl Screen {
     }
 
     pub fn show_progress(&self, drain: &DrainStatus) {
-        let Progress { nodes, pods, .. } = drain.progress;
+        let Progress { nodes, pods, .. } = &drain.progress;
         let nodes_ended = nodes.total.saturating_sub(nodes.queued + nodes.draining);
         let nodes = format!("nodes {} {} draining", bar(nodes_ended, nodes.total), nodes.draining);
         let gone = bar(pods.gone, pods.total.saturating_sub(pods.left));

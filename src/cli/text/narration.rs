@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::wire::{Blocker, DrainStatus, Duration, EventView, NodePhase, PodReason, Progress, some_of};
+use crate::wire::{Blocker, DrainStatus, Duration, EventView, NodePhase, Open, PodReason, Progress, some_of};
 
 pub struct Line {
     pub text: String,
@@ -28,7 +28,8 @@ pub fn event(event: &EventView) -> Option<Line> {
     };
     let (words, is_detail) = match event.kind.as_str() {
         "node_phase_changed" => {
-            let is_under_way = NodePhase::deserialize(&event.data["phase"]).is_ok_and(|phase| !phase.has_ended());
+            let is_under_way =
+                Open::<NodePhase>::deserialize(&event.data["phase"]).is_ok_and(|phase| !phase.has_ended());
             (text("phase").to_owned(), is_under_way)
         }
         "eviction_accepted" => (format!("evicted {pod}"), true),
@@ -45,7 +46,9 @@ pub fn event(event: &EventView) -> Option<Line> {
         "pod_found" | "pod_judged" if text("action") == "leave" => {
             match PodReason::deserialize(&event.data["reason"]).ok()? {
                 PodReason::DaemonSet | PodReason::Mirror | PodReason::Finished => return None,
-                reason => (format!("leaving {pod}: {}", reason.explain()), reason == PodReason::NotSelected),
+                reason => {
+                    (format!("leaving {pod}: {}", Open::Known(reason).explain()), reason == PodReason::NotSelected)
+                }
             }
         }
         "node_ending" if text("outcome") == "failed" => (format!("failing: {}", text("reason")), false),
@@ -94,7 +97,7 @@ pub fn by_cause<'a>(blockers: impl Iterator<Item = &'a Blocker>, suffix: impl Fn
     let mut causes = BTreeMap::new();
     for (place, blocker) in blockers.enumerate() {
         causes
-            .entry(blocker.cause.key())
+            .entry(blocker.key())
             .and_modify(|(_, _, others): &mut (_, _, Vec<_>)| others.extend(blocker.node.as_ref()))
             .or_insert((place, blocker, Vec::new()));
     }
@@ -113,7 +116,7 @@ pub fn by_cause<'a>(blockers: impl Iterator<Item = &'a Blocker>, suffix: impl Fn
 
 pub fn verdict(drain: &DrainStatus) -> String {
     let (took, word) = (age(drain.requested_at, drain.ended_at), if drain.state.has_ended() { "after" } else { "for" });
-    let Progress { nodes, pods, .. } = drain.progress;
+    let Progress { nodes, pods, .. } = &drain.progress;
     let nodes = [
         (nodes.queued, "queued"),
         (nodes.draining, "draining"),

@@ -3,7 +3,7 @@
 use super::narration::{by_cause, counted};
 use crate::{
     cli::{exit::refused_pods, terminal::output::Table},
-    wire::{Blocker, BlockerCode, BudgetVerdict, Downtime, Fit, Method, Plan, PlannedPod, PodAction},
+    wire::{Blocker, BlockerCode, BudgetVerdict, Downtime, Fit, Method, Open, Plan, PlannedPod, PodAction},
 };
 
 pub fn report(plan: &Plan) -> Vec<String> {
@@ -45,20 +45,24 @@ fn verdict(plan: &Plan) -> String {
 }
 
 fn is_hold(blocker: &Blocker) -> bool {
-    blocker.cause.code() == BlockerCode::NodesHeld
+    blocker.cause.code == BlockerCode::NodesHeld
 }
 
 fn blockers(plan: &Plan, is_meant: fn(&Blocker) -> bool) -> Vec<String> {
     by_cause(plan.blockers.iter().filter(|blocker| is_meant(blocker)), |_| String::new())
 }
 
-fn downtime(Downtime { namespace, workload, pod }: &Downtime, plan: &Plan) -> String {
+fn downtime(Downtime { namespace, workload, pod, .. }: &Downtime, plan: &Plan) -> String {
     let Some(workload) = workload else { return format!("  {pod}: nothing would recreate it") };
-    let obstacle = plan.pods.iter().find(|planned| planned.pod == *pod).and_then(|it| it.not_replaced_first);
+    let obstacle = plan
+        .pods
+        .iter()
+        .find(|planned| planned.pod == *pod)
+        .and_then(|it| it.not_replaced_first.as_ref());
     let why = obstacle
         .map(|it| format!(", and is not replaced first: {}", it.explain()))
         .unwrap_or_default();
-    format!("  {:?} {namespace}/{}: {} is its last Ready pod{why}", workload.kind, workload.name, pod.name)
+    format!("  {} {namespace}/{}: {} is its last Ready pod{why}", workload.kind, workload.name, pod.name)
 }
 
 fn budget(verdict: &BudgetVerdict) -> [String; 4] {
@@ -82,13 +86,14 @@ fn fit(fit: &Fit) -> Vec<String> {
 }
 
 fn pod(planned: &PlannedPod) -> [String; 5] {
-    let action = match (planned.verdict.action, planned.method) {
-        (PodAction::Leave, _) => "leave",
-        (PodAction::Wait, _) => "wait",
-        (PodAction::Refuse, _) => "refuse",
-        (PodAction::Evict, None) => "blocked",
-        (PodAction::Evict, Some(Method::Evict)) => "evict",
-        (PodAction::Evict, Some(Method::ReplaceFirst)) => "replace first",
+    let action = match (&planned.verdict.action, &planned.method) {
+        (Open::Known(PodAction::Leave), _) => "leave",
+        (Open::Known(PodAction::Wait), _) => "wait",
+        (Open::Known(PodAction::Refuse), _) => "refuse",
+        (Open::Known(PodAction::Evict), None) => "blocked",
+        (Open::Known(PodAction::Evict), Some(Open::Known(Method::Evict))) => "evict",
+        (Open::Known(PodAction::Evict), Some(Open::Known(Method::ReplaceFirst))) => "replace first",
+        (Open::Unknown(code), _) | (_, Some(Open::Unknown(code))) => code,
     };
     let round = planned.round.map(|round| format!("round {round}")).unwrap_or_default();
     [planned.node.to_string(), planned.pod.to_string(), action.into(), round, planned.message.clone()]

@@ -2,11 +2,14 @@
 
 use std::collections::BTreeSet;
 
-use ebbtide::domain::{
-    blocker::{Blocker, Cause},
-    drain::{DrainState, NodePhase},
-    names::Name,
-    snapshot::{Attachment, Kind, Object, Pod},
+use ebbtide::{
+    domain::{
+        blocker::Cause,
+        drain,
+        names::Name,
+        snapshot::{Attachment, Kind, Object, Pod},
+    },
+    wire::{Blocker, DrainState, NodePhase},
 };
 
 use super::{CheckResult, Rule, require};
@@ -34,11 +37,9 @@ impl World {
     fn require_true_blockers(&self, stored: &StoredDrain) -> CheckResult {
         let (status, id) = (&stored.view.status, stored.view.status.id.0.as_u128());
         require!(!status.blockers.is_empty(), SaysWhy, "drain {id} is {} and waits without a blocker", status.state);
-        for node in stored
-            .nodes
-            .iter()
-            .filter(|node| node.phase.is_draining() && status.state != DrainState::Paused)
-        {
+        for node in stored.nodes.iter().filter(|node| {
+            node.phase.known_as().is_some_and(drain::NodePhase::is_draining) && status.state != DrainState::Paused
+        }) {
             require!(!node.blockers.is_empty(), SaysWhy, "{} waits in {} without a blocker", node.uid, node.phase);
         }
         for blocker in &status.blockers {
@@ -65,7 +66,8 @@ impl World {
         let has_detached = |app: &Name| cluster.pods_of(app).any(|pod| pod.is_live() && pod.detached().is_some());
         // During a rollout, the starting pod is the replacement.
         let is_starting = |app: &Name| cluster.pods_of(app).any(|pod| pod.is_live() && !pod.is_serving());
-        match &blocker.cause {
+        let Some(cause) = blocker.cause.parse() else { return false };
+        match &Cause::from(cause) {
             Cause::Paused {} => stored.view.status.state == DrainState::Paused,
             Cause::ClusterBusy { cap } => {
                 self.store

@@ -2,16 +2,19 @@
 
 use std::time::Duration;
 
-use ebbtide::domain::{
-    call::Operation,
-    drain::{
-        DrainState, NodeState,
-        event::{Event, NodeEvent, PodEvent},
+use ebbtide::{
+    domain::{
+        call::Operation,
+        drain::{
+            NodeState,
+            event::{Event, NodeEvent, PodEvent},
+        },
+        marks::Marks,
+        names::PodRef,
+        request::OnTimeout,
+        snapshot::Node,
     },
-    marks::Marks,
-    names::PodRef,
-    request::OnTimeout,
-    snapshot::Node,
+    wire::DrainState,
 };
 
 use super::{CheckResult, Rule, require};

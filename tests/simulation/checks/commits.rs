@@ -1,15 +1,16 @@
 //! Checks each commit: are its events true, and does a replay give the stored views?
 
-use ebbtide::domain::{
-    blocker::Blocker,
-    drain::{
-        Drain, DrainState, NodePhase, NodeState, PodState,
-        event::{DrainEvent, Event, NodeEvent, PodEvent, WarningCode},
+use ebbtide::{
+    domain::{
+        drain::{
+            Drain, DrainState, NodePhase, NodeState, PodState,
+            event::{DrainEvent, Event, NodeEvent, PodEvent, WarningCode},
+        },
+        names::DrainId,
+        reconcile::Batch,
+        snapshot::Node,
     },
-    names::DrainId,
-    reconcile::Batch,
-    snapshot::Node,
-    view::{DrainStatus, NodeView, PodView},
+    wire::{Blocker, DrainStatus, NodeView, PodView},
 };
 
 use super::{CheckResult, Rule, calls::is_removal, require};
@@ -112,7 +113,7 @@ impl World {
 
     pub(super) fn require_all_views_replay(&self, id: DrainId) -> CheckResult {
         let stored = &self.store.drains[&id];
-        require!(stored.view.request == stored.replayed.request, ReplayMatches, "the request differs in a replay");
+        require!(*stored.view.request == *stored.replayed.request, ReplayMatches, "the request differs in a replay");
         for (index, view) in stored.nodes.iter().enumerate() {
             let node = stored.replayed.node(index);
             let [shown, replayed] =
@@ -131,7 +132,7 @@ impl World {
 fn take_stable_parts(blockers: &mut Vec<Blocker>) -> Vec<impl Ord + std::fmt::Debug + use<>> {
     let mut parts: Vec<_> = blockers
         .drain(..)
-        .map(|blocker| (blocker.node, blocker.cause.key(), blocker.pods, blocker.since, blocker.hopeless))
+        .map(|blocker| (blocker.key(), blocker.node, blocker.pods, blocker.since, blocker.hopeless))
         .collect();
     parts.sort();
     parts

@@ -12,9 +12,9 @@ use ebbtide::{
         names::{ClusterName, DrainId},
         reconcile::Batch,
         request::{DrainRequest, OnConflict},
-        view::DrainView,
     },
     engine::ports::{CommandEnvelope, Commit, Creation, Lease, Store},
+    wire::DrainView,
 };
 use uuid::Uuid;
 
@@ -59,7 +59,7 @@ async fn a_command_is_recorded_once_and_outdates_the_workers_batch(fixture: &imp
     let (drain, _) = create(store, 1, "a", OnConflict::Fail).await;
     for _ in 0..2 {
         let status = append_command(store, drain.id, Command::Cancel).await.unwrap().status;
-        assert_eq!((status.wish, status.version), (DesiredState::Cancel, 2));
+        assert_eq!((status.wish.known_as(), status.version), (Some(DesiredState::Cancel), 2));
     }
     assert!(matches!(append_command(store, drain.id, Command::Pause).await, Err(Rejection::WrongState(_))));
     assert!(matches!(append_command(store, DrainId(Uuid::nil()), Command::Pause).await, Err(Rejection::NotFound(_))));

@@ -1,0 +1,119 @@
+//! The stored events that are about one node.
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::blocker::{Blocker, BlockerKey};
+use crate::{
+    domain::{
+        drain::event as domain,
+        marks,
+        names::{DrainId, Name},
+        request::OnTimeout,
+    },
+    wire::{NodePhase, Outcome},
+};
+
+#[derive(Serialize, Deserialize)]
+#[serde(tag = "type", content = "data", rename_all = "snake_case")]
+pub enum NodeEvent {
+    NodePhaseChanged {
+        phase: NodePhase,
+    },
+    NodeMarked(Owned),
+    NodeUnmarked {},
+    NodeHandedOver {
+        to: DrainId,
+    },
+    CordonRestored {},
+    ClockStopped {},
+    ClockStarted {
+        as_of: Timestamp,
+    },
+    NodeTimedOut {
+        action: OnTimeout,
+    },
+    NodeReturned {},
+    DelayTimedOut {
+        annotations: Vec<Name>,
+    },
+    NodeEnding {
+        outcome: Outcome,
+        reason: String,
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        by_hand: bool,
+    },
+    NodeReleaseRequested {
+        reason: Option<String>,
+    },
+    NodeBlocked(Blocker),
+    NodeUnblocked(BlockerKey),
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Owned {
+    own_cordon: bool,
+    own_label: bool,
+}
+
+impl From<domain::NodeEvent> for NodeEvent {
+    fn from(event: domain::NodeEvent) -> Self {
+        use domain::NodeEvent as Domain;
+        match event {
+            Domain::NodePhaseChanged { phase } => Self::NodePhaseChanged { phase: phase.into() },
+            Domain::NodeMarked(owned) => Self::NodeMarked(owned.into()),
+            Domain::NodeUnmarked {} => Self::NodeUnmarked {},
+            Domain::NodeHandedOver { to } => Self::NodeHandedOver { to },
+            Domain::CordonRestored {} => Self::CordonRestored {},
+            Domain::ClockStopped {} => Self::ClockStopped {},
+            Domain::ClockStarted { as_of } => Self::ClockStarted { as_of },
+            Domain::NodeTimedOut { action } => Self::NodeTimedOut { action },
+            Domain::NodeReturned {} => Self::NodeReturned {},
+            Domain::DelayTimedOut { annotations } => Self::DelayTimedOut { annotations },
+            Domain::NodeEnding { outcome, reason, by_hand } => {
+                Self::NodeEnding { outcome: outcome.into(), reason, by_hand }
+            }
+            Domain::NodeReleaseRequested { reason } => Self::NodeReleaseRequested { reason },
+            Domain::NodeBlocked(blocker) => Self::NodeBlocked((*blocker).into()),
+            Domain::NodeUnblocked(key) => Self::NodeUnblocked(key.into()),
+        }
+    }
+}
+
+impl From<NodeEvent> for domain::NodeEvent {
+    fn from(event: NodeEvent) -> Self {
+        use NodeEvent as Stored;
+        match event {
+            Stored::NodePhaseChanged { phase } => Self::NodePhaseChanged { phase: phase.into() },
+            Stored::NodeMarked(owned) => Self::NodeMarked(owned.into()),
+            Stored::NodeUnmarked {} => Self::NodeUnmarked {},
+            Stored::NodeHandedOver { to } => Self::NodeHandedOver { to },
+            Stored::CordonRestored {} => Self::CordonRestored {},
+            Stored::ClockStopped {} => Self::ClockStopped {},
+            Stored::ClockStarted { as_of } => Self::ClockStarted { as_of },
+            Stored::NodeTimedOut { action } => Self::NodeTimedOut { action },
+            Stored::NodeReturned {} => Self::NodeReturned {},
+            Stored::DelayTimedOut { annotations } => Self::DelayTimedOut { annotations },
+            Stored::NodeEnding { outcome, reason, by_hand } => {
+                Self::NodeEnding { outcome: outcome.into(), reason, by_hand }
+            }
+            Stored::NodeReleaseRequested { reason } => Self::NodeReleaseRequested { reason },
+            Stored::NodeBlocked(blocker) => Self::NodeBlocked(Box::new(blocker.into())),
+            Stored::NodeUnblocked(key) => Self::NodeUnblocked(key.into()),
+        }
+    }
+}
+
+impl From<marks::Owned> for Owned {
+    fn from(owned: marks::Owned) -> Self {
+        let marks::Owned { own_cordon, own_label } = owned;
+        Self { own_cordon, own_label }
+    }
+}
+
+impl From<Owned> for marks::Owned {
+    fn from(owned: Owned) -> Self {
+        let Owned { own_cordon, own_label } = owned;
+        Self { own_cordon, own_label }
+    }
+}
