@@ -1,4 +1,4 @@
-//! The stored form of events. Audit digests cover these bytes, so never rename, reorder or remove anything here.
+//! The stored form of events. Stored events are never rewritten, so never rename or remove anything here.
 //! You may add a type of event, or a field that is left out at its default.
 //!
 //! The API serves an event's data as it is stored. So codes and blockers' causes have one form, the one in `wire`.

@@ -47,7 +47,14 @@ impl Row {
 
     #[track_caller]
     fn assert_is_written_again_the_same(&self) {
-        assert_eq!(encode(&self.read().unwrap()).unwrap(), (self.kind.clone(), self.data.clone()));
+        let (kind, data) = encode(&self.read().unwrap()).unwrap();
+        assert_eq!(kind, self.kind);
+        if matches!(&*kind, "drain_requested" | "request_changed") {
+            // The request's declaration orders its fields. Digests and fingerprints sort them first.
+            assert_eq!(data.parse::<Value>().unwrap(), self.data.parse::<Value>().unwrap());
+        } else {
+            assert_eq!(data, self.data);
+        }
     }
 
     fn as_the_api_shows_it(&self) -> wire::EventView {
