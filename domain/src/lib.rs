@@ -28,12 +28,16 @@ pub mod detachment;
 pub mod drain;
 pub mod dry_run;
 pub mod duration;
+mod gates;
 pub mod kube_event;
 pub mod ledger;
 pub mod marks;
+mod moves;
 pub mod names;
 pub mod reconcile;
 pub mod request;
 pub mod rules;
+#[cfg(test)]
+mod scenario;
 pub mod selector;
 pub mod snapshot;

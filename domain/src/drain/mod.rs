@@ -20,3 +20,6 @@ pub use phase::*;
 pub use pod::*;
 pub use progress::*;
 pub use state::Drain;
+
+#[cfg(test)]
+mod tests;

@@ -147,3 +147,6 @@ fn verdict(budget: BudgetCounts, members: &Members, pods: &[PlannedPod]) -> Budg
         blocking_pod: blocking.map(|pod| pod.pod.clone()),
     }
 }
+
+#[cfg(test)]
+mod tests;

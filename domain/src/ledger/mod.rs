@@ -217,3 +217,6 @@ impl Ledger {
         self.debited_in(group).any(|uid| self.is_evicting(uid) && self.is_in_flight(uid))
     }
 }
+
+#[cfg(test)]
+mod tests;

@@ -346,3 +346,6 @@ impl Planner {
         self.queue.plan(place, outlook.groups, outlook.wake);
     }
 }
+
+#[cfg(test)]
+mod tests;

@@ -11,3 +11,6 @@ pub use checks::{InvalidField, MOST_NODES, check_reason};
 pub use choices::{Mode, OnConflict, OnFailure, OnTimeout, PodAction, ReplaceFirst};
 pub use declaration::{Amendment, DrainRequest, PodPolicy, PodPolicyAmendment};
 pub use field::{Field, FieldKind};
+
+#[cfg(test)]
+mod tests;

@@ -5,3 +5,6 @@ pub mod replace_first;
 pub mod validation;
 
 pub use classes::*;
+
+#[cfg(test)]
+mod tests;

@@ -1,19 +1,19 @@
-use ebbtide::{
-    domain::{
-        drain::{
-            Drain, DrainState, ImpossibleHistory, NodePhase,
-            event::{DrainEvent, Event, Found, NodeEvent, PodEvent, Recorded, Requested, Target},
-        },
-        names::{Actor, DrainId, PodRef},
-        request::PodAction,
-        rules::{PodReason, Verdict},
-    },
-    wire::DrainView,
-};
+//! The fold: which histories it accepts, and that a replay can stop and go on anywhere.
+
 use jiff::Timestamp;
 use uuid::Uuid;
 
-pub const ID: DrainId = DrainId(Uuid::nil());
+use crate::{
+    drain::{
+        Drain, DrainState, ImpossibleHistory, NodePhase,
+        event::{DrainEvent, Event, Found, NodeEvent, PodEvent, Recorded, Requested, Target},
+    },
+    names::{Actor, DrainId, PodRef},
+    request::PodAction,
+    rules::{PodReason, Verdict},
+};
+
+const ID: DrainId = DrainId(Uuid::nil());
 const NODE: &str = "worker-1";
 
 fn requested() -> Event {
@@ -22,7 +22,7 @@ fn requested() -> Event {
     Event::Drain(DrainEvent::DrainRequested(Box::new(requested)))
 }
 
-pub fn started() -> Event {
+fn started() -> Event {
     Event::Drain(DrainEvent::DrainStarted {})
 }
 
@@ -30,7 +30,7 @@ fn ended() -> Event {
     Event::Drain(DrainEvent::Done {})
 }
 
-pub fn entered(node: &str, phase: NodePhase) -> Event {
+fn entered(node: &str, phase: NodePhase) -> Event {
     Event::Node(node.into(), NodeEvent::NodePhaseChanged { phase })
 }
 
@@ -43,16 +43,18 @@ fn found(uid: &str) -> Event {
     of_pod(uid, PodEvent::PodFound(Found { verdict, critical: false, owner: None, volumes: Vec::new() }))
 }
 
-pub fn numbered(events: impl IntoIterator<Item = Event>) -> Vec<Recorded> {
+fn numbered(events: impl IntoIterator<Item = Event>) -> Vec<Recorded> {
     let record = |(seq, event)| Recorded { seq, time: Timestamp::UNIX_EPOCH, actor: Actor::ebbtide(), event };
     (1..).zip(events).map(record).collect()
 }
 
+/// A history up to the cordon, followed by `events`.
+fn cordoning_and(events: impl IntoIterator<Item = Event>) -> Vec<Recorded> {
+    numbered([requested(), started(), entered(NODE, NodePhase::Cordoning)].into_iter().chain(events))
+}
+
 fn whole_drain() -> Vec<Recorded> {
-    numbered([
-        requested(),
-        started(),
-        entered(NODE, NodePhase::Cordoning),
+    cordoning_and([
         found("a"),
         entered(NODE, NodePhase::DelayWait),
         entered(NODE, NodePhase::EvictingNonCritical),
@@ -75,13 +77,12 @@ fn refusal(history: &[Recorded]) -> (u64, &'static str) {
 #[test]
 fn a_replay_gives_the_same_drain_wherever_it_is_interrupted() {
     let history = whole_drain();
-    let whole = DrainView::of(&Drain::replay(ID, None, &history).unwrap().unwrap());
-    let status = &whole.status;
-    assert_eq!((status.state.known_as(), status.version), (Some(DrainState::Done), 13));
-    assert_eq!((status.progress.nodes.done, status.progress.pods.gone), (1, 1));
+    let whole = Drain::replay(ID, None, &history).unwrap().unwrap();
+    assert_eq!((whole.state, whole.version), (DrainState::Done, 13));
+    assert_eq!((whole.progress.nodes.done, whole.progress.pods.gone), (1, 1));
     for (head, tail) in (0..history.len()).map(|cut| history.split_at(cut)) {
         let resumed = Drain::replay(ID, Drain::replay(ID, None, head).unwrap(), tail).unwrap().unwrap();
-        assert_eq!(DrainView::of(&resumed), whole);
+        assert_eq!(format!("{resumed:?}"), format!("{whole:?}"));
     }
 }
 
@@ -102,23 +103,23 @@ fn a_missing_or_repeated_event_is_refused() {
 
 #[test]
 fn a_drain_ends_once() {
-    let history = numbered([requested(), entered(NODE, NodePhase::Gone), ended(), ended()]);
-    assert_eq!(refusal(&history), (4, "the drain had ended before"));
+    let history = cordoning_and([entered(NODE, NodePhase::Gone), ended(), ended()]);
+    assert_eq!(refusal(&history), (6, "the drain had ended before"));
 }
 
 #[test]
 fn an_event_about_another_node_is_refused() {
-    let history = numbered([requested(), entered("worker-2", NodePhase::Cordoning)]);
-    assert_eq!(refusal(&history), (2, "its node is not in the drain"));
+    let history = cordoning_and([entered("worker-2", NodePhase::Cordoning)]);
+    assert_eq!(refusal(&history), (4, "its node is not in the drain"));
 }
 
 #[test]
 fn a_pod_is_found_once() {
-    assert_eq!(refusal(&numbered([requested(), found("a"), found("a")])), (3, "its pod was found before"));
+    assert_eq!(refusal(&cordoning_and([found("a"), found("a")])), (5, "its pod was found before"));
 }
 
 #[test]
-fn a_namesake_of_a_found_pod_cannot_be_evicted() {
-    let history = numbered([requested(), found("a"), of_pod("b", PodEvent::EvictionRequested {})]);
-    assert_eq!(refusal(&history), (3, "its pod was never found"));
+fn another_pod_with_the_name_of_a_found_pod_cannot_be_evicted() {
+    let history = cordoning_and([found("a"), of_pod("b", PodEvent::EvictionRequested {})]);
+    assert_eq!(refusal(&history), (5, "its pod was never found"));
 }

@@ -1,8 +1,14 @@
+//! Label selectors, as people type them.
+
 use std::collections::BTreeMap;
 
-use ebbtide::domain::selector::{Labels, SelectorText};
 use proptest::{collection, prelude::*, sample::select};
 use serde_json::{from_value, json};
+
+use crate::{
+    scenario::seeded,
+    selector::{Labels, SelectorText},
+};
 
 // Few keys and values, so that terms often meet labels. Some keys look like operators.
 const KEYS: &[&str] = &["pool", "example.com/zone", "in", "notin-use"];
@@ -56,7 +62,7 @@ fn written(terms: &[Term], gap: &str) -> String {
 }
 
 proptest! {
-    #![proptest_config(crate::seeded())]
+    #![proptest_config(seeded())]
 
     #[test]
     fn a_selector_matches_when_all_its_terms_hold_however_it_is_spaced(

@@ -1,9 +1,15 @@
-use ebbtide::domain::amount::{Amount, Percent};
+//! Counts and shares, as people type them.
+
 use proptest::prelude::*;
 use serde_json::{from_value, json};
 
+use crate::{
+    amount::{Amount, Percent},
+    scenario::seeded,
+};
+
 proptest! {
-    #![proptest_config(crate::seeded())]
+    #![proptest_config(seeded())]
 
     #[test]
     fn a_share_reads_the_same_with_spaces(share in 0..=100u8, gap in "[ \t\r\n]{0,2}") {

@@ -1,11 +1,14 @@
-use ebbtide::domain::duration::Duration;
+//! Durations, as people type them.
+
 use proptest::prelude::*;
 use serde_json::{from_value, json};
+
+use crate::{duration::Duration, scenario::seeded};
 
 const YEAR_MILLIS: i64 = 365 * 24 * 3600 * 1000;
 
 proptest! {
-    #![proptest_config(crate::seeded())]
+    #![proptest_config(seeded())]
 
     #[test]
     fn a_duration_survives_json(millis in prop_oneof![0..5000i64, 0..=YEAR_MILLIS]) {

@@ -1,0 +1,4 @@
+mod evict;
+mod force;
+mod hand_back;
+mod replace_first;

@@ -1,0 +1,5 @@
+mod endings;
+mod marks;
+mod races;
+mod take_over;
+mod timeouts;

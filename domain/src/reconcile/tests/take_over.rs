@@ -1,0 +1,64 @@
+//! A drain that takes nodes from another drain.
+
+use crate::scenario::*;
+
+#[test]
+fn the_node_passes_with_its_marks_and_the_older_drain_goes_on_without_it() {
+    let mut scene = Scenario::with_busy_nodes(&["a", "b", "c"]);
+    let old = scene.drain(json!({"nodes": ["a", "b", "c"], "max_parallel": 1}));
+    scene.wait(10);
+    let new = scene.drain(json!({"nodes": ["a", "b"], "on_conflict": "take_over"}));
+    scene.wait(10);
+    for node in ["a", "b", "c"] {
+        scene.lift(Hold::Stop, node);
+    }
+    scene.select(old).run_until(DrainState::Cancelled);
+    assert_eq!(scene.phases(), [NodePhase::Cancelled, NodePhase::Cancelled, NodePhase::Done]);
+    assert!(times!(scene, NodeEvent::NodeUnmarked {}).is_empty());
+
+    scene.select(new).run_until(DrainState::Done);
+    assert!(times!(scene, NodeEvent::CordonRestored {}).is_empty());
+    assert_eq!(scene.marks("a").marked_by(), Some(new));
+    scene.release();
+    assert!(scene.is_unmarked("a") && scene.is_unmarked("b"));
+}
+
+#[test]
+fn a_node_can_be_taken_from_a_paused_drain() {
+    let mut scene = Scenario::with([App::stateful_set("db", 1)]);
+    let old = scene.drain(json!({}));
+    scene.pause();
+    scene.run_until(DrainState::Paused);
+    scene.drain(json!({"on_conflict": "take_over"}));
+    scene.run_until(DrainState::Done);
+    assert_eq!(scene.select(old).state(), DrainState::Cancelled);
+    assert!(scene.pods_on("a").is_empty() && scene.marks("a").cordoned);
+}
+
+#[test]
+fn a_node_that_yields_to_another_drain_does_not_hold_up_the_evictions_of_the_others() {
+    let mut scene = Scenario::with([App::job("report").on(&["b"])]);
+    // The older drain never marks the node `a`, and the newer drain is paused before it marks the node.
+    scene.kill_server();
+    let old = scene.drain(json!({"nodes": ["a", "b"]}));
+    scene.drain(json!({"on_conflict": "take_over"}));
+    scene.pause();
+    scene.start_server();
+    scene.select(old).run_until_phase("b", NodePhase::Done);
+    assert_eq!(scene.blockers(), [BlockerCode::YieldingToDrain]);
+    assert_eq!(scene.calls(Evict), [("report", 1.0)]);
+}
+
+#[test]
+fn a_late_cordon_of_a_node_that_was_handed_over_is_taken_off() {
+    let mut scene = Scenario::with_frozen_db();
+    scene.drain(json!({"timeout": "10s"}));
+    scene.run_until(DrainState::Failed);
+    let old_marks = scene.marks("a").clone();
+    scene.drain(json!({}));
+    scene.cancel();
+    assert!(scene.is_unmarked("a"));
+
+    scene.edit_node("a", |node| node.marks = old_marks);
+    assert!(scene.is_unmarked("a"));
+}

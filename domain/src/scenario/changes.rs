@@ -1,0 +1,141 @@
+//! What other people and controllers do to the cluster. The planner sees each change at once, and reacts.
+
+use super::{App, Hold, NAMESPACE, Pdb, Scenario, cluster::Cluster};
+use crate::{
+    names::DrainId,
+    selector::Selector,
+    snapshot::{Attachment, Kind, Node, Object, Pod, PodPhase, TrafficSelector},
+};
+
+impl Scenario {
+    fn change(&mut self, change: impl FnOnce(&mut Cluster)) {
+        change(&mut self.cluster);
+        self.cluster.run_controllers();
+        self.react();
+    }
+
+    pub fn add_node(&mut self, name: &str) {
+        self.change(|cluster| cluster.add_node(name));
+    }
+
+    pub fn edit_node(&mut self, name: &str, change: impl FnOnce(&mut Node)) {
+        self.change(|cluster| cluster.edit_node(name, change));
+    }
+
+    pub fn label_node(&mut self, name: &str, key: &str, value: &str) {
+        self.edit_node(name, |node| node.labels = node.labels.with(key, value.into()));
+    }
+
+    pub fn cordon(&mut self, node: &str) {
+        self.edit_node(node, |node| node.marks.cordoned = true);
+    }
+
+    pub fn uncordon(&mut self, node: &str) {
+        self.edit_node(node, |node| node.marks.cordoned = false);
+    }
+
+    /// Replaces the node's delay-deletion annotations.
+    pub fn set_delays(&mut self, node: &str, keys: &[&str]) {
+        self.edit_node(node, |node| node.delays = keys.iter().map(|&key| key.into()).collect());
+    }
+
+    /// Deletes the node together with its pods.
+    pub fn delete_node(&mut self, name: &str) {
+        self.change(|cluster| {
+            cluster.nodes.remove(name).expect("the cluster has no such node");
+            cluster.pods.retain(|entry| entry.pod.node.as_deref() != Some(name));
+        });
+    }
+
+    /// Adds the app with all its pods running, even on a cordoned node.
+    pub fn add_app(&mut self, app: App) {
+        self.change(|cluster| cluster.add_app(app));
+    }
+
+    pub fn hold(&mut self, hold: Hold, app: &str) {
+        self.change(|cluster| {
+            cluster.apps.get_mut(app).expect("the cluster has no such app").holds.insert(hold);
+        });
+    }
+
+    pub fn lift(&mut self, hold: Hold, app: &str) {
+        self.change(|cluster| assert!(cluster.apps.get_mut(app).is_some_and(|app| app.holds.remove(&hold))));
+    }
+
+    /// Sets the replicas of the app's controller, and of a Deployment's ReplicaSets.
+    pub fn scale(&mut self, app: &str, replicas: usize) {
+        self.change(|cluster| {
+            cluster.apps.get_mut(app).expect("the cluster has no such app").controller.replicas = replicas;
+            for workload in cluster.workloads_of(app) {
+                workload.replicas = replicas;
+            }
+        });
+    }
+
+    /// Gives a Deployment a new template.
+    pub fn roll_out(&mut self, app: &str) {
+        self.change(|cluster| {
+            cluster.add_replica_set(&app.into());
+        });
+    }
+
+    /// Sets a quota on the number of pods.
+    pub fn limit_pods(&mut self, most: usize) {
+        self.change(|cluster| cluster.pod_limit = most);
+    }
+
+    pub fn edit_pod(&mut self, name: &str, change: impl FnOnce(&mut Pod)) {
+        self.change(|cluster| cluster.edit_pod(name, change));
+    }
+
+    /// Lets the pod run to completion. It stays on its node.
+    pub fn complete_pod(&mut self, name: &str) {
+        self.edit_pod(name, |pod| pod.phase = PodPhase::Finished);
+    }
+
+    /// Deletes the pod with its grace period, as `kubectl delete` does.
+    pub fn delete_pod(&mut self, name: &str) {
+        self.change(|cluster| cluster.terminate(name, None));
+    }
+
+    /// Adds a placeholder for `pod` that no call of the running planner created.
+    pub fn add_stray_placeholder(&mut self, pod: &str, drain: DrainId) {
+        let pod = self.pod(pod).clone();
+        self.change(|cluster| cluster.add_placeholder(pod, drain));
+    }
+
+    /// Adds the budget, or replaces the budget that has its name.
+    pub fn set_budget(&mut self, pdb: Pdb) {
+        self.change(|cluster| {
+            cluster.budgets.insert(pdb.budget.name.clone(), pdb);
+        });
+    }
+
+    pub fn remove_budget(&mut self, name: &str) {
+        self.change(|cluster| assert!(cluster.budgets.remove(name).is_some()));
+    }
+
+    pub fn attach_volume(&mut self, volume: &str, node: &str) {
+        let attachment = Attachment { uid: volume.into(), node: node.into(), volume: volume.into() };
+        self.change(|cluster| cluster.put(Kind::Attachment, Object::Attachment(attachment.into())));
+    }
+
+    pub fn detach_volume(&mut self, volume: &str) {
+        self.change(|cluster| assert!(cluster.others.remove(volume).is_some()));
+    }
+
+    /// Adds a Service with `externalTrafficPolicy: Local`.
+    pub fn add_local_service(&mut self, selector: Selector) {
+        self.add_service("local", Some(selector), Vec::new());
+    }
+
+    /// Adds a Service whose selector mentions `pod-template-hash`.
+    pub fn add_service_by_hash(&mut self, selector: Selector) {
+        self.add_service("by-hash", None, vec![selector]);
+    }
+
+    fn add_service(&mut self, uid: &str, local_backends: Option<Selector>, by_hash: Vec<Selector>) {
+        let service = TrafficSelector { namespace: NAMESPACE.into(), uid: uid.into(), local_backends, by_hash };
+        self.change(|cluster| cluster.put(Kind::Service, Object::TrafficSelector(service.into())));
+    }
+}
