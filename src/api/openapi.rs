@@ -1,6 +1,6 @@
 //! The OpenAPI document, generated from the handlers.
 //!
-//! The server hands out the committed copy, which a test keeps true. So the generator is no part of the program.
+//! The server serves the committed copy, and a test keeps that copy up to date. So the program never runs this code.
 
 use utoipa::{
     OpenApi, ToSchema,

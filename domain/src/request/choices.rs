@@ -8,9 +8,9 @@ use utoipa::ToSchema;
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum Mode {
-    /// For replacing a pool: each pod moves once, and a node's slot is free when it is done.
+    /// For replacing a pool. Each pod moves once, and a node counts against `max_parallel` until it is done.
     Retire,
-    /// For patching in place: a node's slot is free when it has been released and is Ready.
+    /// For patching in place. A node counts against `max_parallel` until it has been released and is Ready.
     Rolling,
 }
 
@@ -57,7 +57,7 @@ pub enum ReplaceFirst {
     Never,
 }
 
-/// What is done with a pod. Where several classes apply, the later one in this list wins.
+/// What is done with a pod. Where several classes apply, the action that is later in this list wins.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ToSchema, VariantNames)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]

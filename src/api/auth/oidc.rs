@@ -23,7 +23,7 @@ use crate::{
 };
 
 const KEY_LIFETIME: Duration = Duration::from_secs(600);
-/// An unknown key may be a new one, but a stream of bad tokens must not become a stream of requests to the issuer.
+/// An unknown key may be new, so it causes a fetch. This pause keeps bad tokens from flooding the issuer.
 const REFETCH_PAUSE: Duration = Duration::from_secs(5);
 /// How far the clocks may differ.
 const LEEWAY_SECONDS: u32 = 30;
@@ -39,7 +39,7 @@ pub struct IssuerConfig {
     /// A bearer token to fetch the keys with, as a Kubernetes API server asks for.
     token_file: Option<PathBuf>,
     actor_claim: Option<String>,
-    /// The first that fits decides.
+    /// The first rule that matches decides.
     rules: Vec<Rule>,
 }
 
@@ -67,7 +67,7 @@ impl IssuerConfig {
         self.jwks_url.as_ref().unwrap_or(&self.issuer)
     }
 
-    /// The token goes only to the server that the settings name, whichever one a discovery document names.
+    /// `token_file` is sent only to the server in the settings, never to one that a discovery document names.
     fn names_host_of(&self, url: &Url) -> bool {
         trusted(self.first_url()).is_ok_and(|configured| configured.origin() == url.origin())
     }
@@ -84,9 +84,12 @@ impl Issuer {
             "its name must not be `token`, or have a colon"
         );
         ensure!(!config.audience.trim().is_empty(), "its audience is blank");
-        // GitHub, for one, signs tokens for everybody's repositories.
-        let is_selective =
-            |rule: &Rule| rule.claims.values().any(|pattern| pattern.contains(|it| it != '*' && it != '?'));
+        // GitHub, for example, signs tokens for everybody's repositories.
+        let is_selective = |rule: &Rule| {
+            rule.claims
+                .values()
+                .any(|pattern| pattern.contains(|letter| letter != '*' && letter != '?'))
+        };
         ensure!(config.rules.iter().all(is_selective), "each rule needs a claim that not every token has");
         trusted(config.first_url())?;
         let mut client = Client::builder()
@@ -110,7 +113,9 @@ impl Issuer {
     async fn get(&self, url: &str) -> anyhow::Result<Value> {
         let url = trusted(url)?;
         let mut request = self.client.get(url.clone());
-        if let Some(file) = self.config.token_file.as_ref().filter(|_| self.config.names_host_of(&url)) {
+        if let Some(file) = &self.config.token_file
+            && self.config.names_host_of(&url)
+        {
             // Read each time, since the kubelet rotates it.
             request = request
                 .bearer_auth(tokio::fs::read_to_string(file).await.context("its token_file cannot be read")?.trim());
@@ -141,12 +146,12 @@ impl Issuer {
     async fn key(&self, id: Option<&str>) -> Result<DecodingKey, ApiError> {
         let find = |keys: &[Jwk]| keys.iter().find(|key| key.common.key_id.as_deref() == id).map(DecodingKey::from_jwk);
         let is_known = find(&self.keys.read().await).is_some();
-        // A token with a known key does not queue behind another one's fetch.
-        let (turn, patience) = match is_known {
+        // A token with a known key does not wait for a fetch that another token started.
+        let (turn, refetch_after) = match is_known {
             true => (self.asked_at.try_lock().ok(), KEY_LIFETIME),
             false => (Some(self.asked_at.lock().await), REFETCH_PAUSE),
         };
-        if let Some(mut asked_at) = turn.filter(|asked_at| asked_at.is_none_or(|time| time.elapsed() > patience)) {
+        if let Some(mut asked_at) = turn.filter(|asked_at| asked_at.is_none_or(|time| time.elapsed() > refetch_after)) {
             match self.fetch_keys().await {
                 Ok(keys) => *self.keys.write().await = keys,
                 Err(error) => warn!(issuer = self.name, "its keys cannot be fetched: {error:#}"),
@@ -168,7 +173,7 @@ impl Issuer {
     fn identity(&self, claims: &Value) -> Result<Identity, ApiError> {
         let subject = claim(claims, self.config.actor_claim.as_deref().unwrap_or("sub")).next();
         let subject = subject
-            .filter(|it| !it.contains(char::is_control))
+            .filter(|subject| !subject.contains(char::is_control))
             .ok_or_else(|| unauthorized("the token names nobody"))?;
         let fits = |(name, pattern): (&String, &String)| {
             claim(claims, name).any(|value| WildMatch::new(pattern).matches(&value))
@@ -203,15 +208,17 @@ fn claim<'a>(claims: &'a Value, name: &str) -> impl Iterator<Item = String> + us
     })
 }
 
-/// Who the token stands for, and until when.
+/// The token's identity, and when the token expires.
 pub async fn verify(issuers: &[Issuer], token: &str) -> Result<(Identity, Timestamp), ApiError> {
-    // Unchecked, it only chooses among the configured issuers and their keys.
+    // The unverified claims are used only to choose a configured issuer and one of its keys.
     let unchecked = insecure_decode::<Value>(token).map_err(|_| unauthorized("the token is not known"))?;
     let issuer = issuers
         .iter()
         .filter(|issuer| unchecked.claims["iss"] == issuer.config.issuer.trim())
         // One issuer may be configured once for each audience.
-        .min_by_key(|issuer| !claim(&unchecked.claims, "aud").any(|it| it == issuer.config.audience.trim()));
+        .min_by_key(|issuer| {
+            !claim(&unchecked.claims, "aud").any(|audience| audience == issuer.config.audience.trim())
+        });
     let issuer = issuer.ok_or_else(|| unauthorized("the token's issuer is not configured"))?;
     if matches!(unchecked.header.alg, Algorithm::HS256 | Algorithm::HS384 | Algorithm::HS512) {
         return Err(unauthorized("the token is not signed with a public-key algorithm"));
@@ -265,7 +272,7 @@ mod tests {
         }
 
         #[test]
-        fn a_token_lapses_when_its_leeway_is_up_even_if_its_time_has_a_fraction(seconds: u32, fraction in 0.0..0.49) {
+        fn a_token_expires_when_its_leeway_is_up_even_if_its_time_has_a_fraction(seconds: u32, fraction in 0.0..0.49) {
             for exp in [json!(seconds), json!(f64::from(seconds) + fraction)] {
                 prop_assert_eq!(expiry(&json!({"exp": exp})).as_second(), i64::from(seconds) + 30);
             }

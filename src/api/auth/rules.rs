@@ -4,7 +4,7 @@ use crate::domain::access::Role;
 
 pub struct Need {
     pub role: Role,
-    /// The call concerns the whole server, so a token for some clusters will not do.
+    /// The call concerns the whole server, so a token that is limited to some clusters is refused.
     pub all_clusters: bool,
 }
 

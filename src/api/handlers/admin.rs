@@ -7,7 +7,7 @@ use crate::{
 
 /// Rebuild the projections
 ///
-/// Replays every drain's events, and writes anew the tables that reads are served from. Drains go on meanwhile.
+/// Replays every drain's events, and rewrites the tables that reads are served from. Drains continue meanwhile.
 #[utoipa::path(tag = "admin", responses((status = 200, description = "All are rebuilt.", body = Rebuilt)))]
 #[post("/admin/rebuild")]
 pub async fn rebuild(api: Data<Api>) -> Reply {

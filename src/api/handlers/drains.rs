@@ -35,7 +35,7 @@ const LONGEST_KEY: usize = 255;
     operation_id = "create_drain",
     request_body(content = DrainRequest, example = json!({"nodes": ["worker-1"], "reason": "kernel upgrade"})),
     params(("Idempotency-Key" = Option<String>, Header, description = "Repeating a request with its key gives the same drain.")),
-    responses((status = 202, description = "The drain, which goes on in the background.", body = DrainView)),
+    responses((status = 202, description = "The drain, which continues in the background.", body = DrainView)),
 )]
 #[post("/drains")]
 pub async fn create(api: Data<Api>, caller: ReqData<Caller>, http: HttpRequest, body: Body<DrainRequest>) -> Reply {
@@ -99,7 +99,7 @@ pub async fn get(api: Data<Api>, http: HttpRequest, id: Path<DrainId>, query: Qu
     let read = async || api.store.drain(*id).await?.ok_or_else(|| no_such_drain(*id));
     let drain = api.wait_for_end(*id, query.0.wait, read, |drain| drain.status.state.has_ended()).await?;
     let body = serde_json::to_vec(&drain).map_err(StoreError::from)?;
-    // Not the version: a blocker's counts change without an event.
+    // The ETag is not the version, because health and a blocker's counts change without an event.
     let tag = EntityTag::new_strong(hex::encode(&Sha256::digest(&body)[..12]));
     Ok(match http.get_header::<IfNoneMatch>() {
         Some(IfNoneMatch::Items(known)) if known.iter().any(|known| known.weak_eq(&tag)) => {

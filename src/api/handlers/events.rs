@@ -67,7 +67,7 @@ pub async fn of_all(api: Data<Api>, caller: ReqData<Caller>, http: HttpRequest, 
     Ok(paging::page(api.store.audit(&filter, &window).await.map_err(of_search)?))
 }
 
-/// A misspelt type would match nothing, and read as if nothing had happened.
+/// Refuses a misspelt type. It would match nothing, and the caller would think that nothing had happened.
 fn known_kind(kind: &str) -> Result<String, InvalidField> {
     let kind = kind.trim();
     if Event::types().any(|known| known == kind) {

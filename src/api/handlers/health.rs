@@ -12,7 +12,7 @@ use crate::{
     wire::{Health, Problem, ProblemCode},
 };
 
-/// Well within Prometheus's default of 10 s for a scrape, so that a silent Postgres does not hide the other metrics.
+/// Prometheus gives a scrape 10 s by default. If Postgres hangs, the other metrics must still arrive in time.
 const GAUGES_TIMEOUT: Duration = Duration::from_secs(4);
 
 fn healthy() -> HttpResponse {
@@ -20,7 +20,7 @@ fn healthy() -> HttpResponse {
 }
 
 /// Check that the server is alive
-#[utoipa::path(tag = "health", responses((status = 200, description = "It is.", body = Health)))]
+#[utoipa::path(tag = "health", responses((status = 200, description = "The server is alive.", body = Health)))]
 #[get("/healthz")]
 pub async fn alive() -> HttpResponse {
     healthy()
@@ -28,9 +28,9 @@ pub async fn alive() -> HttpResponse {
 
 /// Check that the server can take calls
 ///
-/// It can when Postgres answers. It needs no lease, and no cluster.
+/// True when Postgres answers. The server needs no lease and no cluster for this.
 #[utoipa::path(tag = "health", responses(
-    (status = 200, description = "It can.", body = Health),
+    (status = 200, description = "The server can take calls.", body = Health),
     (status = 503, description = "Postgres does not answer.", body = Problem, content_type = "application/problem+json"),
 ))]
 #[get("/readyz")]

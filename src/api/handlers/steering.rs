@@ -1,4 +1,4 @@
-//! Commands to an existing drain. Each records a wish and answers at once; the drain's state follows.
+//! Commands to an existing drain. Each is recorded and answered at once, and the worker carries it out afterwards.
 
 use actix_web::{
     HttpResponse, patch, post,
@@ -21,7 +21,7 @@ use crate::{
 
 async fn append_command(api: &Api, caller: &Caller, id: DrainId, command: Command, reason: Option<String>) -> Reply {
     check_reason(reason.as_deref())?;
-    // A changed request holds at once. The other commands are wishes, which the worker has yet to carry out.
+    // A changed request applies at once. The worker still has to carry out the other commands.
     let mut response =
         if matches!(command, Command::Amend(..)) { HttpResponse::Ok() } else { HttpResponse::Accepted() };
     let envelope =
@@ -31,10 +31,10 @@ async fn append_command(api: &Api, caller: &Caller, id: DrainId, command: Comman
 
 /// Cancel a drain
 ///
-/// No further pod is evicted, and Ebbtide takes its marks off the nodes that have not ended. Nodes that are done stay
+/// No further pod is evicted, and Ebbtide removes its marks from the nodes that have not ended. Nodes that are done stay
 /// cordoned. Repeatable.
 #[utoipa::path(tag = "steering", params(("id" = DrainId, Path)), request_body = Option<Justification>,
-    responses((status = 202, description = "The wish is recorded.", body = DrainView)))]
+    responses((status = 202, description = "The command is recorded. The drain's state follows.", body = DrainView)))]
 #[post("/drains/{id}/cancel")]
 pub async fn cancel(
     api: Data<Api>,
@@ -47,10 +47,10 @@ pub async fn cancel(
 
 /// Release a drain's nodes
 ///
-/// Hands back every node that is done or has failed, by taking Ebbtide's own marks off. 409 while nodes are still
+/// Removes Ebbtide's own cordon and marks from every node that is done or has failed. 409 while nodes are still
 /// draining. Repeatable.
 #[utoipa::path(tag = "steering", params(("id" = DrainId, Path)), request_body = Option<Justification>,
-    responses((status = 202, description = "The wish is recorded.", body = DrainView)))]
+    responses((status = 202, description = "The command is recorded. The drain's state follows.", body = DrainView)))]
 #[post("/drains/{id}/release")]
 pub async fn release(
     api: Data<Api>,
@@ -63,10 +63,10 @@ pub async fn release(
 
 /// Release one node
 ///
-/// 409 if it is still draining, or if a later drain has taken it over. Repeatable.
+/// 409 if the node is still draining, or if a later drain has taken it over. Repeatable.
 #[utoipa::path(tag = "steering", params(("id" = DrainId, Path), ("node" = NodeName, Path)),
     request_body = Option<Justification>,
-    responses((status = 202, description = "The wish is recorded.", body = DrainView)))]
+    responses((status = 202, description = "The command is recorded. The drain's state follows.", body = DrainView)))]
 #[post("/drains/{id}/nodes/{node}/release")]
 pub async fn release_node(
     api: Data<Api>,
@@ -80,9 +80,10 @@ pub async fn release_node(
 
 /// Pause a drain
 ///
-/// Detached pods are handed back, and the timeouts stand. Once it shows as `paused`, no eviction is sent. Repeatable.
+/// Detached pods return to their ReplicaSets, and the timeouts are paused. Once the drain shows as `paused`, no
+/// eviction is sent. Repeatable.
 #[utoipa::path(tag = "steering", params(("id" = DrainId, Path)), request_body = Option<Justification>,
-    responses((status = 202, description = "The wish is recorded.", body = DrainView)))]
+    responses((status = 202, description = "The command is recorded. The drain's state follows.", body = DrainView)))]
 #[post("/drains/{id}/pause")]
 pub async fn pause(
     api: Data<Api>,
@@ -97,7 +98,7 @@ pub async fn pause(
 ///
 /// Repeatable.
 #[utoipa::path(tag = "steering", params(("id" = DrainId, Path)), request_body = Option<Justification>,
-    responses((status = 202, description = "The wish is recorded.", body = DrainView)))]
+    responses((status = 202, description = "The command is recorded. The drain's state follows.", body = DrainView)))]
 #[post("/drains/{id}/resume")]
 pub async fn resume(
     api: Data<Api>,
@@ -112,7 +113,7 @@ pub async fn resume(
 ///
 /// The node can be done without it. Repeatable.
 #[utoipa::path(tag = "steering", params(("id" = DrainId, Path), ("uid" = Uid, Path)), request_body = Option<Justification>,
-    responses((status = 202, description = "The wish is recorded.", body = DrainView)))]
+    responses((status = 202, description = "The command is recorded. The drain's state follows.", body = DrainView)))]
 #[post("/drains/{id}/pods/{uid}/skip")]
 pub async fn skip(
     api: Data<Api>,
@@ -125,9 +126,9 @@ pub async fn skip(
 
 /// Delete one pod, past its budget
 ///
-/// It keeps its grace period. For admins only. Repeatable.
+/// The pod keeps its grace period. For admins only. Repeatable.
 #[utoipa::path(tag = "steering", params(("id" = DrainId, Path), ("uid" = Uid, Path)), request_body = Option<Justification>,
-    responses((status = 202, description = "The wish is recorded.", body = DrainView)))]
+    responses((status = 202, description = "The command is recorded. The drain's state follows.", body = DrainView)))]
 #[post("/drains/{id}/pods/{uid}/force")]
 pub async fn force(
     api: Data<Api>,
@@ -140,7 +141,7 @@ pub async fn force(
 
 /// Change an active drain
 ///
-/// Its limits, timeouts or pod policy.
+/// Changes its limits, timeouts or pod policy.
 #[utoipa::path(tag = "steering", params(("id" = DrainId, Path)), request_body = Amendment,
     responses((status = 200, description = "The drain, with its changed request.", body = DrainView)))]
 #[patch("/drains/{id}")]

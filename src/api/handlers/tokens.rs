@@ -42,7 +42,7 @@ pub async fn whoami(caller: ReqData<Caller>) -> HttpResponse {
 pub async fn create(api: Data<Api>, caller: ReqData<Caller>, body: Body<TokenRequest>) -> Reply {
     let TokenRequest { name, role, clusters, expires_in } = body.0;
     let is_plain = |letter: char| letter.is_ascii_alphanumeric() || "-_.@".contains(letter);
-    if !name.starts_with(|it: char| it.is_ascii_alphanumeric())
+    if !name.starts_with(|first: char| first.is_ascii_alphanumeric())
         || name.len() > LONGEST_NAME
         || !name.chars().all(is_plain)
     {

@@ -14,7 +14,7 @@ use crate::wire::{InvalidField, ProblemCode};
 
 const LARGEST_BODY: usize = 4 << 20;
 
-/// A JSON object, whatever its content type says: `curl -d` calls it a form.
+/// A JSON object, whatever the content type says, because `curl -d` sends JSON as a form.
 pub struct Body<T, const OPTIONAL: bool = false>(pub T);
 
 /// No body at all, or `null`, counts as an empty object.
@@ -38,7 +38,7 @@ impl<T: DeserializeOwned, const OPTIONAL: bool> FromRequest for Body<T, OPTIONAL
 
 fn parse<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, ApiError> {
     let text = str::from_utf8(bytes).map_err(malformed)?;
-    // Broken JSON is the worse fault, and may lie behind a wrong field.
+    // The parser stops at the first wrong field. If the JSON is broken further on, report that instead.
     read(text).map_err(|fault| serde_json::from_str::<IgnoredAny>(text).map_or_else(malformed, |_| fault))
 }
 

@@ -13,7 +13,7 @@ use crate::{
 
 pub const PROBLEM_JSON: &str = "application/problem+json";
 
-/// Boxed, since every handler's result would otherwise be as large as a problem.
+/// Boxed, to keep the handlers' `Result` small.
 #[derive(Debug, thiserror::Error)]
 #[error(transparent)]
 pub struct ApiError(Box<Problem>);
@@ -80,32 +80,32 @@ impl From<Rejection> for ApiError {
 impl From<CreateError> for ApiError {
     fn from(error: CreateError) -> Self {
         let detail = error.to_string();
-        let problem = |code: ProblemCode| Self::new(code, detail);
+        let coded = |code: ProblemCode| Self::new(code, detail);
         match error {
             CreateError::Refused(Refusal::Invalid(invalid)) => invalid.into(),
             CreateError::Refused(Refusal::UnknownNodes(nodes)) => {
-                problem(ProblemCode::UnknownNode).with(|it| it.nodes = nodes)
+                coded(ProblemCode::UnknownNode).with(|problem| problem.nodes = nodes)
             }
-            CreateError::Refused(Refusal::NoMatch(_)) => problem(ProblemCode::UnknownNode),
-            CreateError::Refused(Refusal::Pods(pods)) => {
-                problem(ProblemCode::PodsRefused).with(|it| it.pods = pods.into_iter().map(Into::into).collect())
-            }
-            CreateError::Held { drain, nodes } => {
-                problem(ProblemCode::NodeHeld).with(|it| (it.drain, it.nodes) = (Some(drain), nodes))
-            }
+            CreateError::Refused(Refusal::NoMatch(_)) => coded(ProblemCode::UnknownNode),
+            CreateError::Refused(Refusal::Pods(pods)) => coded(ProblemCode::PodsRefused)
+                .with(|problem| problem.pods = pods.into_iter().map(Into::into).collect()),
+            CreateError::Held { drain, nodes } => coded(ProblemCode::NodeHeld).with(|problem| {
+                problem.drain = Some(drain);
+                problem.nodes = nodes;
+            }),
             CreateError::Refused(Refusal::EmptyCluster) => {
-                problem(ProblemCode::WouldEmptyCluster).with(|it| it.field = Some("allow_empty_cluster".into()))
+                coded(ProblemCode::WouldEmptyCluster).with(|problem| problem.field = Some("allow_empty_cluster".into()))
             }
             CreateError::KeyReused(drain) => {
-                problem(ProblemCode::IdempotencyKeyReused).with(|it| it.drain = Some(drain))
+                coded(ProblemCode::IdempotencyKeyReused).with(|problem| problem.drain = Some(drain))
             }
-            CreateError::Cluster(_) => problem(ProblemCode::ClusterUnreachable),
+            CreateError::Cluster(_) => coded(ProblemCode::ClusterUnreachable),
             CreateError::Store(error) => error.into(),
         }
     }
 }
 
-/// A search that took too long will do so again, so its caller is not told to retry.
+/// A search that timed out would time out again. So the caller is told to narrow it, not to retry.
 pub fn of_search(error: StoreError) -> ApiError {
     let advice = "narrow the search by since and until, drain, node or pod";
     match error {

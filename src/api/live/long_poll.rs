@@ -14,15 +14,15 @@ use crate::{
     wire::{DrainId, InvalidField},
 };
 
-/// Notifications can be lost, so a waiter looks for itself this often.
+/// Notifications can be lost, so a waiter also reads the store this often.
 const POLL: Duration = Duration::from_secs(2);
 /// A busy drain commits hundreds of times a second, and a waiter need not read after each.
 const PACE: Duration = Duration::from_millis(50);
 const LONGEST_WAIT: wire::Duration = wire::Duration::seconds(3600);
 
 impl Api {
-    /// Returns when there may be news: true, unless the server is stopping.
-    async fn news(&self, changes: &mut watch::Receiver<()>) -> bool {
+    /// Waits until the drain may have changed. Returns false if the server is stopping.
+    async fn wait_for_change(&self, changes: &mut watch::Receiver<()>) -> bool {
         let news = async {
             sleep(PACE).await;
             select! {
@@ -33,7 +33,7 @@ impl Api {
         self.stop.run_until_cancelled(news).await.is_some()
     }
 
-    /// What `read` gives once `has_ended` holds of it, or when `wait` is up.
+    /// Calls `read` until its result has ended or `wait` is over, and returns the last result.
     pub async fn wait_for_end<T>(
         &self,
         drain: DrainId,
@@ -46,13 +46,14 @@ impl Api {
             return Err(InvalidField::new("wait", format!("may be {LONGEST_WAIT} at most")).into());
         }
         let _permit = self.limits.stream()?;
-        let (deadline, mut changes) = (Instant::now() + wait.as_std(), self.store.changes(drain));
+        let deadline = Instant::now() + wait.as_std();
+        let mut changes = self.store.changes(drain);
         loop {
             let value = read().await?;
             if has_ended(&value) {
                 return Ok(value);
             }
-            if timeout_at(deadline, self.news(&mut changes)).await != Ok(true) {
+            if timeout_at(deadline, self.wait_for_change(&mut changes)).await != Ok(true) {
                 return read().await;
             }
         }

@@ -56,7 +56,7 @@ struct Stream {
     api: Data<Api>,
     caller: Caller,
     feed: Feed,
-    /// The id of the last event that was sent, or that the filter kept back.
+    /// The id of the last event that was sent, or that the filter left out.
     cursor: u64,
     source: Source,
     news: broadcast::Receiver<Arc<[Entry]>>,
@@ -87,7 +87,7 @@ pub async fn open(api: Data<Api>, caller: Caller, http: &HttpRequest, feed: Feed
         caller,
         feed,
     };
-    // Before the status is sent, so that a stream that cannot go on is refused with the cause.
+    // Read once before the status is sent, so that an error can still be answered as a problem document.
     let mut first = b"retry: 1000\n\n".to_vec();
     stream.read_store(&mut first).await.map_err(of_search)?;
     let body = async_stream::stream! {
@@ -119,12 +119,13 @@ impl Stream {
             match self.source {
                 Source::Exhausted => return None,
                 _ if is_due => {
-                    (self.heartbeat, self.source) = (Instant::now() + HEARTBEAT, Source::Store);
+                    self.heartbeat = Instant::now() + HEARTBEAT;
+                    self.source = Source::Store;
                     frames.extend(b":\n\n");
                 }
                 Source::Store => match self.read_store(&mut frames).await {
                     Ok(()) => {}
-                    // While Postgres is down the stream stays open, and goes on from the same place.
+                    // While Postgres is down the stream stays open, and later continues from the same event.
                     Err(StoreError::Unavailable(_)) => sleep(RETRY).await,
                     Err(error) => {
                         error!(%error, after = self.cursor, "a stream cannot go on");
@@ -132,7 +133,7 @@ impl Stream {
                     }
                 },
                 Source::Tail => select! {
-                    news = self.news.recv() => self.take(news.as_deref().unwrap_or_default(), &mut frames),
+                    news = self.news.recv() => self.send_from_tail(news.as_deref().unwrap_or_default(), &mut frames),
                     Ok(()) = self.revocations.changed() => self.revocations.mark_changed(),
                     () = sleep_until(self.heartbeat) => {}
                 },
@@ -142,7 +143,7 @@ impl Stream {
     }
 
     async fn read_store(&mut self, frames: &mut Vec<u8>) -> Result<(), StoreError> {
-        // Whatever the tail has read so far, this read finds too.
+        // Drop the tail's queued events. The read below finds them too.
         self.news = self.news.resubscribe();
         let store = &self.api.store;
         let (head, is_open) = match self.feed {
@@ -155,7 +156,9 @@ impl Stream {
             Feed::Drain(id) => store.events(*id, &window).await?,
             Feed::All(filter) => store.audit(filter, &window).await?,
         };
-        events.items.into_iter().for_each(|(id, event)| self.send(id, &event.into(), frames));
+        for (id, event) in events.items {
+            self.send(id, &event.into(), frames);
+        }
         if !events.has_more {
             self.cursor = self.cursor.max(head);
             self.source = if is_open { Source::Tail } else { Source::Exhausted };
@@ -163,8 +166,8 @@ impl Stream {
         Ok(())
     }
 
-    /// Anything but the very next events sends the stream back to the store. So does no news at all.
-    fn take(&mut self, news: &[Entry], frames: &mut Vec<u8>) {
+    /// Sends the tail's events. After a gap, or an empty message, the stream reads from the store again.
+    fn send_from_tail(&mut self, news: &[Entry], frames: &mut Vec<u8>) {
         if news.is_empty() {
             self.source = Source::Store;
         }
@@ -180,7 +183,7 @@ impl Stream {
                     self.send(id, entry, frames);
                 }
             }
-            // Only the store knows whether a drain has anything more to come.
+            // Only the store knows whether a drain will have more events.
             if id > self.cursor || (entry.may_close && matches!(self.feed, Feed::Drain(_))) {
                 self.source = Source::Store;
             }

@@ -32,8 +32,8 @@ pub async fn authenticate(
             request.extensions_mut().insert(caller.clone());
             let response = next.call(request).await?;
             if may_wait && (caller.has_expired() || api.authenticator.is_revoked(&caller).await) {
-                let lapsed = unauthorized("the token has expired or been revoked meanwhile");
-                return Ok(response.error_response(lapsed).map_into_right_body());
+                let expired = unauthorized("the token has expired or been revoked meanwhile");
+                return Ok(response.error_response(expired).map_into_right_body());
             }
             response.map_into_left_body()
         }
@@ -42,7 +42,7 @@ pub async fn authenticate(
 }
 
 async fn authorize(api: &Api, caller: &Caller, request: &ServiceRequest) -> Result<(), ApiError> {
-    // The path as the router sees it, so that no other spelling of it gets past these rules.
+    // Use the path as the router sees it. Otherwise another spelling of a path could bypass these rules.
     let path = request.match_info().as_str();
     let Need { role, all_clusters } = need(request.method().as_str(), path);
     caller.require(role, "this call")?;
@@ -68,12 +68,12 @@ async fn validate(api: &Api, request: &ServiceRequest) -> Result<Caller, ApiErro
     let credentials = request
         .headers()
         .get(header::AUTHORIZATION)
-        .and_then(|it| it.to_str().ok()?.split_once(' '));
+        .and_then(|value| value.to_str().ok()?.split_once(' '));
     let bearer = credentials.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"));
     let (_, token) = bearer.ok_or_else(|| unauthorized("send the header Authorization: Bearer TOKEN"))?;
     let caller = api.authenticator.identify(token.trim()).await?;
     api.limits.request(&caller.identity.actor)?;
-    // Postgres would refuse it as part of a name.
+    // Postgres would refuse a name with a NUL character in it.
     if request.path().contains("%00") {
         return Err(no_such_path(request.request()));
     }

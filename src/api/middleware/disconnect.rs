@@ -1,4 +1,4 @@
-//! A caller that hangs up ends its read, but not its write.
+//! When a caller disconnects, a read stops, but a write runs to its end.
 
 use actix_web::{
     Error,
@@ -10,7 +10,7 @@ use actix_web::{
 
 use crate::{api::http::problem::ApiError, wire::ProblemCode};
 
-/// Else a rebuild would stop halfway, and a plan would give up its turn while it is still being worked out.
+/// Without this, a rebuild would stop halfway, and a plan would free its turn while it is still being computed.
 pub async fn finish_on_disconnect(
     request: ServiceRequest,
     next: Next<impl MessageBody + 'static>,

@@ -24,12 +24,13 @@ pub async fn observe(
     request: ServiceRequest,
     next: Next<impl MessageBody>,
 ) -> Result<ServiceResponse<impl MessageBody>, Error> {
-    let (began, id) = (Instant::now(), Uuid::now_v7().to_string());
-    // Patterns and known methods only: a caller must not be able to make up labels.
+    let began = Instant::now();
+    let id = Uuid::now_v7().to_string();
+    // Patterns and known methods only: a caller must not be able to create new metric labels.
     let route = request.match_pattern().unwrap_or_else(|| "other".into());
     let method = ["GET", "HEAD", "POST", "PATCH", "DELETE"]
         .into_iter()
-        .find(|it| *it == request.method())
+        .find(|known| *known == request.method())
         .unwrap_or("other");
     let drain = drain_in(request.path()).and_then(Result::ok).map(field::display);
     let span = info_span!("request", request_id = id, method, route, drain, status = field::Empty);

@@ -43,7 +43,7 @@ impl Api {
 
     /// The cluster that `request` is for, if the caller's token reaches it.
     pub fn check_reach(&self, caller: &Caller, request: &DrainRequest) -> Result<ClusterName, ApiError> {
-        // The engine's own refusal would name every cluster.
+        // The engine's error would name all clusters, also those that this token must not see.
         let cluster = match (&request.cluster, &caller.identity.clusters) {
             (Some(named), _) => named.clone(),
             (None, Some(own)) if self.engine.clusters.len() > 1 => {

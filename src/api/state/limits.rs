@@ -1,4 +1,4 @@
-//! What one replica takes on. Each limit is well above real use, and past it the answer is a quick 429.
+//! How much work one replica accepts. Each limit is well above real use. Past a limit, the answer is a quick 429.
 
 use std::{collections::BTreeMap, num::NonZeroU32, sync::Arc};
 
@@ -15,7 +15,7 @@ const READS_QUEUED: usize = 500;
 /// A request that names many nodes takes several places, so that a full queue is small in memory too.
 const NODES_PER_PLACE: usize = 1000;
 
-/// What a cluster is read afresh for. Each has its own turns, so that viewers' plans hold up no drain.
+/// Why a cluster is read directly. Each reason has its own queue, so that viewers' plans never delay a drain.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, strum::Display)]
 #[strum(serialize_all = "snake_case")]
 pub enum ClusterRead {
@@ -33,13 +33,18 @@ impl ClusterRead {
     }
 }
 
+struct ReadQueue {
+    running: Semaphore,
+    waiting: Semaphore,
+}
+
 pub struct Limits {
     rate: DefaultKeyedRateLimiter<Actor>,
     requests_per_second: NonZeroU32,
     streams: Arc<Semaphore>,
     most_streams: usize,
-    /// For each cluster, so that one that is out of reach takes no other's turns: the turns, and the queue for them.
-    reads: BTreeMap<(ClusterName, ClusterRead), (Semaphore, Semaphore)>,
+    /// Separate for each cluster, so that an unreachable cluster does not block the others.
+    reads: BTreeMap<(ClusterName, ClusterRead), ReadQueue>,
 }
 
 fn too_many(detail: String) -> ApiError {
@@ -59,7 +64,12 @@ impl Limits {
             most_streams,
             reads: clusters
                 .flat_map(|name| [(name.clone(), ClusterRead::Drain), (name, ClusterRead::Plan)])
-                .map(|(name, read)| ((name, read), (Semaphore::new(read.at_once()), Semaphore::new(READS_QUEUED))))
+                .map(|(name, read)| {
+                    (
+                        (name, read),
+                        ReadQueue { running: Semaphore::new(read.at_once()), waiting: Semaphore::new(READS_QUEUED) },
+                    )
+                })
                 .collect(),
         }
     }
@@ -79,7 +89,7 @@ impl Limits {
         self.streams.clone().try_acquire_owned().map_err(refusal)
     }
 
-    /// Waits for a turn at reading a cluster afresh. `request` has been checked, and so is of a bounded size.
+    /// Waits for a turn to read a cluster. `request` must have been checked, which limits its size.
     pub async fn turn_to_read(
         &self,
         read: ClusterRead,
@@ -87,10 +97,10 @@ impl Limits {
         request: &DrainRequest,
     ) -> Result<SemaphorePermit<'_>, ApiError> {
         let refusal = || too_many(format!("the {READS_QUEUED} places for a {read} to wait in are taken"));
-        let (turns, queue) = self.reads.get(&(cluster.clone(), read)).ok_or_else(refusal)?;
+        let queue = self.reads.get(&(cluster.clone(), read)).ok_or_else(refusal)?;
         let places = u32::try_from(1 + request.nodes.len() / NODES_PER_PLACE).map_err(|_| refusal())?;
-        let _places = queue.try_acquire_many(places).map_err(|_| refusal())?;
-        turns.acquire().await.map_err(|_| refusal())
+        let _places = queue.waiting.try_acquire_many(places).map_err(|_| refusal())?;
+        queue.running.acquire().await.map_err(|_| refusal())
     }
 }
 

@@ -16,17 +16,17 @@ use crate::{
 };
 
 pub const PAGE: u32 = 500;
-/// A stream that falls further behind than this many reads goes back to Postgres, so a stalled one holds nothing up.
+/// A stream that falls further behind than this many reads goes back to Postgres, so a stalled stream delays no other.
 const BACKLOG: usize = 32;
 /// A busy drain commits hundreds of times a second, and a reader need not be woken for each.
 const PACE: Duration = Duration::from_millis(10);
-/// Notifications can be lost.
+/// Notifications can be lost, so the store is also read this often.
 const POLL: Duration = Duration::from_secs(1);
 
 pub struct Entry {
-    /// The event without its data, for the streams to choose by.
+    /// The event without its data, for the streams to filter by.
     pub envelope: EventView,
-    /// It ends a drain or a release, and so may be the last of its stream.
+    /// The event ends a drain or a release, so it may be the last of its stream.
     pub may_close: bool,
     pub json: Bytes,
 }
@@ -80,17 +80,17 @@ impl Tail {
         }
     }
 
-    /// Whether there is more to read at once.
+    /// Reads and sends the next page. Returns true if another page is ready.
     async fn read(&self, store: &Postgres, cursor: &mut Option<u64>) -> bool {
         if cursor.is_none() {
             *cursor = store.last_position().await.ok();
-            // The streams may have read up to an earlier place than this, and now look again.
+            // A stream may have stopped before this position. An empty message makes it read the store again.
             let _nobody_listens = self.news.send(Arc::new([]));
             return false;
         }
         let events = store.audit(&EventFilter::default(), &Window { after: *cursor, limit: PAGE }).await;
         if let Err(StoreError::Unreadable(_)) = events {
-            // Starts again past it. The streams that need the event meet it in the store, and say so.
+            // Skip to the newest position. A stream that needs the unreadable event finds it in the store, and ends.
             *cursor = None;
         }
         let Ok(Slice { items, has_more }) = events else { return false };
