@@ -1,4 +1,5 @@
-//! Benchmarks of Ebbtide's parts at full size. Each prints rows of a Markdown table. Memory is read from Linux's `/proc`.
+//! Benchmarks of Ebbtide's parts at full size. Each prints rows of a Markdown table. Memory is read from Linux's
+//! `/proc`.
 
 mod cluster;
 mod environment;

@@ -161,7 +161,7 @@ impl Replica {
                         }
                         let end = self.world.with(length);
                         self.lag().await;
-                        if self.world.with(|world| world.is_cluster_down() || world.roll_fault(|faults| faults.broken_watch)) {
+                        if self.world.with(watch_breaks) {
                             break;
                         }
                         for change in self.world.with(|world| {
@@ -180,6 +180,10 @@ impl Replica {
             }
         })
     }
+}
+
+fn watch_breaks(world: &mut World) -> bool {
+    world.is_cluster_down() || world.roll_fault(|faults| faults.broken_watch)
 }
 
 fn listing(world: &World, kind: Kind) -> Vec<Change> {
