@@ -1,4 +1,4 @@
-//! Identifiers. The textual ones are cheap to clone.
+//! Identifiers. They are cheap to clone.
 
 use std::{borrow::Borrow, fmt, ops::Deref, str::FromStr};
 
@@ -53,7 +53,7 @@ text_type!(
     Name
 );
 text_type!(
-    /// A Kubernetes object's UID. A successor with the same name has another one.
+    /// A Kubernetes object's UID. A new object with the same name has a different UID.
     Uid
 );
 text_type!(
@@ -93,7 +93,7 @@ impl FromStr for DrainId {
     }
 }
 
-/// One pod, for all time.
+/// Identifies one pod. The UID tells it apart from a later pod with the same name.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ToSchema)]
 pub struct PodRef {
     pub namespace: Name,

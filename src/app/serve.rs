@@ -53,7 +53,7 @@ pub async fn serve(settings: Settings) -> anyhow::Result<()> {
         clock: system_clock(),
     };
     let limits = Limits::new(settings.max_requests_per_second, settings.max_streams, engine.clusters.keys().cloned());
-    webhooks::enrol(&store, &receivers).await?;
+    webhooks::register(&store, &receivers).await?;
     let authenticator = Authenticator { admin_token, store: store.clone(), issuers };
     let api = Data::new(Api::new(engine.clone(), store.clone(), authenticator, limits, stop.clone()));
     let shared = api.clone();

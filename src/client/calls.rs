@@ -5,7 +5,7 @@ use futures::{Stream, TryStreamExt};
 use reqwest::Method;
 use serde::{Serialize, de::DeserializeOwned};
 
-use super::{Client, Error};
+use super::{connection::Client, error::Error};
 use crate::wire::{
     Amendment, DrainId, DrainQuery, DrainRequest, DrainView, Duration, EventQuery, EventView, Identity, IssuedToken,
     Justification, NodeName, NodeView, Page, PageQuery, Plan, PodQuery, PodView, Rebuilt, TokenRequest, TokenView, Uid,
@@ -26,7 +26,7 @@ pub enum DrainCommand {
 }
 
 impl Client {
-    /// The same key gives the same drain, so an answer that was lost does no harm.
+    /// The same key gives the same drain, so a retry after a lost answer is safe.
     pub async fn create(&self, request: &DrainRequest, idempotency_key: &str) -> Result<DrainView, Error> {
         self.json(|| self.call(Method::POST, "drains").header("Idempotency-Key", idempotency_key).json(request))
             .await
@@ -48,7 +48,7 @@ impl Client {
             .await
     }
 
-    /// The newest `most` that match.
+    /// The newest drains that match, up to `most`.
     pub async fn drains(&self, filter: DrainQuery, most: usize) -> Result<Vec<DrainView>, Error> {
         let limit = u32::try_from(most).unwrap_or(PAGE).min(PAGE);
         let mut pages =
@@ -104,7 +104,7 @@ impl Client {
         self.json(|| self.call(Method::GET, "whoami")).await
     }
 
-    /// Tried once, since a second try would find the name taken and the secret lost.
+    /// Never retried: after a lost answer, the name is taken and the secret cannot be read again.
     pub async fn create_token(&self, request: &TokenRequest) -> Result<IssuedToken, Error> {
         let once = self.clone().retrying_for(std::time::Duration::ZERO);
         once.json(|| once.call(Method::POST, "tokens").json(request)).await
@@ -156,7 +156,7 @@ mod tests {
     };
 
     use super::*;
-    use crate::client::{READ_TIMEOUT, Token};
+    use crate::client::{connection::READ_TIMEOUT, token::Token};
 
     /// A client that would repeat its calls, and a server that answers only the first, after the usual read timeout.
     async fn with_a_slow_server(answer: &'static str) -> (Client, impl Future<Output = ()>) {

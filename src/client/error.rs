@@ -1,3 +1,5 @@
+//! The ways in which a call fails.
+
 use reqwest::StatusCode;
 
 use crate::wire::Problem;
@@ -8,7 +10,7 @@ pub enum Error {
     Setup(String),
     #[error("no answer from {url}: {cause}")]
     Unreachable { url: String, cause: String },
-    /// The call was sent, so the server may be at work on it.
+    /// The call was sent, so the server may be working on it.
     #[error("no answer from {url}: {cause}")]
     Unanswered { url: String, cause: String },
     #[error("{url} is not trusted: {cause}")]
@@ -24,7 +26,7 @@ pub enum Error {
 
 impl Error {
     /// Whether the same call may succeed in a moment.
-    pub fn may_pass(&self) -> bool {
+    pub fn is_temporary(&self) -> bool {
         let status = match self {
             Self::Unreachable { .. } | Self::Unanswered { .. } => return true,
             Self::Setup(_) | Self::Untrusted { .. } | Self::Unreadable(_) => return false,
@@ -34,17 +36,17 @@ impl Error {
         matches!(status, 408 | 429 | 502..=504)
     }
 
-    /// Whether the call, or an earlier try of it, may have had its effect.
-    pub fn leaves_outcome_open(&self) -> bool {
+    /// Whether the call, or an earlier try of it, may have changed something.
+    pub fn may_have_had_effect(&self) -> bool {
         match self {
             Self::Unreadable(_) => true,
             Self::Problem(problem) if problem.status >= 500 => true,
             Self::Foreign { status, .. } if status.is_server_error() => true,
-            _ => self.may_pass(),
+            _ => self.is_temporary(),
         }
     }
 
-    /// Whether the server may still be at work on the call. A proxy gives up with 502 or 504.
+    /// Whether the server may still be working on the call. A proxy gives up with 502 or 504.
     pub(super) fn may_still_run(&self) -> bool {
         matches!(
             self,

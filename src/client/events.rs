@@ -5,7 +5,10 @@ use futures::{Stream, stream};
 use reqwest::{Method, Response, header::ACCEPT};
 use tokio::time::sleep;
 
-use super::{Client, Error, FIRST_PAUSE};
+use super::{
+    connection::{Client, FIRST_PAUSE},
+    error::Error,
+};
 use crate::wire::{DrainId, EventQuery, EventView};
 
 const EVENT_STREAM: &str = "text/event-stream";
@@ -24,7 +27,7 @@ impl Client {
                         yield event;
                     }
                 }
-                // A server that shuts down ends a stream just as tidily as the drain's end does.
+                // A stream also ends without an error when the server shuts down, so check that the drain has ended.
                 let drain = self.drain(id, None).await?.status;
                 if drain.state.has_ended() && drain.version <= after {
                     break;
@@ -34,7 +37,7 @@ impl Client {
         }
     }
 
-    /// The events of all drains that match, those to come as well, in the batches in which they arrive.
+    /// The events of all drains that match, past and future, in the batches in which they arrive.
     pub fn live_feed(&self, mut query: EventQuery) -> impl Stream<Item = Result<Vec<EventView>, Error>> {
         try_stream! {
             loop {

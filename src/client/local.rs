@@ -26,7 +26,8 @@ pub fn token(folder: &Path) -> io::Result<Option<String>> {
     read(&folder.join(TOKEN_FILE), io::read_to_string)
 }
 
-/// The address of the server that runs now. One that was killed leaves its file behind, and its port to anybody.
+/// The address of the server that runs now. A killed server leaves its file behind, but another program may have its
+/// port by now. So the file counts only while it is locked.
 pub fn url(folder: &Path) -> io::Result<Option<Url>> {
     let text = read(&folder.join(URL_FILE), |file| match file.try_lock_shared() {
         Ok(()) => Ok(String::new()),
@@ -36,7 +37,7 @@ pub fn url(folder: &Path) -> io::Result<Option<Url>> {
     Ok(text.and_then(|text| text.parse().ok()))
 }
 
-/// A file that is missing or blank holds nothing.
+/// `None` if the file is missing or blank.
 fn read(path: &Path, contents: impl Fn(File) -> io::Result<String>) -> io::Result<Option<String>> {
     match File::open(path).and_then(contents) {
         Ok(text) => Ok(Some(text.trim().to_owned()).filter(|text| !text.is_empty())),

@@ -1,16 +1,18 @@
+//! Where the bearer token comes from.
+
 use std::{fs, path::PathBuf};
 
 use reqwest::{Url, header::HeaderValue};
 
-use super::{Error, local};
+use super::{error::Error, local};
 
-// No `Debug`, for its secret.
+// No `Debug`, so that the secret cannot reach a log.
 #[derive(Clone)]
 pub enum Token {
     Fixed(String),
     /// Read for each call, since a kubelet replaces a projected token before it expires.
     File(PathBuf),
-    /// A state folder's. It is sent only while that folder's server runs, and only to its address.
+    /// The token in a state folder. It is sent only while that folder's server runs, and only to that server.
     Local {
         folder: PathBuf,
         secret: String,

@@ -74,7 +74,7 @@ pub async fn append_command(
         Err(rejection) => return Ok(Err(rejection)),
     };
     let DrainView { status, request } = &drain;
-    // Left alone where it can be, since it is large.
+    // The request is large, so write it only when it has changed.
     let amended = matches!(envelope.command, Command::Amend(..)).then(|| to_string(request)).transpose()?;
     query!(
         "UPDATE drains SET open = true, version = $2, status = $3::text::json, request = coalesce($4::text::json, request)
@@ -108,6 +108,6 @@ async fn append_and_notify(db: &mut PgConnection, id: DrainId, recorded: &Record
     query!("SELECT pg_notify($1, ''), pg_notify($2, $3)", COMMANDS, CHANGES, id.0.to_string())
         .execute(&mut *db)
         .await?;
-    // This locks the global position until the commit, so it comes last.
+    // This locks the global position until the commit, so it must come last.
     Write::unconditional().events([(id, recorded)].into_iter())?.run(db).await.map(drop)
 }

@@ -4,9 +4,10 @@ use jiff::Timestamp;
 use sqlx::{FromRow, QueryBuilder, query_scalar};
 
 use super::{
-    Postgres, Slice, Window,
     codec::{EventRow, signed, texts},
-    reads::bound,
+    paging::{Slice, Window},
+    postgres::Postgres,
+    reads::time_bound,
 };
 use crate::{
     domain::names::{Actor, ClusterName, DrainId, Name, NodeName},
@@ -18,7 +19,7 @@ use crate::{
 pub struct EventFilter {
     pub since: Option<Timestamp>,
     pub until: Option<Timestamp>,
-    /// With none, every type.
+    /// Empty means every type.
     pub kinds: Vec<String>,
     pub actor: Option<Actor>,
     pub requester: Option<Actor>,
@@ -33,10 +34,10 @@ pub struct EventFilter {
 }
 
 impl EventFilter {
-    /// Whether [`Postgres::audit`] would give `event`.
-    pub fn admits(&self, event: &EventView) -> bool {
+    /// Whether [`Postgres::audit`] would return `event`.
+    pub fn matches(&self, event: &EventView) -> bool {
         let Self { since, until, kinds, actor, requester, drain, clusters, node, namespace, pod, of_drains } = self;
-        let its_pod = event.pod.as_ref();
+        let event_pod = event.pod.as_ref();
         since.is_none_or(|since| event.time >= since)
             && until.is_none_or(|until| event.time < until)
             && (kinds.is_empty() || kinds.contains(&event.kind))
@@ -45,10 +46,10 @@ impl EventFilter {
             && drain.is_none_or(|drain| drain == event.drain)
             && clusters.as_ref().is_none_or(|clusters| clusters.contains(&event.cluster))
             && (node.is_none() || *node == event.node)
-            && namespace.as_ref().is_none_or(|name| its_pod.is_some_and(|it| it.namespace == *name))
+            && namespace.as_ref().is_none_or(|name| event_pod.is_some_and(|pod| pod.namespace == *name))
             && pod
                 .as_deref()
-                .is_none_or(|pod| its_pod.is_some_and(|it| *it.name == *pod || *it.uid == *pod))
+                .is_none_or(|wanted| event_pod.is_some_and(|pod| *pod.name == *wanted || *pod.uid == *wanted))
             && !(*of_drains && event.node.is_some())
     }
 }
@@ -72,7 +73,7 @@ impl Postgres {
         }
         for (test, time) in [(" AND time >= ", filter.since), (" AND time < ", filter.until)] {
             if let Some(time) = time {
-                sql.push(test).push_bind(bound(time));
+                sql.push(test).push_bind(time_bound(time));
             }
         }
         let equal = [
@@ -102,7 +103,7 @@ impl Postgres {
         sql.push(" ORDER BY position LIMIT ").push_bind(window.rows());
         let is_indexed = filter.of_drains || *filter == EventFilter::default();
         let pool = if is_indexed { &self.readers } else { &self.searchers };
-        // Planned for the values at hand: whether a pod or a month is rare decides everything.
+        // Not a prepared statement: the best query plan depends on how rare the pod or the period is.
         let rows = sql.build().persistent(false).try_map(|row| EventRow::from_row(&row));
         window.read(pool, rows, |row| row.into_view().map(|view| (view.position, view))).await
     }

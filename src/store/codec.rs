@@ -1,4 +1,4 @@
-//! Events and views as rows, and back.
+//! Turns rows into events and views, and values into columns.
 
 use std::ops::Deref;
 
@@ -96,8 +96,8 @@ impl EventRow {
     }
 }
 
-/// The parts of a drain's status that are kept apart from its counts.
-pub fn concerns(drain: &Drain) -> Result<String, StoreError> {
+/// The column `concerns`. It is separate from `status`, because it is larger and changes less often.
+pub fn blockers_and_warnings(drain: &Drain) -> Result<String, StoreError> {
     let DrainStatus { blockers, blocker_counts, warnings, .. } = DrainStatus::of(drain);
     Ok(serde_json::to_string(&(blockers, blocker_counts, warnings))?)
 }

@@ -1,4 +1,4 @@
-//! Who may change a cluster, by the database's clock, and which cluster a name means.
+//! Leases, which say who may change a cluster, and the UID behind each cluster's name. Times are the database's.
 
 use std::time::Duration;
 
@@ -17,7 +17,7 @@ pub async fn acquire(
     replica: Uuid,
     term: Duration,
 ) -> Result<Option<Lease>, StoreError> {
-    // The first condition keeps the losers from locking the row each time they ask.
+    // The first condition stops the other replicas from locking the row each time they try.
     let epoch = query_scalar!(
         "INSERT INTO clusters AS c (name, holder, epoch, expires_at)
          SELECT $1, $2, 1, clock_timestamp() + make_interval(secs => $3)
@@ -72,7 +72,8 @@ pub async fn heartbeat(
     Ok(())
 }
 
-/// Counts only the holder's busy leases and those up to this one by name, so that it gives up no more than it has too many.
+/// Counts the holder's busy leases, and its idle leases up to this one by name. So the holder gives up only the leases
+/// above its share, and not all idle ones at once.
 pub async fn is_surplus(pool: &PgPool, lease: &Lease) -> Result<bool, StoreError> {
     let surplus = query!(
         "SELECT FROM clusters c

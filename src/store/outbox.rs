@@ -1,21 +1,21 @@
-//! Webhook notices that are still to be delivered. Every replica may fill it and deliver from it.
+//! Webhook notices that are still to be delivered. Every replica may add to the outbox and deliver from it.
 
 use std::time::Duration;
 
 use sqlx::{query, query_scalar};
 
-use super::{Postgres, codec::signed};
+use super::{codec::signed, postgres::Postgres};
 use crate::engine::ports::StoreError;
 
 #[derive(Debug)]
-pub struct Letter {
+pub struct OutboxMessage {
     pub id: String,
     pub body: String,
 }
 
 impl Postgres {
-    /// A new receiver starts at the present.
-    pub async fn enrol_receiver(&self, receiver: &str) -> Result<(), StoreError> {
+    /// A new receiver gets no notices of earlier events.
+    pub async fn register_receiver(&self, receiver: &str) -> Result<(), StoreError> {
         let insert =
             query!("INSERT INTO receivers SELECT $1, position FROM last_position ON CONFLICT DO NOTHING", receiver);
         insert.execute(&self.readers).await?;
@@ -28,24 +28,33 @@ impl Postgres {
         Ok(position.fetch_one(&self.readers).await?.unsigned_abs())
     }
 
-    /// Adds the letters whose ids are new, and moves the receiver's position on, as one.
-    pub async fn post_letters(&self, receiver: &str, letters: &[Letter], position: u64) -> Result<(), StoreError> {
+    /// Adds the messages whose ids are new, and advances the receiver's position, in one statement.
+    pub async fn add_messages(
+        &self,
+        receiver: &str,
+        messages: &[OutboxMessage],
+        position: u64,
+    ) -> Result<(), StoreError> {
         query!(
             "WITH moved AS (UPDATE receivers SET position = $2 WHERE name = $1 AND position < $2)
              INSERT INTO outbox (receiver, id, body) SELECT $1, * FROM unnest($3::text[], $4::text[])
              ON CONFLICT DO NOTHING",
             receiver,
             signed(position),
-            &letters.iter().map(|letter| letter.id.clone()).collect::<Vec<_>>(),
-            &letters.iter().map(|letter| letter.body.clone()).collect::<Vec<_>>()
+            &messages.iter().map(|message| message.id.clone()).collect::<Vec<_>>(),
+            &messages.iter().map(|message| message.body.clone()).collect::<Vec<_>>()
         )
         .execute(&self.readers)
         .await?;
         Ok(())
     }
 
-    /// The letter that is due first, with the number of this attempt. No other replica takes it for `reserved`.
-    pub async fn take_letter(&self, receiver: &str, reserved: Duration) -> Result<Option<(Letter, u32)>, StoreError> {
+    /// The message that is due first, with the number of this attempt. No other replica takes it during `reservation`.
+    pub async fn take_message(
+        &self,
+        receiver: &str,
+        reservation: Duration,
+    ) -> Result<Option<(OutboxMessage, u32)>, StoreError> {
         let row = query!(
             "UPDATE outbox SET attempts = attempts + 1, due_at = now() + make_interval(secs => $2)
              WHERE (receiver, id) = (
@@ -54,22 +63,27 @@ impl Postgres {
              )
              RETURNING id, body, attempts",
             receiver,
-            reserved.as_secs_f64()
+            reservation.as_secs_f64()
         );
         let row = row.fetch_optional(&self.readers).await?;
-        Ok(row.map(|row| (Letter { id: row.id, body: row.body }, row.attempts.unsigned_abs())))
+        Ok(row.map(|row| (OutboxMessage { id: row.id, body: row.body }, row.attempts.unsigned_abs())))
     }
 
-    /// With no `retry`, the letter is done with.
-    pub async fn settle_letter(&self, receiver: &str, id: &str, retry: Option<Duration>) -> Result<(), StoreError> {
-        query!("UPDATE outbox SET due_at = now() + make_interval(secs => $3), body = CASE WHEN $3 IS NULL THEN '' ELSE body END
-             WHERE receiver = $1 AND id = $2 AND due_at IS NOT NULL", receiver, id, retry.map(|retry| retry.as_secs_f64()))
+    /// Schedules the next attempt after `retry`. With no `retry`, the message is not sent again.
+    pub async fn finish_attempt(&self, receiver: &str, id: &str, retry: Option<Duration>) -> Result<(), StoreError> {
+        query!(
+            "UPDATE outbox SET due_at = now() + make_interval(secs => $3), body = CASE WHEN $3 IS NULL THEN '' ELSE body END
+             WHERE receiver = $1 AND id = $2 AND due_at IS NOT NULL",
+            receiver,
+            id,
+            retry.map(|retry| retry.as_secs_f64())
+        )
         .execute(&self.readers)
         .await?;
         Ok(())
     }
 
-    /// Forgets old letters that are done with. Those of an active drain stay, or its blockage would be told again.
+    /// Deletes old, finished messages. An active drain's messages stay, or its `blocked` notice would be sent again.
     pub async fn prune_outbox(&self) -> Result<(), StoreError> {
         query!(
             "DELETE FROM outbox WHERE due_at IS NULL AND created_at < now() - interval '7 days'

@@ -19,16 +19,16 @@ pub struct Window<K> {
     pub limit: u32,
 }
 
-/// Items with their keys. One that is shorter than its window need not be the last.
+/// Items with their keys. A slice that is shorter than its window may not be the last slice.
 pub struct Slice<K, V> {
     pub items: Vec<(K, V)>,
     pub has_more: bool,
 }
 
 impl<K, V> Slice<K, V> {
-    /// The key to go on after, unless the list ends here.
+    /// The key to continue after, unless the list ends here.
     pub fn next(&self) -> Option<&K> {
-        self.items.last().filter(|_| self.has_more).map(|(key, _)| key)
+        if self.has_more { self.items.last().map(|(key, _)| key) } else { None }
     }
 }
 
@@ -39,7 +39,7 @@ pub(super) trait RowSize {
 }
 
 impl<K> Window<K> {
-    /// The query's `LIMIT`: one row more tells whether the list goes on.
+    /// The query's `LIMIT`: one extra row shows whether the list continues.
     pub(super) fn rows(&self) -> i64 {
         i64::from(self.limit) + 1
     }
@@ -52,11 +52,12 @@ impl<K> Window<K> {
     ) -> Result<Slice<K, V>, StoreError> {
         let mut db = pool.acquire().await?;
         let mut rows = query.fetch(&mut *db);
-        let (mut slice, mut bytes) = (Slice { items: Vec::new(), has_more: false }, 0);
+        let mut slice = Slice { items: Vec::new(), has_more: false };
+        let mut bytes = 0;
         while let Some(row) = rows.try_next().await? {
             slice.has_more = bytes >= MOST_BYTES || slice.items.len() == self.limit as usize;
             if bytes >= MOST_BYTES {
-                // Only this stops Postgres from sending the rest, which may be gigabytes.
+                // Only closing the connection stops Postgres from sending the rest, which may be gigabytes.
                 drop(rows);
                 db.close_on_drop();
                 break;

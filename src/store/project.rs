@@ -5,7 +5,7 @@ use serde_json::to_string;
 use sqlx::{PgConnection, query};
 
 use super::{
-    codec::{concerns, signed},
+    codec::{blockers_and_warnings, signed},
     write::Write,
 };
 use crate::{
@@ -14,10 +14,10 @@ use crate::{
     wire::{DrainState, DrainStatus},
 };
 
-/// Few enough to write well within the time that a transaction may idle, and so well within a lease.
+/// Writing this many takes much less than a transaction's idle timeout, and so much less than a lease.
 const NODES_AT_ONCE: usize = 200;
 
-/// Writes the drain's own row, over whatever is there.
+/// Writes the drain's own row, and replaces any existing row.
 pub async fn drain(db: &mut PgConnection, drain: &Drain, idempotency: Option<&Idempotency>) -> Result<(), StoreError> {
     query!(
         "INSERT INTO drains (id, cluster, requester, requested_at, state, active, open, version, labels,
@@ -43,7 +43,7 @@ pub async fn drain(db: &mut PgConnection, drain: &Drain, idempotency: Option<&Id
         to_string(&drain.request)?,
         to_string(&DrainStatus::brief(drain))?,
         drain.request.reason.as_deref(),
-        concerns(drain)?
+        blockers_and_warnings(drain)?
     )
     .execute(&mut *db)
     .await?;

@@ -6,9 +6,9 @@ use jiff_sqlx::ToSqlx;
 use sqlx::{PgConnection, PgExecutor, PgPool, query, query_as, query_scalar};
 
 use super::{
-    Postgres, Slice, Window,
     codec::{EventRow, HistoryRow, drain_status, node_view, signed, texts},
-    paging::RowSize,
+    paging::{RowSize, Slice, Window},
+    postgres::Postgres,
 };
 use crate::{
     domain::{
@@ -100,8 +100,8 @@ impl Postgres {
             filter.node.as_deref(),
             filter.label.as_ref().map(|(key, _)| key),
             filter.label.as_ref().map(|(_, value)| value),
-            filter.since.map(bound) as Option<jiff_sqlx::Timestamp>,
-            filter.until.map(bound) as Option<jiff_sqlx::Timestamp>,
+            filter.since.map(time_bound) as Option<jiff_sqlx::Timestamp>,
+            filter.until.map(time_bound) as Option<jiff_sqlx::Timestamp>,
             filter.id_part.as_deref(),
         );
         window
@@ -160,8 +160,8 @@ impl Postgres {
     }
 }
 
-/// Postgres knows no time as early as jiff's earliest, and no drain is older than the epoch.
-pub fn bound(time: Timestamp) -> jiff_sqlx::Timestamp {
+/// A time for a filter. Postgres refuses jiff's earliest times, and no drain is older than the Unix epoch.
+pub fn time_bound(time: Timestamp) -> jiff_sqlx::Timestamp {
     time.max(Timestamp::UNIX_EPOCH).to_sqlx()
 }
 
@@ -318,6 +318,6 @@ pub async fn history(db: impl PgExecutor<'_>, id: DrainId, after: u64) -> Result
         signed(after),
         REPLAY_CHUNK,
     );
-    // Decoded as they arrive, while Postgres reads on.
+    // Rows are decoded as they arrive, while Postgres reads the next ones.
     rows.fetch(db).map(|row| row?.into_recorded()).try_collect().await
 }

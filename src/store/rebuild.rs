@@ -1,10 +1,10 @@
-//! Writes the projections anew from the events, while the servers go on working.
+//! Writes the projections again from the events, while the servers keep working.
 
 use sqlx::{Connection, PgConnection, PgTransaction, query, query_scalar};
 
 use super::{
-    Postgres,
     codec::{signed, texts},
+    postgres::Postgres,
     project, reads,
 };
 use crate::{
@@ -16,10 +16,10 @@ use crate::{
 };
 
 impl Postgres {
-    /// Returns how many drains there are. A history that cannot be replayed keeps no other from its rebuild.
+    /// Returns how many drains there are. If one history cannot be replayed, the others are still rebuilt.
     pub async fn rebuild(&self) -> Result<usize, StoreError> {
         let mut db = self.readers.acquire().await?;
-        // It may take longer than a read, and its setting must not pass to one.
+        // A rebuild has no statement timeout. Close the connection afterwards, so that no read inherits that.
         db.close_on_drop();
         query!("SET statement_timeout = 0").execute(&mut *db).await?;
         query!("DELETE FROM drains WHERE NOT EXISTS (SELECT FROM events WHERE drain = id)")
@@ -47,10 +47,10 @@ struct Replay {
 }
 
 impl Replay {
-    /// Begins a transaction in which the drain gets no new event, and catches up with it.
+    /// Begins a transaction in which the drain gets no new event, and replays the drain's latest events.
     async fn lock<'a>(&mut self, db: &'a mut PgConnection, id: DrainId) -> Result<PgTransaction<'a>, StoreError> {
         let mut db = db.begin().await?;
-        // The drain's row may be missing, and then nothing else keeps a second rebuild from writing an older state.
+        // The drain's row may be missing, and then only this lock stops a second rebuild from writing an older state.
         query!("SELECT pg_advisory_xact_lock(hashtext('ebbtide.rebuild'))")
             .execute(&mut *db)
             .await?;
@@ -72,7 +72,7 @@ impl Replay {
 }
 
 /// A worker's commit waits for the drain's lock, and the renewal of its lease waits for that commit. So the lock is
-/// taken for one part at a time, in which old rows give way to new ones as one.
+/// taken for one part at a time, and each part's rows are replaced in one transaction.
 async fn rebuild(db: &mut PgConnection, id: DrainId) -> Result<(), StoreError> {
     let mut replay = Replay::default();
     replay.catch_up(db, id).await?;
@@ -84,16 +84,16 @@ async fn rebuild(db: &mut PgConnection, id: DrainId) -> Result<(), StoreError> {
         }
         db.commit().await?;
     }
-    // Last, so that a drain whose rows were lost shows again only when it is whole.
+    // Last, so that a drain whose rows were lost shows again only when all its rows are back.
     let mut db = replay.lock(db, id).await?;
     if let Some(drain) = &replay.drain {
-        clear_strays(&mut db, drain).await?;
+        clear_unknown_nodes(&mut db, drain).await?;
         project::drain(&mut db, drain, replay.idempotency.as_ref()).await?;
     }
     Ok(db.commit().await?)
 }
 
-/// Deletes every row that is about these nodes or their pods, whichever of its columns says so.
+/// Deletes every row that is about these nodes or their pods. A damaged row may match by one column only.
 async fn clear(db: &mut PgConnection, drain: &Drain, indexes: &[NodeIndex]) -> Result<(), StoreError> {
     let nodes = || indexes.iter().map(|index| drain.node(*index));
     let delete = query!(
@@ -110,7 +110,7 @@ async fn clear(db: &mut PgConnection, drain: &Drain, indexes: &[NodeIndex]) -> R
 }
 
 /// Deletes the rows about nodes that the drain does not have.
-async fn clear_strays(db: &mut PgConnection, drain: &Drain) -> Result<(), StoreError> {
+async fn clear_unknown_nodes(db: &mut PgConnection, drain: &Drain) -> Result<(), StoreError> {
     let delete = query!(
         "WITH nodes AS (DELETE FROM drain_nodes WHERE drain = $1 AND name NOT IN (SELECT unnest($2::text[])))
          DELETE FROM drain_pods WHERE drain = $1 AND node NOT IN (SELECT unnest($2))",

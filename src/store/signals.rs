@@ -1,4 +1,4 @@
-//! Turns Postgres notifications into wake-ups. They carry no data, so one that is lost only costs time.
+//! Turns Postgres notifications into wake-ups. A wake-up carries no data, so losing one only causes a delay.
 
 use std::{
     collections::HashMap,
@@ -9,18 +9,17 @@ use std::{
 use sqlx::{Acquire, Connection, PgPool, postgres::PgListener};
 use tokio::{sync::watch, time::timeout};
 
-use super::ACQUIRE_TIMEOUT;
 use crate::domain::names::DrainId;
 
-/// Its payload is the id of a drain that has changed.
+/// The payload is the id of a drain that has changed.
 pub const CHANGES: &str = "ebbtide_changes";
-/// A caller has created a drain or given an order.
+/// A caller has created a drain or given a command.
 pub const COMMANDS: &str = "ebbtide_orders";
-
 /// A token has been revoked.
 pub const REVOCATIONS: &str = "ebbtide_revocations";
 
-/// A connection that only listens cannot tell quiet from a cut, so it asks after this long.
+const REPLY_TIMEOUT: Duration = Duration::from_secs(3);
+/// A connection that only listens does not notice a network cut. So it pings after this long with no notification.
 const LONGEST_SILENCE: Duration = Duration::from_secs(10);
 
 #[derive(Default)]
@@ -32,7 +31,7 @@ pub struct Signals {
 }
 
 impl Signals {
-    /// Each attempt has a new pool, since a listener that fell silent never gives its place back.
+    /// Each attempt has a new pool, because a listener that hangs never returns its connection to the pool.
     pub fn listen(new_pool: impl Fn() -> PgPool + Send + 'static) -> Arc<Self> {
         let signals = Arc::new(Self::default());
         let weak = Arc::downgrade(&signals);
@@ -65,7 +64,7 @@ impl Signals {
         drains.entry(drain).or_default().subscribe()
     }
 
-    fn pass_on(&self, channel: &str, payload: &str) {
+    fn wake(&self, channel: &str, payload: &str) {
         let sender = match channel {
             COMMANDS => &self.command_notifications,
             REVOCATIONS => &self.revocations,
@@ -80,20 +79,20 @@ impl Signals {
     }
 }
 
-/// Returns when the connection is lost or has fallen silent, or when nobody is left to wake.
+/// Returns when the connection is lost or stops answering, or when `signals` has been dropped.
 async fn relay(pool: PgPool, signals: &Weak<Signals>) -> Option<()> {
     let mut listener = PgListener::connect_with(&pool).await.ok()?;
     listener.eager_reconnect(false);
-    timeout(ACQUIRE_TIMEOUT, listener.listen_all([CHANGES, COMMANDS, REVOCATIONS]))
+    timeout(REPLY_TIMEOUT, listener.listen_all([CHANGES, COMMANDS, REVOCATIONS]))
         .await
         .ok()?
         .ok()?;
     loop {
         if let Ok(received) = timeout(LONGEST_SILENCE, listener.try_recv()).await {
             let notification = received.ok()??;
-            signals.upgrade()?.pass_on(notification.channel(), notification.payload());
+            signals.upgrade()?.wake(notification.channel(), notification.payload());
         } else {
-            timeout(ACQUIRE_TIMEOUT, listener.acquire().await.ok()?.ping()).await.ok()?.ok()?;
+            timeout(REPLY_TIMEOUT, listener.acquire().await.ok()?.ping()).await.ok()?.ok()?;
         }
     }
 }

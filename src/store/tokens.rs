@@ -4,7 +4,12 @@ use jiff::Timestamp;
 use jiff_sqlx::ToSqlx;
 use sqlx::query_as;
 
-use super::{Postgres, Slice, Window, codec::texts, paging::RowSize, signals::REVOCATIONS};
+use super::{
+    codec::texts,
+    paging::{RowSize, Slice, Window},
+    postgres::Postgres,
+    signals::REVOCATIONS,
+};
 use crate::{
     domain::names::{Actor, ClusterName, Name},
     engine::ports::StoreError,
@@ -70,7 +75,7 @@ impl TokenRow {
 }
 
 impl Postgres {
-    /// None if the name has been used before.
+    /// `None` if the name has been used before.
     pub async fn add_token(&self, token: NewToken<'_>) -> Result<Option<TokenView>, StoreError> {
         let clusters = token.clusters.map(texts);
         let row = query_tokens!(

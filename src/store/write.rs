@@ -10,7 +10,7 @@ use sqlx::{Encode, FromRow, PgExecutor, Postgres, QueryBuilder, Type, postgres::
 use uuid::Uuid;
 
 use super::{
-    codec::{concerns, signed},
+    codec::{blockers_and_warnings, signed},
     format::{FORMAT, encode},
     signals::CHANGES,
 };
@@ -34,7 +34,7 @@ impl Write {
         Self(QueryBuilder::new("WITH lease AS (SELECT), allowed AS (SELECT)"))
     }
 
-    /// Writes only if the lease has not passed on, and each drain is still at the version that its batch follows.
+    /// Writes only if no other replica has taken the lease, and each drain is still at the version that its batch follows.
     pub fn fenced(lease: &Lease, batches: &[Batch]) -> Self {
         let mut write = Self(QueryBuilder::new("WITH lease AS (SELECT FROM clusters WHERE name = "));
         write
@@ -58,8 +58,12 @@ impl Write {
 
     fn statuses(mut self, batches: &[Batch]) -> Result<Self, StoreError> {
         let drains = || batches.iter().map(|batch| &batch.after);
-        let changed_concerns =
-            |batch: &Batch| batch.changes_blockers_or_warnings().then(|| concerns(&batch.after)).transpose();
+        let changed_blockers_and_warnings = |batch: &Batch| {
+            batch
+                .changes_blockers_or_warnings()
+                .then(|| blockers_and_warnings(&batch.after))
+                .transpose()
+        };
         self.0.push(
             ", statuses AS (
                  UPDATE drains d SET state = b.state, active = b.active, open = b.open, version = b.version,
@@ -73,7 +77,7 @@ impl Write {
             .column("open", drains().map(Drain::is_open))
             .column("version", drains().map(|drain| signed(drain.version)))
             .column("status", all(drains().map(|drain| to_string(&DrainStatus::brief(drain))))?)
-            .column("concerns", all(batches.iter().map(changed_concerns))?)
+            .column("concerns", all(batches.iter().map(changed_blockers_and_warnings))?)
             .end("b");
         self.0.push(" WHERE d.id = b.id");
         self.0.push(" RETURNING pg_notify(").push_bind(CHANGES).push(", d.id::text))");
@@ -135,7 +139,8 @@ impl Write {
         }
         let (kinds, data): (Vec<String>, Vec<String>) =
             events.iter().map(|recorded| encode(&recorded.event)).collect::<Result<_, _>>()?;
-        let (count, pods) = (signed(events.len() as u64), || events.iter().map(|recorded| recorded.event.pod()));
+        let count = signed(events.len() as u64);
+        let pods = || events.iter().map(|recorded| recorded.event.pod());
         self.0
             .push(", taken AS (UPDATE last_position SET position = position + ")
             .push_bind(count);
@@ -167,11 +172,11 @@ impl Write {
     /// Everything that `batches` changed.
     pub fn batches(self, batches: &[Batch]) -> Result<Self, StoreError> {
         let nodes = batches.iter().flat_map(|batch| {
-            let indexes: BTreeSet<NodeIndex> = slotted(batch).map(|(index, _)| index).collect();
+            let indexes: BTreeSet<NodeIndex> = events_by_node(batch).map(|(index, _)| index).collect();
             (&indexes | &batch.refreshed).into_iter().map(|index| (&batch.after, index))
         });
         let pods = batches.iter().flat_map(|batch| {
-            let pods: BTreeSet<_> = slotted(batch)
+            let pods: BTreeSet<_> = events_by_node(batch)
                 .filter_map(|(index, recorded)| Some((index, &recorded.event.pod()?.uid)))
                 .collect();
             pods.into_iter().map(|(index, uid)| (&batch.after, index, uid))
@@ -234,8 +239,8 @@ impl<'a> Rows<'a> {
     }
 }
 
-/// The events that are about a node or its pods.
-fn slotted(batch: &Batch) -> impl Iterator<Item = (NodeIndex, &Recorded)> {
+/// The events that are about a node or its pods, each with the node's index.
+fn events_by_node(batch: &Batch) -> impl Iterator<Item = (NodeIndex, &Recorded)> {
     batch
         .events
         .iter()

@@ -6,38 +6,37 @@ use jiff::Timestamp;
 use reqwest::header::CONTENT_TYPE;
 use tracing::{error, warn};
 
-use super::Receiver;
+use super::receiver::Receiver;
 use crate::{
     engine::ports::StoreError,
-    store::{Letter, Postgres},
+    store::{OutboxMessage, Postgres},
 };
 
-pub const TIMEOUT: Duration = Duration::from_secs(10);
-/// If the replica dies while it sends, another one tries after this long.
-const RESERVED: Duration = Duration::from_secs(15);
+/// If a replica dies while it sends, another replica tries after this long. It must be above a receiver's timeout.
+const RESERVATION: Duration = Duration::from_secs(15);
 const LONGEST_PAUSE: Duration = Duration::from_secs(600);
-/// About three days' worth.
+/// These attempts take about three days.
 const MOST_ATTEMPTS: u32 = 440;
 
-pub async fn due_letters(store: &Postgres, receiver: &Receiver) -> Result<(), StoreError> {
-    while let Some((letter, attempt)) = store.take_letter(&receiver.name, RESERVED).await? {
-        let retry = match send(receiver, &letter).await {
+pub async fn due_messages(store: &Postgres, receiver: &Receiver) -> Result<(), StoreError> {
+    while let Some((message, attempt)) = store.take_message(&receiver.name, RESERVATION).await? {
+        let retry = match send(receiver, &message).await {
             Ok(()) => None,
             Err(cause) if attempt >= MOST_ATTEMPTS => {
-                error!(receiver = receiver.name, id = letter.id, cause, "a webhook is given up");
+                error!(receiver = receiver.name, id = message.id, cause, "a webhook is given up");
                 None
             }
             Err(cause) => {
-                warn!(receiver = receiver.name, id = letter.id, attempt, cause, "a webhook was not delivered");
+                warn!(receiver = receiver.name, id = message.id, attempt, cause, "a webhook was not delivered");
                 Some(Duration::from_secs(2_u64.saturating_pow(attempt.saturating_sub(1))).min(LONGEST_PAUSE))
             }
         };
-        store.settle_letter(&receiver.name, &letter.id, retry).await?;
+        store.finish_attempt(&receiver.name, &message.id, retry).await?;
     }
     Ok(())
 }
 
-async fn send(receiver: &Receiver, Letter { id, body }: &Letter) -> Result<(), String> {
+async fn send(receiver: &Receiver, OutboxMessage { id, body }: &OutboxMessage) -> Result<(), String> {
     let timestamp = Timestamp::now().as_second();
     let request = receiver
         .client

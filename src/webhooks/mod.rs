@@ -1,6 +1,7 @@
 //! Tells the operator's receivers when a drain starts, stays blocked or ends.
 //!
-//! It reads the history on its own, so a dead receiver slows no drain, and a crash loses no notice.
+//! This module reads the stored events, apart from the workers. So a dead receiver does not slow a drain, and a crash
+//! does not lose a notice.
 
 mod deliver;
 mod notice;
@@ -19,15 +20,15 @@ use crate::{
     store::{EventFilter, Postgres, Window},
 };
 
-const PACE: Duration = Duration::from_millis(500);
+const POLL_INTERVAL: Duration = Duration::from_millis(500);
 const PAUSE_AFTER_FAULT: Duration = Duration::from_secs(30);
-const PRUNING: Duration = Duration::from_secs(3600);
+const PRUNE_INTERVAL: Duration = Duration::from_secs(3600);
 const EVENTS_AT_ONCE: u32 = 100;
 
 /// Makes sure that the receivers miss nothing from now on.
-pub async fn enrol(store: &Postgres, receivers: &[Receiver]) -> Result<(), StoreError> {
+pub async fn register(store: &Postgres, receivers: &[Receiver]) -> Result<(), StoreError> {
     for receiver in receivers {
-        store.enrol_receiver(&receiver.name).await?;
+        store.register_receiver(&receiver.name).await?;
     }
     Ok(())
 }
@@ -35,14 +36,14 @@ pub async fn enrol(store: &Postgres, receivers: &[Receiver]) -> Result<(), Store
 /// Runs for as long as it is polled.
 pub async fn run(store: &Postgres, receivers: &[Receiver]) {
     let serve = |receiver| {
-        join(repeat(move || collect(store, receiver)), repeat(move || deliver::due_letters(store, receiver)))
+        join(repeat(move || collect(store, receiver)), repeat(move || deliver::due_messages(store, receiver)))
     };
     join(join_all(receivers.iter().map(serve)), repeat(|| prune(store))).await;
 }
 
 async fn prune(store: &Postgres) -> Result<(), StoreError> {
     store.prune_outbox().await?;
-    sleep(PRUNING).await;
+    sleep(PRUNE_INTERVAL).await;
     Ok(())
 }
 
@@ -56,36 +57,37 @@ async fn repeat<F: Future<Output = Result<(), StoreError>>>(work: impl Fn() -> F
                 sleep(PAUSE_AFTER_FAULT).await;
             }
         }
-        sleep(PACE).await;
+        sleep(POLL_INTERVAL).await;
     }
 }
 
-/// Puts what has happened since the last time into the outbox.
+/// Puts what has happened since the last call into the outbox.
 async fn collect(store: &Postgres, receiver: &Receiver) -> Result<(), StoreError> {
-    let (after, head) = (store.receiver_position(&receiver.name).await?, store.last_position().await?);
+    let after = store.receiver_position(&receiver.name).await?;
+    let head = store.last_position().await?;
     let filter = EventFilter {
-        kinds: notice::OCCASIONS.map(|(kind, _)| kind.into()).into(),
+        kinds: notice::NOTIFIED_EVENTS.map(|(event_type, _)| event_type.to_string()).into(),
         of_drains: true,
         ..EventFilter::default()
     };
     let events = store.audit(&filter, &Window { after: Some(after), limit: EVENTS_AT_ONCE }).await?;
     let position = events.next().copied().unwrap_or(head);
-    let mut letters = Vec::new();
+    let mut messages = Vec::new();
     for (_, event) in &events.items {
-        letters.extend(store.drain(event.drain).await?.and_then(|drain| notice::of_event(receiver, event, drain)));
-    }
-    for status in store.active_drains().await? {
-        if let Some(since) = status.stuck_since().filter(|since| *since + receiver.blocked_after <= Timestamp::now()) {
-            letters.extend(
-                store
-                    .drain(status.id)
-                    .await?
-                    .and_then(|drain| notice::of_blockage(receiver, since, drain)),
-            );
+        if let Some(drain) = store.drain(event.drain).await? {
+            messages.extend(notice::of_event(receiver, event, drain));
         }
     }
-    if letters.is_empty() && position == after {
+    for status in store.active_drains().await? {
+        if let Some(since) = status.stuck_since()
+            && since + receiver.blocked_after <= Timestamp::now()
+            && let Some(drain) = store.drain(status.id).await?
+        {
+            messages.extend(notice::of_stuck_drain(receiver, since, drain));
+        }
+    }
+    if messages.is_empty() && position == after {
         return Ok(());
     }
-    store.post_letters(&receiver.name, &letters, position).await
+    store.add_messages(&receiver.name, &messages, position).await
 }

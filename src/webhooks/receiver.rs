@@ -1,4 +1,4 @@
-//! A receiver, as the operator configures it. Its URL may hold a secret too, so neither is ever shown.
+//! A receiver, as the operator configures it. Never show its secret, or its URL, which may contain a secret too.
 
 use std::{
     env,
@@ -12,10 +12,21 @@ use reqwest::{Client, Url, redirect};
 use serde::Deserialize;
 use sha2::Sha256;
 
-use super::{deliver::TIMEOUT, notice::Occasion};
 use crate::wire::{ClusterName, Duration};
 
 const SHORTEST_KEY: usize = 24;
+const TIMEOUT: Duration = Duration::seconds(10);
+
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize, strum::Display)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum NoticeType {
+    Started,
+    Blocked,
+    Done,
+    Failed,
+    Cancelled,
+}
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -23,7 +34,7 @@ pub struct ReceiverConfig {
     url: String,
     secret_file: Option<PathBuf>,
     secret_env: Option<String>,
-    events: Option<Vec<Occasion>>,
+    events: Option<Vec<NoticeType>>,
     clusters: Option<Vec<ClusterName>>,
     blocked_after: Option<Duration>,
 }
@@ -40,7 +51,7 @@ pub struct Receiver {
     pub(super) client: Client,
     pub(super) blocked_after: Duration,
     key: Hmac<Sha256>,
-    events: Option<Vec<Occasion>>,
+    events: Option<Vec<NoticeType>>,
     clusters: Option<Vec<ClusterName>>,
 }
 
@@ -61,7 +72,7 @@ impl Receiver {
             name: name.into(),
             url: url.context("its url does not start with https:// or http://")?,
             // A redirect would send a signed notice to a host that nobody configured.
-            client: Client::builder().redirect(redirect::Policy::none()).timeout(TIMEOUT).build()?,
+            client: Client::builder().redirect(redirect::Policy::none()).timeout(TIMEOUT.as_std()).build()?,
             blocked_after: config.blocked_after.unwrap_or(Duration::seconds(300)),
             key: Hmac::new_from_slice(&key)?,
             events: config.events.clone(),
@@ -69,8 +80,8 @@ impl Receiver {
         })
     }
 
-    pub(super) fn wants(&self, occasion: Occasion, cluster: &ClusterName) -> bool {
-        self.events.as_ref().is_none_or(|events| events.contains(&occasion))
+    pub(super) fn wants(&self, notice_type: NoticeType, cluster: &ClusterName) -> bool {
+        self.events.as_ref().is_none_or(|events| events.contains(&notice_type))
             && self.clusters.as_ref().is_none_or(|clusters| clusters.contains(cluster))
     }
 

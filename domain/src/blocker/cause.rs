@@ -1,3 +1,5 @@
+//! The reasons for which a drain waits.
+
 use std::fmt;
 
 use crate::{
@@ -42,7 +44,7 @@ pub enum Cause {
         needed: usize,
         unready: Option<Unready>,
     },
-    /// Both parts are null while replacements are simply starting.
+    /// Both fields are `None` while replacements are starting normally.
     ReplacementPending {
         workload: Option<WorkloadRef>,
         unready: Option<Unready>,
@@ -111,7 +113,7 @@ pub struct BudgetCounts {
     pub healthy: usize,
     pub desired: usize,
     pub expected: usize,
-    /// The evictions that Kubernetes has charged to it, and whose pods are not terminating yet.
+    /// The evictions that Kubernetes has charged to the budget, and whose pods are not terminating yet.
     pub charged: usize,
 }
 
@@ -135,7 +137,7 @@ impl fmt::Display for WorkloadRef {
     }
 }
 
-/// A pod elsewhere that has to become Ready first.
+/// A pod on another node that has to become Ready first.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Unready {
     pub name: Name,
@@ -169,7 +171,7 @@ impl Cause {
             | Self::FailedNodeOut {}
             | Self::YieldingToDrain { .. }
             | Self::NodeNotReady {} => String::new(),
-            // Their messages may hold a counter or a time, and must not make a new blocker each time.
+            // Their messages may hold a counter or a time. A changed message must not make a new blocker.
             Self::ClusterUnreachable { .. }
             | Self::CapacityPending { .. }
             | Self::PodPatchRefused { .. }
@@ -179,6 +181,7 @@ impl Cause {
         BlockerKey { code: self.code(), unknown_code: None, subject }
     }
 
+    /// Whether waiting cannot help: somebody has to change something.
     pub fn is_hopeless(&self) -> bool {
         match self {
             Self::KeepServing { workload, needed, .. } => *needed >= workload.replicas && workload.replicas > 1,
@@ -186,7 +189,7 @@ impl Cause {
         }
     }
 
-    /// Part of every healthy drain, and no cause for concern in itself.
+    /// Part of every healthy drain, and not a problem in itself.
     pub fn is_routine(&self) -> bool {
         match self {
             Self::Terminating { finalizers } => finalizers.is_empty(),
@@ -222,7 +225,7 @@ impl fmt::Display for BudgetCounts {
 }
 
 impl Unready {
-    /// The most telling of `pods`: one whose trouble is known, if there is any.
+    /// One of `pods` to show. A pod with a message that says why it is not Ready is preferred.
     pub fn among<'a>(pods: impl Iterator<Item = &'a Pod>) -> Option<Self> {
         const LOOKED_AT: usize = 16;
         let pod = pods.take(LOOKED_AT).min_by_key(|pod| pod.trouble.is_none())?;

@@ -1,4 +1,4 @@
-//! What a drain is waiting for, and what would free it.
+//! What a drain is waiting for, and what would end the wait.
 
 mod cause;
 mod wording;
@@ -15,7 +15,7 @@ const MOST_PODS: usize = 20;
 #[derive(Clone, Debug, PartialEq)]
 pub struct Blocker {
     pub cause: Cause,
-    /// Null where the whole drain waits.
+    /// `None` if the whole drain waits.
     pub node: Option<NodeName>,
     /// The first 20.
     pub pods: Vec<PodRef>,
@@ -25,7 +25,7 @@ pub struct Blocker {
     pub remedy: String,
     /// Waiting cannot help: somebody has to change something.
     pub hopeless: bool,
-    /// Part of every healthy drain, and no cause for concern in itself.
+    /// Part of every healthy drain, and not a problem in itself.
     pub routine: bool,
 }
 
@@ -37,7 +37,7 @@ pub type CauseAndPod = (Cause, Option<PodRef>);
 pub struct Blockers(BTreeMap<BlockerKey, Blocker>);
 
 impl Blockers {
-    /// Groups `waits` by cause. Causes that are among these blockers already keep their age.
+    /// Groups `waits` by cause. A cause that is already among these blockers keeps its `since`.
     pub fn updated(&self, waits: &[CauseAndPod], node: Option<&NodeName>, now: Timestamp) -> Self {
         let mut groups: BTreeMap<BlockerKey, (&Cause, Vec<PodRef>)> = BTreeMap::new();
         for (cause, pod) in waits {
@@ -62,16 +62,16 @@ impl Blockers {
         Self(blockers.collect())
     }
 
-    /// The blockers that are new since `before`, or that hold other pods now.
+    /// The blockers that are new since `before`, or that have other pods or another severity now.
     pub fn raised_since<'a>(&'a self, before: &'a Self) -> impl Iterator<Item = &'a Blocker> {
-        let is_news = |key, blocker: &Blocker| {
+        let has_changed = |key, blocker: &Blocker| {
             before.0.get(key).is_none_or(|known| {
                 known.pods != blocker.pods || (known.hopeless, known.routine) != (blocker.hopeless, blocker.routine)
             })
         };
         self.0
             .iter()
-            .filter(move |(key, blocker)| is_news(*key, blocker))
+            .filter(move |(key, blocker)| has_changed(*key, blocker))
             .map(|(_, blocker)| blocker)
     }
 

@@ -1,6 +1,6 @@
-//! A blocker in words. Programs read the cause instead.
+//! A blocker in words. Programs must read the cause, because these words may change.
 
-use super::{BudgetCounts, Cause, Unready};
+use super::cause::{BudgetCounts, Cause, Unready};
 use crate::names::{PodRef, some_of};
 
 /// The message and the remedy.
@@ -9,15 +9,16 @@ pub fn describe(cause: &Cause, pods: &[PodRef]) -> (String, String) {
     match cause {
         Cause::ClusterUnreachable { message } => (
             format!("The cluster cannot be read: {message}"),
-            "Restore Ebbtide's access to the API server; the drain then goes on by itself.".into(),
+            "Restore Ebbtide's access to the API server; the drain then continues by itself.".into(),
         ),
         Cause::NodePatchRefused { message } => (
             format!("The node cannot be changed: {message}"),
-            "Allow Ebbtide to patch the node; it keeps trying.".into(),
+            "Allow Ebbtide to patch the node. Ebbtide keeps trying.".into(),
         ),
         Cause::DelayAnnotation { annotations } => (
             format!("The node is held by the annotation {}", some_of(annotations)),
-            "Wait for its owner to remove it, or remove it if it was forgotten. It is honoured until delay_timeout."
+            "Wait for the annotation's owner to remove it, or remove it if it was forgotten. The wait ends after \
+             delay_timeout."
                 .into(),
         ),
         Cause::BudgetNeverAllows { budget, failure: Some(failure) } => (
@@ -28,8 +29,8 @@ pub fn describe(cause: &Cause, pods: &[PodRef]) -> (String, String) {
         ),
         Cause::BudgetNeverAllows { budget, failure: None } => (
             format!(
-                "PodDisruptionBudget {budget} allows no eviction of {pods}, though all is healthy ({})",
-                tally(budget)
+                "PodDisruptionBudget {budget} allows no eviction of {pods}, although all its pods are healthy ({})",
+                health_counts(budget)
             ),
             "Relax the budget or add a replica, unless an operator is about to move the pod. For a Deployment, \
              setting replace_first to always moves it with no outage."
@@ -40,32 +41,41 @@ pub fn describe(cause: &Cause, pods: &[PodRef]) -> (String, String) {
             "Delete all but one of the budgets, or narrow their selectors.".into(),
         ),
         Cause::BudgetUnhealthyPods { budget } => (
-            format!("PodDisruptionBudget {budget} protects the unready {pods} ({})", tally(budget)),
-            "Mend the pods, or set unhealthyPodEvictionPolicy: AlwaysAllow on the budget.".into(),
+            format!("PodDisruptionBudget {budget} protects the unready {pods} ({})", health_counts(budget)),
+            "Fix the pods, or set unhealthyPodEvictionPolicy: AlwaysAllow on the budget.".into(),
         ),
         Cause::BudgetExhausted { budget, unready } => (
-            format!("PodDisruptionBudget {budget} holds {pods} ({}){}", tally(budget), lacking(unready)),
+            format!("PodDisruptionBudget {budget} holds {pods} ({}){}", health_counts(budget), unready_suffix(unready)),
             if budget.charged > 0 && unready.is_none() {
-                "An eviction has been charged to it. If that one was cut off, Kubernetes refunds it after two minutes."
+                "The budget still counts an earlier eviction. If that eviction was interrupted, Kubernetes refunds \
+                 it after two minutes."
                     .into()
             } else {
-                mend(unready, "It frees up when its other pods are Ready again.")
+                remedy_for(unready, "The budget allows the next eviction when its other pods are Ready again.")
             },
         ),
         Cause::KeepServing { workload, serving, needed, unready } => (
-            format!("{workload} has {serving} Ready and must keep {needed}, which holds {pods}{}", lacking(unready)),
+            format!(
+                "{workload} has {serving} Ready and must keep {needed}, which holds {pods}{}",
+                unready_suffix(unready)
+            ),
             if cause.is_hopeless() {
-                "Lower keep_serving: as it is, no replica may ever be down.".into()
+                "Lower keep_serving: with this value, no replica may ever be down.".into()
             } else {
-                mend(unready, "It goes on when the other replicas are Ready. keep_serving 0% lifts the rule.")
+                remedy_for(
+                    unready,
+                    "The drain continues when the other replicas are Ready. keep_serving 0% turns this rule off.",
+                )
             },
         ),
         Cause::ReplacementPending { workload, unready } => (
             match workload {
-                Some(workload) => format!("{workload} keeps {pods} serving until it is replaced{}", lacking(unready)),
+                Some(workload) => {
+                    format!("{workload} keeps {pods} serving until it is replaced{}", unready_suffix(unready))
+                }
                 None => format!("Keeping {pods} serving until the replacement is Available"),
             },
-            mend(unready, "This takes the replacement's start-up time, plus its minReadySeconds."),
+            remedy_for(unready, "This takes the replacement's start-up time, plus its minReadySeconds."),
         ),
         Cause::CapacityPending { message } => (
             format!(
@@ -80,16 +90,16 @@ pub fn describe(cause: &Cause, pods: &[PodRef]) -> (String, String) {
         ),
         Cause::PodPatchRefused { message } => (
             format!("The labels of {pods} cannot be changed: {message}"),
-            "Allow Ebbtide to patch the pod; it keeps trying.".into(),
+            "Allow Ebbtide to patch the pod. Ebbtide keeps trying.".into(),
         ),
         Cause::VolumesAttached { volumes } => (
             format!("Waiting for the volume {} to detach", some_of(volumes)),
-            "If it stays, check its CSI driver. It is waited for until detach_timeout.".into(),
+            "If the volume stays attached, check its CSI driver. The wait ends after detach_timeout.".into(),
         ),
         Cause::Paused {} => ("The drain is paused".into(), "Resume it, or cancel it.".into()),
         Cause::ClusterBusy { cap } => (
-            format!("The cluster has its cap of {cap} nodes being drained"),
-            "It goes on as those nodes end. An admin can raise EBBTIDE_MAX_DRAINING_NODES.".into(),
+            format!("The cluster has reached its cap of {cap} nodes being drained"),
+            "The drain continues when those nodes end. An admin can raise EBBTIDE_MAX_DRAINING_NODES.".into(),
         ),
         Cause::AwaitingRelease {} => {
             ("The node is empty, and waits to be released".into(), "Do its maintenance, then release it.".into())
@@ -116,7 +126,7 @@ pub fn describe(cause: &Cause, pods: &[PodRef]) -> (String, String) {
         ),
         Cause::EvictionRefused { message } => (
             format!("The eviction of {pods} was refused: {message}"),
-            "Ebbtide keeps asking. If the refusal does not pass by itself, lift its cause.".into(),
+            "Ebbtide keeps trying. If the refusals continue, fix their cause.".into(),
         ),
         Cause::WaitingForPod { reason } => (
             format!("Waiting for {pods} to finish: {}", reason.explain()),
@@ -128,7 +138,7 @@ pub fn describe(cause: &Cause, pods: &[PodRef]) -> (String, String) {
         ),
         Cause::Terminating { finalizers } => (
             format!("Waiting for {pods} to shut down, and for the finalizer {}", some_of(finalizers)),
-            "If it stays, check the controller that owns the finalizer. Ebbtide never removes one.".into(),
+            "If the pod stays, check the controller that owns the finalizer. Ebbtide never removes a finalizer.".into(),
         ),
         Cause::Unknown(_) => {
             ("Waiting for something that only a later release of Ebbtide knows".into(), "Upgrade this replica.".into())
@@ -136,11 +146,11 @@ pub fn describe(cause: &Cause, pods: &[PodRef]) -> (String, String) {
     }
 }
 
-fn tally(budget: &BudgetCounts) -> String {
+fn health_counts(budget: &BudgetCounts) -> String {
     format!("{} of {} healthy, {} required", budget.healthy, budget.expected, budget.desired)
 }
 
-fn lacking(unready: &Option<Unready>) -> String {
+fn unready_suffix(unready: &Option<Unready>) -> String {
     match unready {
         Some(Unready { name, message: Some(message) }) => format!("; {name} cannot start: {message}"),
         Some(Unready { name, message: None }) => format!("; {name} is not Ready yet"),
@@ -148,10 +158,10 @@ fn lacking(unready: &Option<Unready>) -> String {
     }
 }
 
-fn mend(unready: &Option<Unready>, otherwise: &str) -> String {
+fn remedy_for(unready: &Option<Unready>, otherwise: &str) -> String {
     match unready {
         Some(Unready { name, message: Some(_) }) => {
-            format!("Add capacity for {name}, or mend what keeps it from starting.")
+            format!("Add capacity for {name}, or fix what stops it from starting.")
         }
         _ => otherwise.into(),
     }

@@ -190,7 +190,7 @@ pub struct Requested {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Idempotency {
     pub key: String,
-    /// A digest of the request that the key came with.
+    /// A digest of the request that was sent with the key.
     pub fingerprint: String,
 }
 

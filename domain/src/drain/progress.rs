@@ -1,6 +1,8 @@
+//! How many of a drain's nodes and pods are in each state.
+
 use crate::drain::phase::{NodePhase, PodState};
 
-/// Counts by state. A node's pods are counted from when its turn comes.
+/// Counts by state. A node's pods are counted from the moment when the node starts.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Progress {
     pub nodes: NodeCounts,
@@ -39,11 +41,11 @@ impl Progress {
 
 impl NodeCounts {
     pub(super) fn shift(&mut self, from: NodePhase, to: NodePhase) {
-        *self.of(from) -= 1;
-        *self.of(to) += 1;
+        *self.count_mut(from) -= 1;
+        *self.count_mut(to) += 1;
     }
 
-    fn of(&mut self, phase: NodePhase) -> &mut usize {
+    fn count_mut(&mut self, phase: NodePhase) -> &mut usize {
         match phase {
             NodePhase::Queued => &mut self.queued,
             NodePhase::Done => &mut self.done,
@@ -60,13 +62,13 @@ impl PodCounts {
     pub fn shift(&mut self, from: Option<PodState>, to: Option<PodState>) {
         let Some(to) = to else { return };
         match from {
-            Some(from) => *self.of(from) -= 1,
+            Some(from) => *self.count_mut(from) -= 1,
             None => self.total += 1,
         }
-        *self.of(to) += 1;
+        *self.count_mut(to) += 1;
     }
 
-    fn of(&mut self, state: PodState) -> &mut usize {
+    fn count_mut(&mut self, state: PodState) -> &mut usize {
         match state {
             PodState::Pending => &mut self.pending,
             PodState::Replacing => &mut self.replacing,

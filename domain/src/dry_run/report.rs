@@ -1,3 +1,5 @@
+//! The result of a dry run.
+
 use crate::{
     blocker::{Blocker, BudgetCounts},
     names::{Name, NodeName, PodRef},
@@ -12,7 +14,7 @@ pub struct Plan {
     /// In the order in which they would start.
     pub nodes: Vec<NodeName>,
     /// False if the request would be refused for a `nodes_held` blocker, or for the pods in `refused`. The rest of
-    /// the plan has those evicted.
+    /// the plan assumes that those pods are evicted.
     pub accepted: bool,
     pub refused: Vec<RefusedPod>,
     /// False if a blocker would never clear by itself.
@@ -21,7 +23,7 @@ pub struct Plan {
     pub rounds: u32,
     pub pods: Vec<PlannedPod>,
     pub budgets: Vec<BudgetVerdict>,
-    /// Other drains' holds, what could never finish, then the waits of unknown length.
+    /// First the nodes that other drains hold, then what could never finish, then the waits of unknown length.
     pub blockers: Vec<Blocker>,
     /// The workloads that would have no Ready pod for a while.
     pub downtime: Vec<Downtime>,
@@ -35,11 +37,11 @@ pub struct PlannedPod {
     pub verdict: Verdict,
     pub message: String,
     pub critical: bool,
-    /// Null for a pod that stays, is waited for, or would never get to go.
+    /// `None` for a pod that stays, is waited for, or could never be moved.
     pub method: Option<Method>,
-    /// The round in which its move would begin, from 1.
+    /// The round in which the pod's move would begin, from 1.
     pub round: Option<u32>,
-    /// Why it cannot be replaced first.
+    /// Why the pod cannot be replaced first.
     pub not_replaced_first: Option<Obstacle>,
 }
 
@@ -58,25 +60,25 @@ pub enum Method {
 #[derive(Clone, Debug)]
 pub struct BudgetVerdict {
     pub budget: BudgetCounts,
-    /// How many of its pods have to go.
+    /// How many of the budget's pods have to move.
     pub pods: usize,
     pub can_go: bool,
-    /// Whether it allows them all to be evicted now.
+    /// Whether the budget allows all of them to be evicted now.
     pub at_once: bool,
-    /// The first pod that could never go, or else the first beyond what the budget allows now.
+    /// The first pod that could never move, or else the first pod beyond what the budget allows now.
     pub blocking_pod: Option<PodRef>,
 }
 
 #[derive(Clone, Debug)]
 pub struct Downtime {
     pub namespace: Name,
-    /// Null for a pod with no controller.
+    /// `None` for a pod with no controller.
     pub workload: Option<Owner>,
-    /// Its last serving pod.
+    /// The workload's last serving pod.
     pub pod: PodRef,
 }
 
-/// An estimate from requests, node selectors, node affinity, taints and volume zones. It knows nothing of pod affinity,
+/// An estimate from requests, node selectors, node affinity, taints and volume zones. It ignores pod affinity,
 /// spread constraints, ports or autoscalers.
 #[derive(Clone, Debug)]
 pub struct Fit {

@@ -175,7 +175,7 @@ impl Stream {
             let (id, is_wanted) = match &self.feed {
                 Feed::Drain(drain) if *drain != entry.envelope.drain => continue,
                 Feed::Drain(_) => (entry.envelope.seq, true),
-                Feed::All(filter) => (entry.envelope.position, filter.admits(&entry.envelope)),
+                Feed::All(filter) => (entry.envelope.position, filter.matches(&entry.envelope)),
             };
             if id == self.cursor.saturating_add(1) {
                 self.cursor = id;

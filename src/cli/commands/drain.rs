@@ -64,7 +64,7 @@ pub async fn run(arguments: Arguments, screen: &Screen) -> Result<Exit, Failure>
     let mut interrupts = Interrupts::catch()?;
     let drain = select! {
         created = client.create(&request, &key) => {
-            created.map_err(|error| if error.leaves_outcome_open() { unsure(error.into()) } else { error.into() })?
+            created.map_err(|error| if error.may_have_had_effect() { unsure(error.into()) } else { error.into() })?
         }
         // A cancel needs the drain's id, so that signal waits for the answer.
         () = interrupts.next(), if !following.cancel_on_interrupt => {
