@@ -10,8 +10,8 @@ use crate::{
     engine::ports::ClusterError,
 };
 
-/// The API server says only "Unauthorized", which a caller would take to be about their own token.
-const REJECTED: &str = "the Kubernetes API server does not accept the credentials of Ebbtide's server";
+/// The API server says only "Unauthorized", and a caller would think that this means their own token.
+const CREDENTIALS_REJECTED: &str = "the Kubernetes API server does not accept the credentials of Ebbtide's server";
 
 /// `resource` is the plural of what the call was about, such as `pods`.
 pub fn classify(code: u16, retry_after: Option<i64>, body: &[u8], resource: &str) -> CallResult {
@@ -31,9 +31,11 @@ pub fn classify(code: u16, retry_after: Option<i64>, body: &[u8], resource: &str
     let details = status.details.as_ref();
     let has_cause =
         |reason: &str| details.is_some_and(|details| details.causes.iter().any(|cause| cause.reason == reason));
-    // Depending on where it arose, an error names the kind (`Pod`) or the resource (`pods`).
+    // Depending on its source, an error names the kind (`Pod`) or the resource (`pods`).
     let is_about = |resource: &str| {
-        details.is_some_and(|it| it.kind.trim_end_matches('s').eq_ignore_ascii_case(resource.trim_end_matches('s')))
+        details.is_some_and(|details| {
+            details.kind.trim_end_matches('s').eq_ignore_ascii_case(resource.trim_end_matches('s'))
+        })
     };
     let is_denial = [
         "admission webhook",
@@ -44,9 +46,9 @@ pub fn classify(code: u16, retry_after: Option<i64>, body: &[u8], resource: &str
     .iter()
     .any(|phrase| text.contains(phrase));
     match code {
-        // An admission webhook may answer with any code, and none of them then has its usual meaning.
+        // An admission webhook may answer with any code, and the code then does not have its usual meaning.
         _ if is_denial => CallResult::Refused(text),
-        401 => CallResult::Refused(REJECTED.into()),
+        401 => CallResult::Refused(CREDENTIALS_REJECTED.into()),
         429 if has_cause("DisruptionBudget") => CallResult::NoAllowance(text),
         403 if has_cause("NamespaceTerminating") => CallResult::Gone,
         404 if is_about(resource) => CallResult::Gone,
@@ -56,7 +58,7 @@ pub fn classify(code: u16, retry_after: Option<i64>, body: &[u8], resource: &str
     }
 }
 
-pub async fn within<T>(
+pub async fn with_timeout<T>(
     limit: std::time::Duration,
     call: impl Future<Output = kube::Result<T>>,
 ) -> Result<T, ClusterError> {
@@ -66,10 +68,10 @@ pub async fn within<T>(
     }
 }
 
-/// The deepest cause of `error`, with no secret in it.
+/// The deepest cause of `error`, without any secret.
 pub fn describe(error: &kube::Error) -> String {
     match error {
-        kube::Error::Api(status) if status.code == 401 => return REJECTED.into(),
+        kube::Error::Api(status) if status.code == 401 => return CREDENTIALS_REJECTED.into(),
         kube::Error::Api(status) => return message(&status.message),
         _ => {}
     }

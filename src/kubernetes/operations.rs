@@ -7,7 +7,8 @@ use http_body_util::BodyExt;
 use serde_json::{Value, json};
 
 use super::{
-    Kubernetes, call_result,
+    call_result,
+    connection::Kubernetes,
     convert::{self, PodResource, effect_name},
 };
 use crate::domain::{
@@ -44,12 +45,12 @@ pub async fn perform(cluster: &Kubernetes, operation: &Operation) -> CallResult 
             send(cluster, Method::DELETE, pod_path(pod), JSON, delete_options(pod, Some(*grace_seconds)), "pods").await
         }
         Operation::Detach { pod, version, replica_set, deployment, note } => {
-            // As a controller, or the pod would drop out of what its budget expects.
-            let new = json!({"apiVersion": "apps/v1", "kind": "Deployment", "name": deployment.name, "uid": deployment.uid, "controller": true});
+            // The Deployment must be the pod's controller. Otherwise the pod's PDB would stop counting the pod.
+            let new_owner = json!({"apiVersion": "apps/v1", "kind": "Deployment", "name": deployment.name, "uid": deployment.uid, "controller": true});
             let change = json!({
                 "labels": {HASH_LABEL: null},
                 "annotations": {DETACHED_KEY: json!(note).to_string()},
-                "ownerReferences": [{"uid": replica_set, "$patch": "delete"}, new],
+                "ownerReferences": [{"uid": replica_set, "$patch": "delete"}, new_owner],
             });
             patch_pod(cluster, pod, version, change).await
         }
@@ -63,19 +64,12 @@ pub async fn perform(cluster: &Kubernetes, operation: &Operation) -> CallResult 
                 .await
         }
         Operation::Reserve { pod, drain, volumes } => {
-            // The watches keep too little of a pod to copy its needs from.
+            // The watches keep too little of a pod to copy its requests and constraints.
             match cluster.get::<PodResource>(&pod_path(pod)).await {
                 Ok(Some(found)) if found.metadata.uid == pod.uid => {
                     let path = format!("/api/v1/namespaces/{}/pods", cluster.placeholders.namespace);
-                    send(
-                        cluster,
-                        Method::POST,
-                        path,
-                        JSON,
-                        cluster.placeholders.manifest(found, *drain, volumes),
-                        "pods",
-                    )
-                    .await
+                    let manifest = cluster.placeholders.manifest(found, *drain, volumes);
+                    send(cluster, Method::POST, path, JSON, manifest, "pods").await
                 }
                 Ok(_) => CallResult::Gone,
                 Err(error) => CallResult::Unknown(error.0),
@@ -102,11 +96,11 @@ pub async fn publish_event(cluster: &Kubernetes, kube_event: &KubeEvent) -> Call
         "lastTimestamp": time,
         "count": 1,
     });
-    // Events about things with no namespace live in this one.
+    // Events about cluster-scoped objects, such as nodes, belong in the namespace `default`.
     send(cluster, Method::POST, "/api/v1/namespaces/default/events".into(), JSON, event, "events").await
 }
 
-/// A strategic patch, which merges owner references by UID and so leaves everybody else's alone.
+/// Sends a strategic patch, which merges owner references by UID and so keeps those of other owners.
 async fn patch_pod(cluster: &Kubernetes, pod: &PodRef, version: &Version, mut metadata: Value) -> CallResult {
     metadata["resourceVersion"] = json!(version);
     let path = format!("{}?fieldManager=ebbtide", pod_path(pod));
@@ -121,18 +115,18 @@ fn delete_options(pod: &PodRef, grace_seconds: Option<i64>) -> Value {
     json!({"preconditions": {"uid": pod.uid}, "gracePeriodSeconds": grace_seconds})
 }
 
-/// The version makes the patch fail if the node has changed since it was seen, or is another one by now.
+/// The version makes the patch fail if the node has changed, or was created again, since it was seen.
 fn node_patch(node: &Node, marks: &Marks) -> Value {
     let mut patch = json!({
         "metadata": {
             "resourceVersion": node.version,
-            "annotations": {DRAIN_KEY: marks.annotation.map(|claim| json!(claim).to_string())},
+            "annotations": {DRAIN_KEY: marks.annotation.map(|annotation| json!(annotation).to_string())},
             "labels": {BALANCER_LABEL: marks.balancer_label},
         },
         "spec": {"unschedulable": marks.cordoned.then_some(true)},
     });
     if marks.queued != node.marks.queued {
-        // A patch replaces the taints whole, so it has to repeat everybody else's.
+        // A patch replaces the whole list of taints, so it must repeat the taints of others.
         let own = marks
             .queued
             .map(|effect| Taint { key: QUEUED_TAINT.into(), value: None, effect, added: None });
@@ -144,23 +138,23 @@ fn node_patch(node: &Node, marks: &Marks) -> Value {
     patch
 }
 
-/// Goes below kube's typed calls, whose errors drop the `Retry-After` header.
+/// Avoids kube's typed calls, whose errors drop the `Retry-After` header.
 async fn send(
     cluster: &Kubernetes,
     method: Method,
     path: String,
-    kind: &str,
+    content_type: &str,
     body: Value,
     resource: &str,
 ) -> CallResult {
     let exchange = async {
-        let request = Request::builder().method(method).uri(path).header(header::CONTENT_TYPE, kind);
+        let request = Request::builder().method(method).uri(path).header(header::CONTENT_TYPE, content_type);
         let request = request.body(body.to_string().into_bytes().into()).map_err(kube::Error::HttpError)?;
         let (head, body) = cluster.client.send(request).await?.into_parts();
         let retry_after = head.headers.get(header::RETRY_AFTER).and_then(|value| value.to_str().ok()?.parse().ok());
         Ok(call_result::classify(head.status.as_u16(), retry_after, &body.collect().await?.to_bytes(), resource))
     };
-    call_result::within(CALL_TIMEOUT, exchange)
+    call_result::with_timeout(CALL_TIMEOUT, exchange)
         .await
         .unwrap_or_else(|error| CallResult::Unknown(error.0))
 }

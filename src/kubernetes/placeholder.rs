@@ -1,4 +1,4 @@
-//! The pause pod that stands for another pod's replacement.
+//! The pause pod that reserves capacity for another pod's replacement.
 
 use k8s_openapi::api::core::v1 as core;
 use serde_json::{Map, Value, json};
@@ -20,8 +20,8 @@ pub struct PlaceholderSettings {
 }
 
 impl PlaceholderSettings {
-    /// Anybody can label a pod, but only one in Ebbtide's namespace is a placeholder.
-    pub(super) fn screen(&self, mut object: Object) -> Object {
+    /// Anybody can label a pod, but only a pod in Ebbtide's namespace is a placeholder.
+    pub(super) fn ignore_foreign_placeholder(&self, mut object: Object) -> Object {
         if let Object::Pod(pod) = &mut object
             && *pod.id.namespace != self.namespace
         {
@@ -31,17 +31,21 @@ impl PlaceholderSettings {
     }
 
     pub(super) fn manifest(&self, pod: PodResource, drain: DrainId, volumes: &[NodeAffinity]) -> Value {
-        let (uid, spec) = (&pod.metadata.uid, pod.spec);
+        let uid = &pod.metadata.uid;
+        let spec = pod.spec;
         let mut affinity = spec.affinity.clone().unwrap_or_default();
         if let Some(required) = affinity
             .pod_anti_affinity
             .as_mut()
-            .and_then(|it| it.required_during_scheduling_ignored_during_execution.as_mut())
+            .and_then(|rules| rules.required_during_scheduling_ignored_during_execution.as_mut())
         {
-            // The pod itself would keep its placeholder out of the one zone that its replacement can go to.
+            // With these terms, the pod itself would keep its placeholder out of the only zone that is free for the
+            // replacement.
             required.retain(|term| !repels_itself_beyond_node(term, &pod.metadata));
         }
-        pod_terms(&mut affinity).for_each(|term| keep_meaning(term, &pod.metadata.namespace));
+        for term in pod_terms(&mut affinity) {
+            make_explicit(term, &pod.metadata.namespace);
+        }
         let mut affinity = json!(affinity);
         let own = required_nodes(&spec);
         let nodes = volumes.iter().fold(own, NodeAffinity::and);
@@ -59,7 +63,7 @@ impl PlaceholderSettings {
             "apiVersion": "v1",
             "kind": "Pod",
             "metadata": {
-                // One name for one pod, so a repeated request makes no second placeholder.
+                // The name is fixed for each pod, so a repeated request creates no second placeholder.
                 "name": format!("placeholder-{uid}"),
                 "labels": {PLACEHOLDER_LABEL: uid, DRAIN_KEY: drain},
             },
@@ -84,16 +88,16 @@ impl PlaceholderSettings {
 }
 
 fn pod_terms(affinity: &mut core::Affinity) -> impl Iterator<Item = &mut core::PodAffinityTerm> {
-    let toward = affinity.pod_affinity.as_mut().map(|it| {
+    let toward = affinity.pod_affinity.as_mut().map(|rules| {
         (
-            &mut it.required_during_scheduling_ignored_during_execution,
-            &mut it.preferred_during_scheduling_ignored_during_execution,
+            &mut rules.required_during_scheduling_ignored_during_execution,
+            &mut rules.preferred_during_scheduling_ignored_during_execution,
         )
     });
-    let away = affinity.pod_anti_affinity.as_mut().map(|it| {
+    let away = affinity.pod_anti_affinity.as_mut().map(|rules| {
         (
-            &mut it.required_during_scheduling_ignored_during_execution,
-            &mut it.preferred_during_scheduling_ignored_during_execution,
+            &mut rules.required_during_scheduling_ignored_during_execution,
+            &mut rules.preferred_during_scheduling_ignored_during_execution,
         )
     });
     toward.into_iter().chain(away).flat_map(|(required, preferred)| {
@@ -104,13 +108,14 @@ fn pod_terms(affinity: &mut core::Affinity) -> impl Iterator<Item = &mut core::P
     })
 }
 
-/// A term speaks of its own pod's namespace and labels, and the placeholder has neither.
-fn keep_meaning(term: &mut core::PodAffinityTerm, namespace: &str) {
+/// A term can refer to its own pod's namespace and labels, and the placeholder has other ones.
+fn make_explicit(term: &mut core::PodAffinityTerm, namespace: &str) {
     if term.namespace_selector.is_none() && term.namespaces.as_ref().is_none_or(Vec::is_empty) {
         term.namespaces = Some(vec![namespace.into()]);
     }
     // The API server has merged these into the selector already.
-    (term.match_label_keys, term.mismatch_label_keys) = (None, None);
+    term.match_label_keys = None;
+    term.mismatch_label_keys = None;
 }
 
 fn node_selector(affinity: &NodeAffinity) -> Value {
@@ -129,7 +134,7 @@ fn node_selector(affinity: &NodeAffinity) -> Value {
         let part = |fields: bool| {
             term.0
                 .iter()
-                .filter(|it| (&*it.key == NAME_FIELD) == fields)
+                .filter(|requirement| (&*requirement.key == NAME_FIELD) == fields)
                 .map(expression)
                 .collect::<Value>()
         };

@@ -1,9 +1,9 @@
 //! Fresh reads.
 //!
-//! They go below kube's typed calls, which hold a whole page of whole objects at once, and log a body that they cannot
-//! parse, with whatever secrets its pods have in their environment.
+//! They avoid kube's typed calls for two reasons. Those calls keep a whole page of untrimmed objects in memory. They
+//! also log any body that they cannot parse, including the secrets in its pods' environment variables.
 
-use std::{pin::pin, time::Duration};
+use std::{pin::pin, sync::atomic::Ordering, time::Duration};
 
 use async_stream::try_stream;
 use futures::{AsyncBufRead, AsyncReadExt, Stream};
@@ -12,7 +12,8 @@ use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::value::RawValue;
 
 use super::{
-    Kubernetes, READ_TIMEOUT, call_result,
+    call_result,
+    connection::Kubernetes,
     convert::{message, path, trim},
 };
 use crate::{
@@ -21,6 +22,8 @@ use crate::{
 };
 
 const PAGE_SIZE: &str = "250";
+/// kube has no timeout of its own for an answer.
+pub const READ_TIMEOUT: Duration = Duration::from_secs(10);
 pub const PAGE_TIMEOUT: Duration = Duration::from_secs(25);
 
 pub type Query<'a> = [(&'a str, &'a str)];
@@ -28,7 +31,7 @@ pub type Query<'a> = [(&'a str, &'a str)];
 pub struct Page {
     pub objects: Vec<Object>,
     pub version: String,
-    rest: String,
+    continue_token: String,
 }
 
 impl From<serde_json::Error> for ClusterError {
@@ -46,7 +49,7 @@ impl Kubernetes {
                 body => body.map(Some),
             }
         };
-        Ok(call_result::within(READ_TIMEOUT, found)
+        Ok(call_result::with_timeout(READ_TIMEOUT, found)
             .await?
             .map(|body| serde_json::from_slice(&body))
             .transpose()?)
@@ -55,19 +58,20 @@ impl Kubernetes {
     /// A consistent list, a page at a time. `fields` is a field selector, or empty.
     pub(super) fn pages(&self, kind: Kind, fields: &str) -> impl Stream<Item = Result<Page, ClusterError>> {
         try_stream! {
-            let (mut rest, mut count) = (String::new(), 0);
+            let mut continue_token = String::new();
+            let mut count = 0;
             loop {
-                let query = [("fieldSelector", fields), ("limit", PAGE_SIZE), ("continue", &rest)];
+                let query = [("fieldSelector", fields), ("limit", PAGE_SIZE), ("continue", &continue_token)];
                 let page = self.page(kind, path(kind), &query).await?;
-                rest.clone_from(&page.rest);
+                continue_token.clone_from(&page.continue_token);
                 count += page.objects.len();
                 yield page;
-                if rest.is_empty() {
+                if continue_token.is_empty() {
                     break;
                 }
             }
             if kind == Kind::Node {
-                self.scans.note_nodes(count);
+                self.node_count.store(count, Ordering::Relaxed);
             }
         }
     }
@@ -86,17 +90,17 @@ impl Kubernetes {
             #[serde(default)]
             r#continue: String,
         }
-        let body = call_result::within(PAGE_TIMEOUT, self.body(path, query)).await?;
+        let body = call_result::with_timeout(PAGE_TIMEOUT, self.body(path, query)).await?;
         let List { metadata, items } = serde_json::from_slice(&body)?;
         let objects = items.into_iter().flatten().map(|item| Ok(self.object(kind, item)?.0));
         let objects = objects.collect::<Result<_, ClusterError>>()?;
-        Ok(Page { objects, version: metadata.resource_version, rest: metadata.r#continue })
+        Ok(Page { objects, version: metadata.resource_version, continue_token: metadata.r#continue })
     }
 
     /// The trimmed object, and its version.
     pub(super) fn object(&self, kind: Kind, json: &RawValue) -> Result<(Object, String), ClusterError> {
         let (object, version) = trim(kind, json.get())?;
-        Ok((self.placeholders.screen(object), version))
+        Ok((self.placeholders.ignore_foreign_placeholder(object), version))
     }
 
     /// Leaves out the parameters that are empty.

@@ -1,6 +1,6 @@
-//! Lists a kind, then follows it.
+//! Lists a kind, and then watches it.
 //!
-//! kube's own watcher does not say when a broken watch is whole again, and no decision may be made until it is.
+//! kube's own watcher does not say when a broken watch has resumed, and the planner must decide nothing until then.
 
 use std::{collections::HashSet, pin::pin, time::Duration};
 
@@ -13,18 +13,20 @@ use tokio::time::{Instant, sleep, timeout_at};
 use tracing::warn;
 
 use super::{
-    Kubernetes, READ_TIMEOUT, call_result,
+    call_result,
+    connection::Kubernetes,
     convert::{Resource, message, path},
+    read::READ_TIMEOUT,
 };
 use crate::{
     domain::snapshot::{Change, Kind},
     engine::ports::ClusterError,
 };
 
-/// The server ends each watch after this long, so one that runs on has lost its connection.
+/// The server ends each watch after this long, so a watch that lasts longer has lost its connection.
 const WATCH_SECONDS: u64 = 20;
-const FIRST_PAUSE: Duration = Duration::from_millis(200);
-const LONGEST_PAUSE: Duration = Duration::from_secs(3);
+const FIRST_BACKOFF: Duration = Duration::from_millis(200);
+const LONGEST_BACKOFF: Duration = Duration::from_secs(3);
 
 #[derive(Deserialize)]
 struct WatchEvent<'a> {
@@ -46,17 +48,17 @@ enum EventType {
 
 pub fn follow(cluster: Kubernetes, kind: Kind) -> impl Stream<Item = Change> {
     stream! {
-        let mut pause = FIRST_PAUSE;
+        let mut backoff = FIRST_BACKOFF;
         // Where to resume. Without it, the kind is listed again.
         let mut version = None;
         loop {
             let began = Instant::now();
-            let mut changes = pin!(session(&cluster, kind, &mut version));
+            let mut changes = pin!(watch_once(&cluster, kind, &mut version));
             while let Some(change) = changes.next().await {
                 match change {
                     Ok(change) => yield change,
                     Err(ClusterError(cause)) => {
-                        if pause == FIRST_PAUSE {
+                        if backoff == FIRST_BACKOFF {
                             warn!(?kind, cause, "a watch broke");
                         }
                         yield Change::Broken(kind, cause);
@@ -64,24 +66,25 @@ pub fn follow(cluster: Kubernetes, kind: Kind) -> impl Stream<Item = Change> {
                 }
             }
             if began.elapsed() > READ_TIMEOUT {
-                pause = FIRST_PAUSE;
+                backoff = FIRST_BACKOFF;
             } else {
-                sleep(pause).await;
-                pause = (pause * 2).min(LONGEST_PAUSE);
+                sleep(backoff).await;
+                backoff = (backoff * 2).min(LONGEST_BACKOFF);
             }
         }
     }
 }
 
 /// One watch from its start to its end, after a list if there is no version to resume from.
-fn session(
+fn watch_once(
     cluster: &Kubernetes,
     kind: Kind,
     version: &mut Option<String>,
 ) -> impl Stream<Item = Result<Change, ClusterError>> {
     try_stream! {
         if version.is_none() {
-            let (mut present, mut listed_at) = (HashSet::new(), None);
+            let mut present = HashSet::new();
+            let mut listed_at = None;
             for await page in cluster.pages(kind, "") {
                 let page = page?;
                 listed_at = Some(page.version);
@@ -94,19 +97,19 @@ fn session(
             *version = listed_at;
         }
         let deadline = Instant::now() + Duration::from_secs(WATCH_SECONDS) + READ_TIMEOUT;
-        // It is put back only once the watch is open: a version that the server refuses must not be tried for good.
+        // The version is put back only when the watch is open. If the server refuses it, the next attempt lists again.
         let from = version.take().unwrap_or_default();
         let seconds = WATCH_SECONDS.to_string();
         let query =
             [("watch", "true"), ("allowWatchBookmarks", "true"), ("timeoutSeconds", &seconds), ("resourceVersion", &from)];
-        let body = call_result::within(READ_TIMEOUT, cluster.open(path(kind), &query)).await?;
+        let body = call_result::with_timeout(READ_TIMEOUT, cluster.open(path(kind), &query)).await?;
         let mut lines = pin!(body.lines());
         *version = Some(from);
         yield Change::Watching(kind);
-        let silent = |_| ClusterError("the API server has fallen silent".into());
+        let silent = |_| ClusterError("the API server has stopped answering".into());
         while let Some(line) = timeout_at(deadline, lines.next()).await.map_err(silent)? {
             let line = line.map_err(|error| ClusterError(call_result::describe(&kube::Error::ReadEvents(error))))?;
-            if let Some(change) = change_in(&line, cluster, kind, version)? {
+            if let Some(change) = read_event(&line, cluster, kind, version)? {
                 yield change;
             }
         }
@@ -114,7 +117,7 @@ fn session(
 }
 
 /// Reads one line of a watch, and moves `version` past it. After a line that cannot be read, the kind is listed again.
-fn change_in(
+fn read_event(
     line: &str,
     cluster: &Kubernetes,
     kind: Kind,
@@ -122,12 +125,12 @@ fn change_in(
 ) -> Result<Option<Change>, ClusterError> {
     *version = None;
     let event: WatchEvent<'_> = serde_json::from_str(line)?;
-    let metadata = || serde_json::from_str::<Resource<IgnoredAny>>(event.object.get()).map(|it| it.metadata);
+    let metadata = || serde_json::from_str::<Resource<IgnoredAny>>(event.object.get()).map(|object| object.metadata);
     let (change, seen_at) = match event.kind {
         EventType::Added | EventType::Modified => cluster
             .object(kind, event.object)
             .map(|(object, version)| (Some(Change::Put(kind, object)), version))?,
-        EventType::Deleted => metadata().map(|it| (Some(Change::Removed(it.uid)), it.resource_version))?,
+        EventType::Deleted => metadata().map(|meta| (Some(Change::Removed(meta.uid)), meta.resource_version))?,
         EventType::Bookmark => (None, metadata()?.resource_version),
         EventType::Error => {
             return Err(ClusterError(message(&serde_json::from_str::<Status>(event.object.get())?.message)));

@@ -1,9 +1,15 @@
+//! Nodes, and the marks that Ebbtide has put on them.
+
 use std::collections::BTreeMap;
 
 use k8s_openapi::{api::core::v1 as core, apimachinery::pkg::api::resource::Quantity};
 use serde::Deserialize;
 
-use super::{Condition, Resource, annotation, condition, effect, labels, quantity};
+use super::{
+    quantity,
+    resource::{Condition, Resource, annotation, condition, labels},
+    scheduling::effect,
+};
 use crate::domain::{
     marks::{BALANCER_LABEL, DRAIN_KEY, Marks, QUEUED_TAINT},
     snapshot::{Node, Taint},

@@ -1,10 +1,13 @@
+//! Pods: what their annotations allow, who owns them, and where they can be scheduled.
+
 use jiff::Timestamp;
 use k8s_openapi::{api::core::v1 as core, apimachinery::pkg::apis::meta::v1::LabelSelector};
 
 use super::{
-    Meta, annotation, condition, controller, effect, labels, message, node_affinity, owner,
     pod_fields::{PodResource, PodSpec, PodStatus},
-    quantity, selector,
+    quantity,
+    resource::{Meta, annotation, condition, controller, labels, message, owner},
+    scheduling::{effect, node_affinity, selector},
 };
 use crate::domain::{
     capacity::{PLACEHOLDER_LABEL, Placeholder},
@@ -35,11 +38,19 @@ pub fn pod(PodResource { metadata: ref meta, spec, status }: PodResource) -> Pod
         })
         .filter(|volume| !safe_volumes.split(',').any(|safe| safe.trim() == &*volume.name));
     let ready = condition(&status.conditions, "Ready", "True");
-    let (labels, controller) = (labels(&meta.labels), controller(meta));
+    let labels = labels(&meta.labels);
+    let controller = controller(meta);
     let detachment = detachment(meta, &labels, controller.as_ref());
-    // Between its Deployment's control and its ReplicaSet's, a pod still counts for the Deployment.
-    let mut owners = meta.owner_references.iter().flatten().map(owner).filter(|_| detachment.is_some());
-    let owner = controller.or_else(|| owners.find(|owner| owner.kind == OwnerKind::Deployment));
+    let owner = match controller {
+        // A pod that is being returned to its ReplicaSet has no controller for a moment. It still counts for its Deployment.
+        None if detachment.is_some() => meta
+            .owner_references
+            .iter()
+            .flatten()
+            .map(owner)
+            .find(|owner| owner.kind == OwnerKind::Deployment),
+        controller => controller,
+    };
     let opts_out = |value: &str| value == "false";
     Pod {
         id: PodRef { namespace: meta.namespace.clone(), name: meta.name.clone(), uid: meta.uid.clone() },
@@ -61,18 +72,18 @@ pub fn pod(PodResource { metadata: ref meta, spec, status }: PodResource) -> Pod
         consent: consent(meta, &status),
         scratch: scratch.map(|volume| volume.name.clone()).collect(),
         claims: volumes()
-            .filter_map(|it| Some(it.persistent_volume_claim.as_ref()?.claim_name.as_str().into()))
+            .filter_map(|volume| Some(volume.persistent_volume_claim.as_ref()?.claim_name.as_str().into()))
             .collect(),
         tolerations: spec.tolerations.iter().flatten().filter_map(toleration).collect(),
         ephemeral_claims: volumes()
-            .filter(|it| it.ephemeral.is_some())
-            .map(|it| format!("{}-{}", meta.name, it.name).into())
+            .filter(|volume| volume.ephemeral.is_some())
+            .map(|volume| format!("{}-{}", meta.name, volume.name).into())
             .collect(),
         trouble: trouble(&status),
         affinity: required_nodes(&spec).and(&by_node_selector(&spec)),
         requests: Resources { pods: 1, ..quantity::resources(&quantity::effective_requests(&spec)) },
         opted_out: annotation(meta, OPT_OUT_KEY).is_some_and(opts_out)
-            || labels.get(OPT_OUT_KEY).is_some_and(|it| opts_out(it)),
+            || labels.get(OPT_OUT_KEY).is_some_and(|value| opts_out(value)),
         crowds_replacement: crowds_replacement(meta, &spec),
         detachment,
         placeholder: placeholder(&labels),
@@ -97,7 +108,7 @@ fn placeholder(labels: &Labels) -> Option<Box<Placeholder>> {
 
 pub fn required_nodes(spec: &PodSpec) -> NodeAffinity {
     let of_nodes = spec.affinity.as_ref().and_then(|affinity| affinity.node_affinity.as_ref());
-    node_affinity(of_nodes.and_then(|it| it.required_during_scheduling_ignored_during_execution.as_ref()))
+    node_affinity(of_nodes.and_then(|rules| rules.required_during_scheduling_ignored_during_execution.as_ref()))
 }
 
 fn by_node_selector(spec: &PodSpec) -> NodeAffinity {
@@ -105,7 +116,8 @@ fn by_node_selector(spec: &PodSpec) -> NodeAffinity {
     NodeAffinity(if selector.0.is_empty() { Vec::new() } else { vec![selector] })
 }
 
-/// Whether a rule across more than one node would still count the pod once it has lost its hash.
+/// Whether a scheduling rule over a domain larger than a node, such as a zone, still counts the pod after its
+/// `pod-template-hash` label is removed.
 fn counts_itself(topology: &str, by: Option<&LabelSelector>, keys: &Option<Vec<String>>, meta: &Meta) -> bool {
     topology != HOSTNAME_LABEL
         && !keys.iter().flatten().any(|key| key == HASH_LABEL)
@@ -119,12 +131,13 @@ pub fn repels_itself_beyond_node(term: &core::PodAffinityTerm, meta: &Meta) -> b
 fn crowds_replacement(meta: &Meta, spec: &PodSpec) -> bool {
     let mut spreads = spec.topology_spread_constraints.iter().flatten();
     let away = spec.affinity.as_ref().and_then(|affinity| affinity.pod_anti_affinity.as_ref());
-    let mut repulsions = away
+    let mut anti_affinities = away
         .into_iter()
-        .flat_map(|it| &it.required_during_scheduling_ignored_during_execution)
+        .flat_map(|rules| &rules.required_during_scheduling_ignored_during_execution)
         .flatten();
-    spreads.any(|it| counts_itself(&it.topology_key, it.label_selector.as_ref(), &it.match_label_keys, meta))
-        || repulsions.any(|term| repels_itself_beyond_node(term, meta))
+    spreads.any(|spread| {
+        counts_itself(&spread.topology_key, spread.label_selector.as_ref(), &spread.match_label_keys, meta)
+    }) || anti_affinities.any(|term| repels_itself_beyond_node(term, meta))
 }
 
 fn consent(meta: &Meta, status: &PodStatus) -> Consent {
@@ -153,8 +166,9 @@ fn toleration(toleration: &core::Toleration) -> Option<Toleration> {
 }
 
 fn trouble(status: &PodStatus) -> Option<Name> {
-    let unscheduled = condition(&status.conditions, "PodScheduled", "False").and_then(|it| it.message.as_deref());
-    // After the reason, the scheduler goes on about the ways out that it has tried in vain.
+    let unscheduled =
+        condition(&status.conditions, "PodScheduled", "False").and_then(|condition| condition.message.as_deref());
+    // The scheduler adds what it tried without success, such as preemption. Only the reason before that is useful.
     let unscheduled = unscheduled.map(|text| {
         [" no new claims to deallocate", " preemption: "]
             .iter()
@@ -166,3 +180,6 @@ fn trouble(status: &PodStatus) -> Option<Name> {
         unscheduled.or_else(|| waiting.find(|reason| !matches!(*reason, "ContainerCreating" | "PodInitializing")))?;
     Some(message(text).into())
 }
+
+#[cfg(test)]
+mod tests;

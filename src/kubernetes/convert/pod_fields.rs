@@ -8,7 +8,7 @@ use k8s_openapi::{
 };
 use serde::{Deserialize, de::IgnoredAny};
 
-use super::{Condition, Resource};
+use super::resource::{Condition, Resource};
 use crate::domain::names::Name;
 
 pub type PodResource = Resource<PodSpec, PodStatus>;
@@ -57,7 +57,7 @@ pub struct Requirements {
 pub struct PodStatus {
     pub phase: Option<Name>,
     pub start_time: Option<Time>,
-    pub(super) conditions: Option<Vec<Condition>>,
+    pub conditions: Option<Vec<Condition>>,
     pub init_container_statuses: Option<Vec<ContainerStatus>>,
     pub container_statuses: Option<Vec<ContainerStatus>>,
 }

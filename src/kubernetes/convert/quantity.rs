@@ -1,4 +1,4 @@
-//! Resource quantities, and what a pod asks of a node in all.
+//! Resource quantities, and the total that a pod requests.
 
 use std::collections::BTreeMap;
 
@@ -12,7 +12,8 @@ pub type Millis<'a> = BTreeMap<&'a str, u128>;
 
 /// The thousandths in a quantity such as `100m`, `1.5`, `64Mi` or `1e3`, rounded up.
 fn millis(text: &str) -> Option<u128> {
-    let (number, suffix) = text.split_at(text.find(|it: char| !it.is_ascii_digit() && it != '.').unwrap_or(text.len()));
+    let (number, suffix) =
+        text.split_at(text.find(|letter: char| !letter.is_ascii_digit() && letter != '.').unwrap_or(text.len()));
     let (whole, fraction) = number.split_once('.').unwrap_or((number, ""));
     let binary = ["Ki", "Mi", "Gi", "Ti", "Pi", "Ei"].iter().position(|known| *known == suffix);
     let decimal = ["n", "u", "m", "", "k", "M", "G", "T", "P", "E"]
@@ -61,7 +62,7 @@ pub fn effective_requests(spec: &PodSpec) -> Millis<'_> {
         .containers
         .iter()
         .flatten()
-        .fold(sidecars, |all, it| merge(all, of(&it.resources), u128::saturating_add));
+        .fold(sidecars, |all, container| merge(all, of(&container.resources), u128::saturating_add));
     let of_pod = merge(merge(steady, peak, u128::max), of(&spec.resources), |_, stated| stated);
     merge(of_pod, amounts(spec.overhead.as_ref()), u128::saturating_add)
 }

@@ -3,7 +3,7 @@
 use k8s_openapi::api::core::v1 as core;
 use serde::{Deserialize, de::IgnoredAny};
 
-use super::{Resource, node_affinity};
+use super::{resource::Resource, scheduling::node_affinity};
 use crate::domain::{
     names::{Name, NodeName},
     snapshot::{Attachment, Volume, VolumeClaim},

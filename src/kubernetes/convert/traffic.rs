@@ -1,11 +1,14 @@
-//! Services and NetworkPolicies, as far as a drain can upset them.
+//! Services and NetworkPolicies, as far as a drain affects them.
 
 use std::collections::BTreeMap;
 
 use k8s_openapi::api::networking::v1::NetworkPolicySpec;
 use serde::Deserialize;
 
-use super::{Resource, labels, selector};
+use super::{
+    resource::{Resource, labels},
+    scheduling::selector,
+};
 use crate::domain::{detachment::HASH_LABEL, selector::Selector, snapshot::TrafficSelector};
 
 #[derive(Default, Deserialize)]
@@ -18,10 +21,11 @@ pub struct ServiceSpec {
 pub fn service(Resource { metadata: meta, spec, .. }: Resource<ServiceSpec>) -> TrafficSelector {
     // Unlike elsewhere, a Service's empty selector selects no pod.
     let backends = Some(Selector::equal_to(&labels(&spec.selector))).filter(|selector| !selector.0.is_empty());
+    let is_local = spec.external_traffic_policy.as_deref() == Some("Local");
     TrafficSelector {
         namespace: meta.namespace,
         uid: meta.uid,
-        local_backends: backends.clone().filter(|_| spec.external_traffic_policy.as_deref() == Some("Local")),
+        local_backends: if is_local { backends.clone() } else { None },
         by_hash: backends.into_iter().filter(|selector| selector.mentions(HASH_LABEL)).collect(),
     }
 }
@@ -35,7 +39,7 @@ pub fn network_policy(Resource { metadata: meta, spec, .. }: Resource<NetworkPol
         uid: meta.uid,
         local_backends: None,
         by_hash: selectors
-            .map(|it| selector(&it))
+            .map(|pods| selector(&pods))
             .filter(|selector| selector.mentions(HASH_LABEL))
             .collect(),
     }

@@ -1,4 +1,4 @@
-//! Controllers, and the budgets that guard their pods.
+//! Controllers, and the PDBs that protect their pods.
 
 use k8s_openapi::{
     api::{apps::v1::DeploymentStrategy, policy::v1 as policy},
@@ -6,7 +6,10 @@ use k8s_openapi::{
 };
 use serde::{Deserialize, de::IgnoredAny};
 
-use super::{Condition, Meta, Resource, condition, controller, count, message, selector};
+use super::{
+    resource::{Condition, Meta, Resource, condition, controller, message},
+    scheduling::selector,
+};
 use crate::domain::{
     amount::{Amount, Percent},
     detachment::HASH_LABEL,
@@ -56,10 +59,14 @@ fn workload<S>(kind: OwnerKind, meta: &Meta, spec: &Spec<S>) -> Workload {
     }
 }
 
+fn count(number: Option<i32>) -> usize {
+    number.and_then(|number| number.try_into().ok()).unwrap_or_default()
+}
+
 fn amount(value: &IntOrString) -> Option<Amount> {
     match value {
         IntOrString::Int(count) => (*count).try_into().ok().map(Amount::Count),
-        // A surge may be above 100%, which is never needed.
+        // A surge may be above 100%, but a drain never needs more than 100%.
         IntOrString::String(share) => share.parse().ok().or(Some(Amount::Share(Percent::ALL))),
     }
 }
@@ -68,7 +75,7 @@ pub fn deployment(Resource { metadata, spec, .. }: Resource<Spec>) -> Workload {
     let surge = spec
         .strategy
         .as_ref()
-        .and_then(|it| amount(it.rolling_update.as_ref()?.max_surge.as_ref()?));
+        .and_then(|strategy| amount(strategy.rolling_update.as_ref()?.max_surge.as_ref()?));
     Workload {
         max_surge: surge.map_or(0, |surge| surge.of(count(spec.replicas))),
         min_ready: Duration::seconds(spec.min_ready_seconds.unwrap_or_default().into()),

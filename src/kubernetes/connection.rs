@@ -1,15 +1,30 @@
-//! Finds the credentials for a cluster.
+//! Finds the credentials for a cluster, and holds its client.
 
-use std::{path::PathBuf, sync::Arc, time::Duration};
+use std::{
+    path::PathBuf,
+    sync::{Arc, atomic::AtomicUsize},
+    time::Duration,
+};
 
 use kube::{
     Client, Config,
     config::{KubeConfigOptions, Kubeconfig, KubeconfigError},
 };
+use tokio::sync::Semaphore;
 
-use super::{Kubernetes, PlaceholderSettings, Scans};
+use super::{call_result::describe, placeholder::PlaceholderSettings};
 
-/// With neither part: `KUBECONFIG`, else the usual file, else the pod's service account.
+#[derive(Clone)]
+pub struct Kubernetes {
+    pub(super) client: Client,
+    pub(super) placeholders: PlaceholderSettings,
+    /// From the last full list of nodes.
+    pub(super) node_count: Arc<AtomicUsize>,
+    /// Allows one scan of all pods at a time. See `node_pods`.
+    pub(super) scan_permit: Arc<Semaphore>,
+}
+
+/// If neither field is set, the order is: `KUBECONFIG`, `~/.kube/config`, the pod's service account.
 #[derive(Clone, Debug, Default)]
 pub struct Access {
     pub kubeconfig: Option<PathBuf>,
@@ -34,11 +49,11 @@ impl Kubernetes {
     /// Reads the credentials, but makes no request: a cluster that is down must not keep the server from starting.
     pub async fn connect(access: &Access, placeholders: PlaceholderSettings) -> Result<Self, ConnectError> {
         let mut config = config(access).await?;
-        // By default kube repeats a refused eviction for minutes, and it could then land after a cancel.
+        // By default kube retries a refused eviction for minutes. The eviction could then happen after a cancel.
         config.default_retry = false;
         config.connect_timeout = Some(Duration::from_secs(5));
-        let client = Client::try_from(config).map_err(|error| ConnectError(super::call_result::describe(&error)))?;
-        Ok(Self { client, placeholders, scans: Arc::new(Scans::new()) })
+        let client = Client::try_from(config).map_err(|error| ConnectError(describe(&error)))?;
+        Ok(Self { client, placeholders, node_count: Arc::default(), scan_permit: Arc::new(Semaphore::new(1)) })
     }
 }
 
