@@ -1,10 +1,11 @@
-//! Holds `src/` to the table in `docs/architecture.md`.
+//! Checks the imports of `src/` against the table in `docs/architecture.md`, and that no modules form a circle.
 
-use std::{
-    fs,
-    mem::take,
-    path::{Path, PathBuf},
-};
+mod circles;
+mod source;
+
+use std::{fs, path::Path};
+
+use source::{files_in, paths_in};
 
 const SOURCE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/src");
 
@@ -24,7 +25,7 @@ const LAYERS: &[(&str, &[&str])] = &[
     ("app", &["domain", "engine", "store", "kubernetes", "wire", "api", "dashboard", "webhooks", "client", "cli"]),
 ];
 
-/// The domain's crate cannot name a runtime or a client, but the standard library and jiff are within its reach.
+/// The domain's crate cannot name a runtime or a client, but it can use the standard library and jiff.
 const IMPURE: &[&str] = &[
     "std::env",
     "std::fs",
@@ -37,44 +38,11 @@ const IMPURE: &[&str] = &[
     "Timestamp::now",
 ];
 
-fn files_in(folder: &Path) -> Vec<PathBuf> {
-    let entries = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
-    entries
-        .flat_map(|path| if path.is_dir() { files_in(&path) } else { vec![path] })
-        .collect()
-}
-
-/// Every `a::b` in `code`, with `a::{b, c}` written out.
-fn paths_in(code: &str) -> Vec<String> {
-    let (mut paths, mut prefixes, mut path) = (Vec::new(), Vec::<String>::new(), String::new());
-    for letter in code
-        .lines()
-        .filter(|line| !line.trim().starts_with("//"))
-        .flat_map(|it| it.chars().chain(['\n']))
-    {
-        if letter.is_alphanumeric() || "_:".contains(letter) {
-            path.push(letter);
-            continue;
-        }
-        let prefix = prefixes.last().filter(|_| !path.is_empty()).cloned().unwrap_or_default();
-        let whole = prefix + &take(&mut path);
-        match letter {
-            '{' if whole.ends_with("::") => prefixes.push(whole),
-            _ if whole.contains("::") => paths.push(whole),
-            _ => {}
-        }
-        if letter == '}' {
-            prefixes.pop();
-        }
-    }
-    paths
-}
-
 fn is_within(path: &str, module: &str) -> bool {
     path.strip_prefix(module).is_some_and(|rest| rest.is_empty() || rest.starts_with("::"))
 }
 
-/// The paths in `folder` that `is_wrong` holds of. One that climbs to the root with `super` starts with `crate`.
+/// The paths in `folder` for which `is_wrong` is true. A path that reaches the root through `super` starts with `crate`.
 fn offences(folder: &str, is_wrong: impl Fn(&str) -> bool) -> Vec<String> {
     let mut offences = Vec::new();
     for file in files_in(Path::new(SOURCE)) {
@@ -91,12 +59,6 @@ fn offences(folder: &str, is_wrong: impl Fn(&str) -> bool) -> Vec<String> {
         }
     }
     offences
-}
-
-#[test]
-fn grouped_imports_are_written_out() {
-    let code = "// a::comment\nuse crate::{\n    a::{b, c},\n    d,\n};\nfn f() { e::g(x) }";
-    assert_eq!(paths_in(code), ["crate::a::b", "crate::a::c", "crate::d", "e::g"]);
 }
 
 #[test]
@@ -135,7 +97,7 @@ fn the_domain_has_no_runtime_no_clock_and_no_outside_world() {
 fn sql_stays_in_the_store_and_kube_in_its_adapter() {
     for (library, home) in [("sqlx", "store"), ("kube", "kubernetes"), ("k8s_openapi", "kubernetes")] {
         let users = offences("", |path| is_within(path, library));
-        let (inside, outside): (Vec<_>, Vec<_>) = users.into_iter().partition(|it| Path::new(it).starts_with(home));
+        let (inside, outside): (Vec<_>, Vec<_>) = users.into_iter().partition(|user| Path::new(user).starts_with(home));
         assert!(!inside.is_empty(), "{home} no longer uses {library}");
         assert_eq!(outside, [""; 0]);
     }
