@@ -18,6 +18,8 @@ mod pod;
 mod problem;
 mod progress;
 mod query;
+#[cfg(test)]
+mod tests;
 mod tokens;
 mod tolerant;
 

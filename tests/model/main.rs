@@ -1,4 +1,5 @@
-//! Checks of the source as a whole, which need no service: its layering and its OpenAPI document.
+//! Checks that need no service: the source's layering, the OpenAPI document, and the CLI against a stand-in server.
 
+mod later_server;
 mod layering;
 mod openapi;

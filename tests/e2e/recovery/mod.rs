@@ -2,6 +2,7 @@
 
 mod database;
 mod faults;
+mod later_release;
 mod outages;
 mod rebuild;
 mod replicas;
