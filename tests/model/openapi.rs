@@ -20,7 +20,7 @@ fn references(value: &Value) -> Vec<&str> {
 fn operations(document: &Value) -> Vec<(&String, &Value)> {
     let paths = document["paths"].as_object().unwrap().iter();
     let all: Vec<_> = paths
-        .flat_map(|(path, item)| item.as_object().unwrap().values().map(move |it| (path, it)))
+        .flat_map(|(path, item)| item.as_object().unwrap().values().map(move |operation| (path, operation)))
         .collect();
     assert!(!all.is_empty());
     all

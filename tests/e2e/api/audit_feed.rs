@@ -5,7 +5,7 @@ use std::thread;
 use ebbtide_sandbox::{Drain, text};
 use serde_json::{Value, json};
 
-use crate::support::{DELAY, Stage, db, follow, holder, movable, problem, streamed, time};
+use crate::support::{DELAY, Stage, api_with_role, db, follow, movable, problem, streamed, time};
 
 #[test]
 fn a_reader_that_keeps_its_cursor_misses_nothing_while_two_replicas_write() {
@@ -31,7 +31,9 @@ fn a_reader_that_keeps_its_cursor_misses_nothing_while_two_replicas_write() {
         let write = |(drain, api): (&Drain, &ebbtide_sandbox::Client)| {
             let (path, api) = (format!("/v1/drains/{}", drain.id()), api.clone());
             scope.spawn(move || {
-                (1..=25).for_each(|hours| _ = api.patch(&path, &json!({"timeout": format!("{hours}h")})).ok())
+                for hours in 1..=25 {
+                    api.patch(&path, &json!({"timeout": format!("{hours}h")})).ok();
+                }
             })
         };
         let writers: Vec<_> = drains.iter().zip(apis.into_iter().cycle()).map(write).collect();
@@ -50,31 +52,31 @@ fn a_reader_that_keeps_its_cursor_misses_nothing_while_two_replicas_write() {
 #[test]
 fn each_filter_keeps_just_the_events_that_fit() {
     let stage = Stage::with([db(1), movable("job")]);
-    let (api, operator) = (stage.server.api(), holder(&stage, "operator"));
+    let (api, operator) = (stage.server.api(), api_with_role(&stage, "operator"));
     let first = Drain::new(api, &operator.post("/v1/drains", &stage.request(json!({"reason": "kernel"}))).ok());
     first.ends("done");
     stage.give_the_server_a_turn();
     let all = api.list("/v1/events", 100);
     let eviction = all
         .iter()
-        .find(|it| it["type"] == "eviction_requested" && it["pod"]["name"] == "db-0")
+        .find(|event| event["type"] == "eviction_requested" && event["pod"]["name"] == "db-0")
         .unwrap();
     assert_eq!((&eviction["requester"], &eviction["reason"]), (&json!("token:operator"), &json!("kernel")));
 
-    let keeps = |name: &str, value: &str, fits: &dyn Fn(&Value) -> bool| {
+    let assert_keeps = |name: &str, value: &str, fits: &dyn Fn(&Value) -> bool| {
         let expected: Vec<_> = all.iter().filter(|event| fits(event)).cloned().collect();
         assert!(!expected.is_empty(), "nothing has {name}={value}");
         assert_eq!(api.list(&format!("/v1/events?{name}={value}"), 5), expected, "{name}={value}");
     };
     for field in ["type", "actor", "requester", "drain", "cluster", "node"] {
-        keeps(field, &text(&eviction[field]), &|event| event[field] == eviction[field]);
+        assert_keeps(field, &text(&eviction[field]), &|event| event[field] == eviction[field]);
     }
     for (name, field) in [("pod", "name"), ("pod", "uid"), ("namespace", "namespace")] {
-        keeps(name, &text(&eviction["pod"][field]), &|event| event["pod"][field] == eviction["pod"][field]);
+        assert_keeps(name, &text(&eviction["pod"][field]), &|event| event["pod"][field] == eviction["pod"][field]);
     }
-    keeps("type", "done,%20drain_started", &|event| event["type"] == "done" || event["type"] == "drain_started");
-    keeps("since", &text(&eviction["time"]), &|event| time(&event["time"]) >= time(&eviction["time"]));
-    keeps("until", &text(&eviction["time"]), &|event| time(&event["time"]) < time(&eviction["time"]));
+    assert_keeps("type", "done,%20drain_started", &|event| event["type"] == "done" || event["type"] == "drain_started");
+    assert_keeps("since", &text(&eviction["time"]), &|event| time(&event["time"]) >= time(&eviction["time"]));
+    assert_keeps("until", &text(&eviction["time"]), &|event| time(&event["time"]) < time(&eviction["time"]));
     assert!(api.list("/v1/events?cluster=other", 100).is_empty());
     assert_eq!(problem(api.get("/v1/events?since=March").send(), 422, "invalid_field")["field"], "since");
 }

@@ -1,9 +1,9 @@
-//! Callers that hang up, or that stay.
+//! Callers that disconnect early, or that keep an idle connection.
 
 use std::{
     io::{Read, Write},
     net::{Shutdown, TcpStream},
-    time::{Duration, Instant},
+    thread,
 };
 
 use ebbtide_sandbox::{Server, wait};
@@ -11,9 +11,13 @@ use ebbtide_sandbox::{Server, wait};
 use crate::support::{Lock, Stage, wait_for_waiters};
 
 fn send(stage: &Stage, call: &str) -> TcpStream {
+    send_head(stage, call, "Content-Length: 0")
+}
+
+fn send_head(stage: &Stage, call: &str, body_headers: &str) -> TcpStream {
     let mut socket = TcpStream::connect(stage.server.port().address()).unwrap();
     socket.set_read_timeout(Some(wait::TIMEOUT)).unwrap();
-    let headers = format!("Host: localhost\r\nAuthorization: Bearer {}\r\nContent-Length: 0", Server::TOKEN);
+    let headers = format!("Host: localhost\r\nAuthorization: Bearer {}\r\n{body_headers}", Server::TOKEN);
     socket.write_all(format!("{call} HTTP/1.1\r\n{headers}\r\n\r\n").as_bytes()).unwrap();
     socket
 }
@@ -47,12 +51,21 @@ fn a_rebuild_goes_on_when_its_caller_has_left() {
     wait::until("the node is back", || drain.nodes().len() == 1);
 }
 
+/// At its deadline, a shutdown closes all connections together. So a call that is answered after the idle connection
+/// was closed shows that the idle one went earlier. If a slow machine misses the deadline, the test tries again.
 #[test]
-fn an_idle_connection_does_not_hold_up_a_shutdown() {
-    let mut stage = Stage::with([]);
-    let mut idle = send(&stage, "GET /healthz");
-    idle.read_exact(&mut [0]).unwrap();
-    let began = Instant::now();
-    assert!(stage.server.terminate().success());
-    assert!(began.elapsed() < Duration::from_secs(5), "it waited for as long as it would for a call");
+fn a_shutdown_closes_an_idle_connection_at_once_and_still_answers_a_call() {
+    let mut stage = Stage::unstarted([]);
+    wait::until("a call is answered after the idle connection was closed", || {
+        stage.start();
+        let mut idle = send(&stage, "GET /healthz");
+        idle.read_exact(&mut [0]).unwrap();
+        let mut caller = send_head(&stage, "POST /v1/plans", "Content-Length: 2\r\nExpect: 100-continue");
+        caller.read_exact(&mut [0; "HTTP/1.1 100 Continue\r\n\r\n".len()]).unwrap();
+        thread::scope(|scope| {
+            scope.spawn(|| assert!(stage.server.terminate().success()));
+            idle.read_to_end(&mut Vec::new()).unwrap();
+            caller.write_all(b"{}").and_then(|()| caller.read_exact(&mut [0])).is_ok()
+        })
+    });
 }

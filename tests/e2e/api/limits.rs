@@ -113,7 +113,7 @@ fn a_wait_whose_token_is_revoked_meanwhile_gets_no_answer() {
     let token = api.post("/v1/tokens", &json!({"name": "brief", "role": "viewer"})).ok();
     let (holder, path) = (api.with_token(token["secret"].as_str()), format!("/v1/drains/{}?wait=1h", drain.id()));
     let waiter = std::thread::spawn(move || {
-        wait::until_some("the wait has a place", || Some(holder.get(&path).send()).filter(|it| it.status != 429))
+        wait::until_some("the wait has a place", || Some(holder.get(&path).send()).filter(|reply| reply.status != 429))
     });
     wait::until("the wait has begun", || drain.get("?wait=0s").send().status == 429);
     api.delete("/v1/tokens/brief").ok();
@@ -126,7 +126,8 @@ fn a_caller_past_its_rate_is_refused_and_others_are_not() {
     let stage = stage_with("EBBTIDE_MAX_REQUESTS_PER_SECOND", "1");
     let api = stage.server.api();
     let token = api.post("/v1/tokens", &json!({"name": "other", "role": "viewer"})).ok();
-    let refusal = wait::until_some("a refusal", || Some(api.get("/v1/whoami").send()).filter(|it| !it.is_success()));
+    let refusal =
+        wait::until_some("a refusal", || Some(api.get("/v1/whoami").send()).filter(|reply| !reply.is_success()));
     assert_eq!(refusal.header("retry-after"), Some("1"));
     assert_mentions(&problem(refusal, 429, "too_many_requests")["detail"], &["1 requests a second"]);
     api.with_token(token["secret"].as_str()).get("/v1/whoami").ok();
@@ -139,10 +140,10 @@ fn a_stream_ends_at_an_event_that_cannot_be_read_and_its_resumption_says_why() {
     let follow = || stage.server.api().get("/v1/events").header("Accept", "text/event-stream");
     let open = follow().lines();
     // Postgres takes a number of any size.
-    let spoil = "WITH next AS (UPDATE last_position SET position = position + 1 RETURNING position)
+    let insert_unreadable = "WITH next AS (UPDATE last_position SET position = position + 1 RETURNING position)
         INSERT INTO events (position, drain, seq, time, type, format, actor, requester, cluster, data)
         SELECT position, gen_random_uuid(), 2, now(), 'done', 1, 'a', 'a', 'other', '1e999' FROM next";
-    stage.database.query(spoil).unwrap();
+    stage.database.query(insert_unreadable).unwrap();
     open.for_each(drop);
     assert_mentions(&problem(follow().send(), 500, "internal")["detail"], &["cannot be read"]);
 }

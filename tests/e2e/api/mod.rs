@@ -2,7 +2,6 @@
 
 mod audit_feed;
 mod connections;
-mod held_nodes;
 mod history;
 mod limits;
 mod lists;

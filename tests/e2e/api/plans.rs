@@ -5,12 +5,7 @@ use std::collections::BTreeSet;
 use ebbtide_sandbox::{App, text, wait};
 use serde_json::{Value, json};
 
-use crate::support::{DELAY, SAFE_TO_EVICT, Stage, assert_mentions, column, db, movable, problem};
-
-#[track_caller]
-fn plan(stage: &Stage, options: Value) -> Value {
-    stage.server.api().post("/v1/plans", &stage.request(options)).ok()
-}
+use crate::support::{Stage, assert_mentions, column, db, movable, problem};
 
 fn items<'a>(plan: &'a Value, list: &str) -> &'a [Value] {
     plan[list].as_array().expect("a list")
@@ -38,7 +33,7 @@ fn ebbtide_plan(stage: &Stage, flags: &[&str], code: i32) -> String {
 #[test]
 fn a_plan_changes_nothing() {
     let stage = Stage::with([db(2), App::deployment("web", 1)]);
-    assert_eq!(plan(&stage, json!({"reserve_capacity": true}))["can_finish"], true);
+    assert_eq!(stage.plan(json!({"reserve_capacity": true}))["can_finish"], true);
     assert!(stage.account.writes().is_empty(), "{:?}", stage.account.writes());
     assert!(stage.server.api().list("/v1/drains", 10).is_empty());
 }
@@ -49,14 +44,20 @@ fn a_plan_agrees_with_the_drain_that_follows() {
     let stage = Stage::with(apps.into_iter().chain([App::daemon_set("agent"), movable("once")]));
     stage.add_budget("web", "web", json!({"maxUnavailable": 2}));
     let options = json!({"pod_selector": "app!=web"});
-    let plan = plan(&stage, options.clone());
+    let plan = stage.plan(options.clone());
     assert_eq!((&plan["accepted"], &plan["can_finish"], &plan["rounds"]), (&json!(true), &json!(true), &json!(3)));
     let drain = stage.drain_with(options);
     drain.ends("done");
 
     let fields = ["uid", "node", "action", "reason", "critical"];
     assert_eq!(rows(items(&plan, "pods"), &fields), rows(&drain.pods(), &fields));
-    let pods_in = |kind| drain.events_of(kind).iter().map(|it| text(&it["pod"]["uid"])).collect::<BTreeSet<_>>();
+    let pods_in = |kind| {
+        drain
+            .events_of(kind)
+            .iter()
+            .map(|event| text(&event["pod"]["uid"]))
+            .collect::<BTreeSet<_>>()
+    };
     let (detached, evicted) = (pods_in("detach_requested"), pods_in("eviction_accepted"));
     assert_eq!((detached.len(), evicted.len()), (1, 6));
     for pod in items(&plan, "pods") {
@@ -72,9 +73,9 @@ fn a_plan_agrees_with_the_drain_that_follows() {
         .apps()
         .into_iter()
         .map(|app| app.0)
-        .filter(|it| stage.fewest_serving(it) == 0)
+        .filter(|app| stage.fewest_serving(app) == 0)
         .collect();
-    let name = |it: &Value| text(it["workload"].get("name").unwrap_or(&it["pod"]["name"]));
+    let name = |outage: &Value| text(outage["workload"].get("name").unwrap_or(&outage["pod"]["name"]));
     assert_eq!(items(&plan, "downtime").iter().map(name).collect::<BTreeSet<_>>(), down);
     assert_eq!(down, ["legacy".into(), "once".into()].into());
 }
@@ -86,7 +87,7 @@ fn what_a_plan_says_can_never_finish_is_what_blocks_the_drain() {
     for name in ["one", "two"] {
         stage.add_budget(name, "queue", json!({"maxUnavailable": 1}));
     }
-    let plan = plan(&stage, json!({}));
+    let plan = stage.plan(json!({}));
     assert_eq!(plan["can_finish"], false);
     assert_eq!(column(items(&plan, "blockers"), "code"), ["budget_never_allows", "overlapping_budgets"]);
     assert_eq!(
@@ -107,8 +108,10 @@ fn each_budget_says_whether_its_pods_can_go_at_once_and_which_one_cannot() {
     let stage = Stage::with([db(3), App::stateful_set("queue", 2)]);
     stage.add_budget("db", "db", json!({"maxUnavailable": 1}));
     stage.add_budget("queue", "queue", json!({"maxUnavailable": 2}));
-    let plan = plan(&stage, json!({}));
-    let verdict = |it: &Value| json!([it["name"], it["pods"], it["can_go"], it["at_once"], it["blocking_pod"]["name"]]);
+    let plan = stage.plan(json!({}));
+    let verdict = |budget: &Value| {
+        json!([budget["name"], budget["pods"], budget["can_go"], budget["at_once"], budget["blocking_pod"]["name"]])
+    };
     let verdicts: Value = items(&plan, "budgets").iter().map(verdict).collect();
     assert_eq!(verdicts, json!([["db", 3, true, false, "db-1"], ["queue", 2, true, true, null]]));
     assert_eq!(items(&plan, "pods").iter().map(|pod| pod["round"].clone()).collect::<Value>(), json!([1, 2, 3, 1, 1]));
@@ -116,39 +119,18 @@ fn each_budget_says_whether_its_pods_can_go_at_once_and_which_one_cannot() {
 }
 
 #[test]
-fn a_plan_follows_the_options_of_its_request() {
-    let stage = Stage::with([db(2), App::deployment("web", 1)]);
-    let summary = |options| {
-        let plan = plan(&stage, options);
-        json!([plan["rounds"], items(&plan, "downtime").len(), plan["pods"][2]["not_replaced_first"]])
-    };
-    assert_eq!(summary(json!({})), json!([2, 0, null]));
-    assert_eq!(summary(json!({"replace_first": "never"})), json!([2, 1, "switched_off"]));
-    assert_eq!(summary(json!({"keep_serving": "0%"})), json!([1, 2, null]));
-}
-
-#[test]
-fn waits_of_unknown_length_are_named_and_do_not_count_as_never() {
-    let stage = Stage::with([App::job("batch").annotation(SAFE_TO_EVICT, "false")]);
-    stage.node.annotate(DELAY, "");
-    let plan = plan(&stage, json!({}));
-    assert_eq!((&plan["can_finish"], &plan["pods"][0]["action"]), (&json!(true), &json!("wait")));
-    assert_eq!(column(items(&plan, "blockers"), "code"), ["delay_annotation", "waiting_for_pod"]);
-}
-
-#[test]
 fn a_plan_names_the_pods_that_fit_nowhere() {
     let stage = Stage::with([db(2).cpu("12")]);
-    assert_eq!(plan(&stage, json!({}))["capacity"]["fits"], true);
+    assert_eq!(stage.plan(json!({}))["capacity"]["fits"], true);
     stage.run([App::pod("filler").cpu("12").on(&stage.spare)]);
-    let capacity = plan(&stage, json!({}))["capacity"].take();
+    let capacity = stage.plan(json!({}))["capacity"].take();
     assert_eq!((&capacity["fits"], items(&capacity, "homeless").len()), (&json!(false), 1));
 }
 
 #[test]
 fn a_plan_lists_the_pods_for_which_the_drain_is_refused() {
     let stage = Stage::with([App::pod("bare"), db(1)]);
-    let plan = plan(&stage, json!({}));
+    let plan = stage.plan(json!({}));
     assert_eq!(plan["accepted"], false);
     assert_eq!(plan["refused"], problem(stage.ask(json!({})), 422, "pods_refused")["pods"]);
     problem(stage.server.api().post("/v1/plans", &json!({"nodes": ["absent"]})).send(), 422, "unknown_node");
@@ -167,4 +149,22 @@ fn the_command_gives_the_verdict_first_and_exits_with_it() {
     assert_mentions(&said, &["cannot finish", "Can never finish:", "db-0 can never go", "remedy:"]);
     let said = ebbtide_plan(&stage, &["--unreplicated=leave", "--replace-first=never", "-o", "json"], 1);
     assert_eq!(said.parse::<Value>().unwrap()["pods"][2]["not_replaced_first"], "switched_off");
+}
+
+#[test]
+fn a_plan_shows_the_drain_in_its_way_unless_it_would_attach_or_take_over() {
+    let stage = Stage::with([]);
+    let holder = stage.delayed_drain();
+    let plan = |on_conflict: &str| stage.plan(json!({"on_conflict": on_conflict}));
+    let refused = plan("fail");
+    assert_eq!((&refused["accepted"], &refused["blockers"][0]["code"]), (&json!(false), &json!("nodes_held")));
+    assert_eq!(refused["blockers"][0]["cause"], json!({"drain": holder.id(), "nodes": [stage.node.name()]}));
+    let printed = stage.server.cli(&["plan", stage.node.name()]).output().unwrap();
+    assert_mentions(&String::from_utf8_lossy(&printed.stdout), &["Held by other drains", holder.id()]);
+    for on_conflict in ["attach", "take_over"] {
+        assert_eq!(plan(on_conflict)["accepted"], true);
+    }
+    stage.end_delay();
+    holder.ends("done");
+    assert_eq!(plan("fail")["accepted"], true);
 }

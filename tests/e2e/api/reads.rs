@@ -1,11 +1,11 @@
-//! What fresh reads cost the API server, and what they say when it turns them away.
+//! What fresh reads cost the API server, and the error when the API server rejects them.
 
 use ebbtide_sandbox::{App, AuditEntry, wait};
 use serde_json::json;
 
 use crate::support::{Stage, assert_mentions, db, problem};
 
-/// With more nodes than a scan of all pods is made for.
+/// A cluster with so many nodes that the server no longer lists all pods.
 fn in_a_large_cluster(apps: impl IntoIterator<Item = App>) -> Stage {
     let stage = Stage::on_own_cluster(apps);
     for number in 0..50 {
@@ -19,7 +19,7 @@ fn pod_lists(stage: &Stage) -> Vec<AuditEntry> {
         .account
         .requests()
         .into_iter()
-        .filter(|it| it.verb == "list" && it.resource == "pods")
+        .filter(|request| request.verb == "list" && request.resource == "pods")
         .collect()
 }
 
@@ -31,14 +31,15 @@ fn in_a_large_cluster_a_nodes_pods_come_from_the_cache_and_are_fresh_all_the_sam
 
     stage.drain_with(json!({"pods": {"unreplicated": "evict"}})).ends("done");
     stage.assert_empty();
-    wait::until("the cache is asked", || pod_lists(&stage).iter().any(|it| it.uri.contains("NotOlderThan")));
+    wait::until("the cache is asked", || pod_lists(&stage).iter().any(|request| request.uri.contains("NotOlderThan")));
 }
 
 #[test]
 fn a_large_cluster_in_which_no_pod_changes_is_drained_without_its_cache() {
     let stage = in_a_large_cluster([]);
     stage.drain().ends("done");
-    let is_scan = |it: &AuditEntry| it.uri.contains("spec.nodeName") && !it.uri.contains("resourceVersion");
+    let is_scan =
+        |request: &AuditEntry| request.uri.contains("spec.nodeName") && !request.uri.contains("resourceVersion");
     wait::until("etcd is read", || pod_lists(&stage).iter().any(is_scan));
 }
 
@@ -48,7 +49,7 @@ fn a_request_for_much_of_the_cluster_is_checked_against_one_list() {
     let other = stage.add_node("b");
     problem(stage.ask(json!({"nodes": [stage.node.name(), other.name()]})), 422, "pods_refused");
     wait::until("the watch and the check have listed", || pod_lists(&stage).len() >= 2);
-    assert!(pod_lists(&stage).iter().all(|it| !it.uri.contains("spec.nodeName")));
+    assert!(pod_lists(&stage).iter().all(|request| !request.uri.contains("spec.nodeName")));
 }
 
 #[test]

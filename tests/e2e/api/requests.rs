@@ -95,6 +95,7 @@ fn a_wrong_value_or_an_unknown_field_is_named_and_nothing_is_started() {
         (json!({"pods": {"unreplicated": "destroy"}}), "pods.unreplicated"),
         (json!({"pods": {"naked": "evict"}}), "pods.naked"),
         (json!({"pod_selector": "tier in (web"}), "pod_selector"),
+        (json!({"one_at_a_time_by": "zoen"}), "one_at_a_time_by"),
         (json!({"reason": "nul \u{0} inside"}), "reason"),
         (json!({"cluster": "elsewhere"}), "cluster"),
         (json!({"nodes": []}), "nodes"),

@@ -2,7 +2,7 @@
 
 use ebbtide_sandbox::wait;
 
-use crate::support::{DELAY, Stage, assert_exits, ebbtide, finish, pair};
+use crate::support::{DELAY, Stage, assert_exits, ebbtide, finish, self_signed_certificate};
 
 #[test]
 fn a_token_is_created_listed_held_to_its_role_and_revoked() {
@@ -42,7 +42,8 @@ fn a_token_file_is_read_again_for_each_call() {
 #[test]
 fn a_local_server_with_tls_is_trusted_by_its_certificate_alone() {
     let mut stage = Stage::unstarted([]);
-    let ([certificate, key], [other, _]) = (pair(&stage, "server"), pair(&stage, "other"));
+    let ([certificate, key], [other, _]) =
+        (self_signed_certificate(&stage, "server"), self_signed_certificate(&stage, "other"));
     stage.server.unset("EBBTIDE_ADMIN_TOKEN");
     stage.server.set("EBBTIDE_TLS_CERT", &certificate);
     stage.server.set("EBBTIDE_TLS_KEY", &key);

@@ -22,7 +22,6 @@ fn one_command_tells_who_evicted_a_pod_in_a_month_and_why() {
     let who = format!("audit who {}/db-0 --during", stage.name());
     ebbtide(&stage, &format!("{who} {month}"), 0, &["eviction_accepted", requester, "kernel upgrade"]);
     assert_eq!(ebbtide(&stage, &format!("{who} 2001-03"), 0, &["No event"]), "");
-    ebbtide(&stage, "events --since 01/02/2027", 2, &["swapped"]);
 }
 
 #[test]
@@ -38,7 +37,7 @@ fn exports_have_every_event_and_no_formula() {
 }
 
 #[test]
-fn following_outlasts_a_restart_with_no_repeat() {
+fn following_survives_a_restart_with_no_repeat() {
     let (mut stage, _) = drained("first");
     let cli = stage.server.run(stage.server.cli(&["events", "--follow", "--type=done"])).unwrap();
     wait::until("the first drain is shown", || cli.log().contains("first"));

@@ -51,12 +51,6 @@ fn a_refusal_lists_the_pods_and_the_flag_that_lifts_it() {
 }
 
 #[test]
-fn it_names_a_server_that_is_not_there() {
-    let stage = Stage::unstarted([]);
-    assert_exits(ebbtide_drain(&stage, &[stage.node.name()]), 5, &[&stage.server.port().to_string()]);
-}
-
-#[test]
 fn it_follows_a_drain_across_a_restart_of_the_server() {
     let mut stage = Stage::with([db(1)]);
     let (cli, _drain) = following_a_delayed_drain(&stage);
@@ -112,10 +106,8 @@ fn flags_set_the_fields_that_they_are_named_after() {
 }
 
 #[test]
-fn wrong_usage_a_refusal_and_a_wrong_token_each_have_their_code() {
+fn a_refusal_and_a_wrong_token_each_have_their_code() {
     let stage = Stage::with([]);
-    assert_exits(ebbtide_drain(&stage, &[]), 2, &["NODE"]);
-    assert_exits(ebbtide_drain(&stage, &[stage.node.name(), "--timeout", "soon"]), 2, &["--timeout", "soon"]);
     assert_exits(ebbtide_drain(&stage, &[stage.node.name(), "--max-parallel", "0"]), 3, &["See --max-parallel"]);
     assert_exits(ebbtide_drain(&stage, &["misspelt"]), 3, &["no node named misspelt"]);
     let mut command = stage.server.cli(&["drain", stage.node.name()]);

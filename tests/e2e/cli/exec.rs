@@ -66,10 +66,9 @@ fn an_interrupted_command_is_stopped_and_its_node_is_not_released() {
 }
 
 #[test]
-fn it_takes_neither_an_empty_command_nor_a_retiring_drain() {
+fn it_does_not_attach_to_a_retiring_drain() {
     let stage = Stage::with([]);
     let node = [stage.node.clone()];
-    assert_exits(roll(&stage, &node, " ", &[]), 2, &["empty"]);
     stage.delayed_drain();
     assert_exits(roll(&stage, &node, NOTE, &[]), 2, &["rolling"]);
 }

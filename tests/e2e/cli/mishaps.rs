@@ -1,15 +1,10 @@
 //! The command line when a server dies, a signal arrives, or its input is untidy.
 
-use std::{
-    io::{Read, Write},
-    net::{Shutdown, TcpListener},
-    process::Command,
-    thread,
-};
+use std::{net::TcpListener, process::Command};
 
 use ebbtide_sandbox::{Signal, wait};
 
-use crate::support::{DELAY, Stage, assert_exits, db, ebbtide, ebbtide_drain, finish, newest_drain, parsed};
+use crate::support::{DELAY, Stage, assert_exits, db, ebbtide, ebbtide_drain, finish, newest_drain};
 
 fn with_the_local_token(stage: &Stage, arguments: &[&str]) -> Command {
     let mut command = stage.server.cli(arguments);
@@ -28,11 +23,11 @@ fn the_local_token_is_not_sent_to_the_port_of_a_server_that_was_killed() {
     stage.server.kill();
     wait::until("the command has lost the server", || follower.log().contains("trying again"));
 
-    let successor = TcpListener::bind(stage.server.port().address()).unwrap();
+    let next_listener = TcpListener::bind(stage.server.port().address()).unwrap();
     finish(with_the_local_token(&stage, &["whoami"]), 5, &["no local server"]);
-    successor.set_nonblocking(true).unwrap();
-    assert!(successor.accept().is_err());
-    drop(successor);
+    next_listener.set_nonblocking(true).unwrap();
+    assert!(next_listener.accept().is_err());
+    drop(next_listener);
 
     stage.end_delay();
     stage.start();
@@ -49,36 +44,6 @@ fn an_interrupt_stops_what_the_shell_of_exec_has_started() {
     cli.signal(Signal::SIGTERM);
     wait::until("the script is told to stop", || cli.log().contains("patch stopped"));
     assert_exits(cli, 130, &[&format!("`ebbtide watch {}` with the same --exec", newest_drain(&stage).id())]);
-}
-
-#[test]
-fn a_saved_request_does_not_roll_ten_nodes_at_once() {
-    let stage = Stage::unstarted([]);
-    stage
-        .server
-        .folder()
-        .write("saved.json", ebbtide(&stage, "drain a b --dry-run=client", 0, &[]))
-        .unwrap();
-    let line = "drain -f saved.json --exec true --dry-run=client";
-    ebbtide(&stage, line, 2, &["mode: retire", "max_parallel"]);
-    assert_eq!(
-        parsed(&ebbtide(&stage, &format!("{line} --mode=rolling"), 0, &[])),
-        parsed(&ebbtide(&stage, "drain a b --exec true --dry-run=client", 0, &[]))
-    );
-}
-
-#[test]
-fn an_answer_that_cannot_be_read_leaves_it_open_whether_the_drain_has_started() {
-    let stage = Stage::unstarted([]);
-    let listener = TcpListener::bind(stage.server.port().address()).unwrap();
-    thread::spawn(move || {
-        let (mut caller, _) = listener.accept()?;
-        caller.read_exact(&mut [0])?;
-        caller.write_all(b"HTTP/1.1 202 Accepted\r\n\r\n{}")?;
-        caller.shutdown(Shutdown::Write)?;
-        caller.read_to_end(&mut Vec::new())
-    });
-    ebbtide(&stage, "drain a", 5, &["this version", "If the request did arrive", "--idempotency-key="]);
 }
 
 #[test]

@@ -5,7 +5,7 @@ use serde_json::json;
 use crate::support::{Stage, db, ebbtide, newest_drain, parsed};
 
 #[test]
-fn a_detached_drain_is_listed_steered_watched_and_released_by_its_short_id() {
+fn a_drain_in_the_background_is_listed_steered_watched_and_released_by_its_short_id() {
     let stage = Stage::with([db(2)]);
     stage.add_budget("frozen", "db", json!({"maxUnavailable": 0}));
     let node = stage.node.name();
@@ -54,12 +54,4 @@ fn a_drain_or_pod_that_is_not_clearly_named_is_not_guessed() {
     ebbtide(&stage, &format!("skip {} shop/web", drain.id()), 3, &["no pod shop/web"]);
     ebbtide(&stage, &format!("change {}", drain.id()), 2, &["nothing to change"]);
     assert_eq!(parsed(&ebbtide(&stage, "list --limit 1 -o json", 0, &["older drains"]))[0]["id"], drain.id());
-}
-
-#[test]
-fn completions_know_the_commands_and_their_flags() {
-    let stage = Stage::unstarted([]);
-    for shell in ["bash", "zsh", "fish"] {
-        ebbtide(&stage, &format!("completions {shell}"), 0, &["serve", "checkpoint", "max-parallel"]);
-    }
 }

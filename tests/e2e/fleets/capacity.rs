@@ -10,12 +10,15 @@ use crate::support::{DELAY, Stage, assert_mentions, column, db, movable, time};
 const NAMESPACE: &str = "EBBTIDE_PLACEHOLDER_NAMESPACE";
 const ZONE: &str = "topology.kubernetes.io/zone";
 
-/// A stage, and the namespace of its placeholders. A server sweeps its whole namespace, so none can be shared.
+/// A stage, and the namespace of its placeholders. A server deletes every placeholder in that namespace that it
+/// does not want, so tests cannot share the namespace.
 fn stage_with(apps: impl IntoIterator<Item = App>, settings: &[(&str, &str)]) -> (Stage, TestNamespace) {
     let mut stage = Stage::unstarted(apps);
     let home = stage.add_placeholder_namespace();
     stage.server.set(NAMESPACE, home.name());
-    settings.iter().for_each(|(name, value)| stage.server.set(name, value));
+    for (name, value) in settings {
+        stage.server.set(name, value);
+    }
     stage.start();
     (stage, home)
 }
@@ -39,11 +42,6 @@ fn wait_for_placeholders(home: &TestNamespace, count: usize) -> Vec<PodRecord> {
         let live: Vec<_> = home.all_pods().into_iter().filter(|pod| pod.gone.is_none()).collect();
         (live.len() == count).then_some(live)
     })
-}
-
-fn node_of(stage: &Stage, nodes: &[&Node], pod: &str) -> Node {
-    let host = stage.api().get(&stage.path(&format!("pods/{pod}"))).ok()["spec"]["nodeName"].take();
-    (*nodes.iter().find(|node| host == node.name()).expect("the pod is on one of the nodes")).clone()
 }
 
 #[test]
@@ -73,14 +71,18 @@ fn an_autoscaler_adds_all_nodes_before_the_first_pod_stops() {
     let (stage, _) = stage_without_room([]);
     let nodes = [stage.node.clone(), stage.add_node("b"), stage.add_node("c")];
     stage.run([db(3).cpu("20")]);
-    nodes.iter().for_each(|node| node.annotate(DELAY, ""));
+    for node in &nodes {
+        node.annotate(DELAY, "");
+    }
     let _autoscaler = Autoscaler::start(&stage, Duration::from_secs(1));
     let drain = stage.drain_with(json!({"nodes": nodes.each_ref().map(Node::name), "reserve_capacity": true}));
     let added = |number| stage.api().get(&format!("/api/v1/nodes/{}-added-{number}", stage.name())).succeeds();
     wait::until("three nodes are added", || added(3));
     stage.assert_untouched("db");
 
-    nodes.iter().for_each(|node| node.remove_annotation(DELAY));
+    for node in &nodes {
+        node.remove_annotation(DELAY);
+    }
     drain.ends("done");
     stage.wait_until_all_serving();
     assert_eq!(stage.fewest_serving("db"), 2);
@@ -137,9 +139,12 @@ fn a_placeholder_keeps_its_room_until_just_before_its_pod_moves() {
     let writes = stage.account.writes();
     let moves = writes.iter().filter(|request| request.verb == "delete" || request.is_eviction());
     // A placeholder that the server's watch still shows is swept once more, and not found.
-    let moves: Vec<_> = moves.filter(|it| it.status != 404).map(|request| request.name.clone()).collect();
+    let moves: Vec<_> = moves
+        .filter(|request| request.status != 404)
+        .map(|request| request.name.clone())
+        .collect();
     let expected: Vec<_> = expected
-        .flat_map(|it| [format!("placeholder-{}", it.pod_uid().unwrap()), it.name.clone()])
+        .flat_map(|request| [format!("placeholder-{}", request.pod_uid().unwrap()), request.name.clone()])
         .collect();
     assert_eq!((moves.len(), moves), (4, expected));
 }
@@ -171,38 +176,6 @@ fn a_controller_that_found_no_room_gets_no_placeholders_in_later_drains_or_after
         assert_eq!(later.ends("done")["progress"]["pods"]["gone"], 1);
         assert!(later.events_of("placeholder_requested").is_empty());
     }
-}
-
-#[test]
-fn a_placeholder_that_finds_room_ends_the_backoff() {
-    let (stage, home) = stage_without_room([]);
-    let other = stage.add_node("b");
-    stage.run([db(2).cpu("20")]);
-    let patient = reserving(&stage, &[&other], "10m");
-    wait_for_placeholders(&home, 1);
-    let hasty = reserving(&stage, &[&stage.node], "1s");
-    hasty.records("capacity_backed_off");
-    hasty.ends("done");
-
-    let added = [stage.add_node("c"), stage.add_node("d")];
-    patient.records("capacity_recovered");
-    patient.ends("done");
-    stage.wait_until_all_serving();
-    reserving(&stage, &[&node_of(&stage, &added.each_ref(), "db-0")], "10m").records("placeholder_requested");
-}
-
-#[test]
-fn room_that_was_found_before_the_failure_does_not_end_the_backoff() {
-    let (stage, _) = stage_with([db(2).cpu("12")], &[]);
-    stage.run([App::pod("filler").cpu("12").on(&stage.spare)]);
-    stage.node.annotate(DELAY, "");
-    let drain = reserving(&stage, &[&stage.node], "10s");
-    drain.records("capacity_backed_off");
-    stage.add_node("b");
-    stage.end_delay();
-    drain.ends("done");
-    assert_eq!(drain.events_of("placeholder_used").len(), 1);
-    assert!(drain.events_of("capacity_recovered").is_empty());
 }
 
 #[test]

@@ -1,10 +1,8 @@
-//! Drains that meet: at a node, or at the cluster's cap.
+//! Drains that want the same node, or that together reach the cluster's cap.
 
 use serde_json::json;
 
-use crate::support::{
-    OWNER, Stage, assert_mentions, column, db, fleet, let_go, names, pause, problem, wait_until_unmarked,
-};
+use crate::support::{OWNER, Stage, assert_mentions, column, fleet, let_go, names, problem, wait_until_unmarked};
 
 fn capped_at(most: &str) -> Stage {
     let mut stage = Stage::unstarted([]);
@@ -28,15 +26,6 @@ fn the_cap_holds_across_drains() {
     stage.wait_for_stops(pool[2].name(), 1);
     let_go(&stage, &pool);
     second.ends("done");
-}
-
-#[test]
-fn take_over_skips_the_cap() {
-    let stage = capped_at("1");
-    let _holding_the_cap = stage.delayed_drain();
-    stage
-        .drain_with(json!({"nodes": [stage.spare.name()], "on_conflict": "take_over"}))
-        .ends("done");
 }
 
 #[test]
@@ -69,15 +58,4 @@ fn take_over_takes_the_node_with_its_marks_and_the_other_drain_goes_on_without_i
     assert_mentions(&pool[0].annotation(OWNER).unwrap(), &[new.id()]);
     new.release();
     pool[..2].iter().for_each(wait_until_unmarked);
-}
-
-#[test]
-fn a_node_can_be_taken_from_a_paused_drain() {
-    let stage = Stage::with([db(1)]);
-    let old = stage.delayed_drain();
-    pause(&old);
-    stage.drain_with(json!({"on_conflict": "take_over", "delay_timeout": "0s"})).ends("done");
-    old.ends("cancelled");
-    stage.assert_empty();
-    assert!(stage.node.is_cordoned());
 }

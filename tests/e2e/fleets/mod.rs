@@ -2,6 +2,5 @@
 
 mod capacity;
 mod conflicts;
-mod many_nodes;
 mod parallelism;
 mod rolling;

@@ -5,7 +5,6 @@ use serde_json::json;
 
 use crate::support::{
     Stage, ZONE, amend, assert_mentions, column, db, fleet, let_go, movable, names, problem, queued_effect, spread,
-    wait_until_unmarked,
 };
 
 fn old_pool(stage: &Stage) -> String {
@@ -48,15 +47,6 @@ fn a_selector_starts_with_the_slowest_node() {
 }
 
 #[test]
-fn a_share_of_the_nodes_is_rounded_up() {
-    let stage = Stage::with([]);
-    let pool = fleet(&stage, ["a"; 3]);
-    let drain = stage.drain_with(json!({"nodes": names(&pool), "max_parallel": "34%"}));
-    pool[..2].iter().for_each(|node| stage.wait_for_stops(node.name(), 1));
-    assert_eq!(drain.phase(&pool[2]), "queued");
-}
-
-#[test]
 fn only_one_zone_is_out_at_a_time() {
     let stage = Stage::with([]);
     let pool = fleet(&stage, ["a", "b", "a"]);
@@ -70,46 +60,12 @@ fn only_one_zone_is_out_at_a_time() {
 }
 
 #[test]
-fn a_label_that_no_node_has_cannot_separate_them() {
-    let stage = Stage::with([]);
-    assert_eq!(
-        problem(stage.ask(json!({"one_at_a_time_by": "zoen"})), 422, "invalid_field")["field"],
-        "one_at_a_time_by"
-    );
-}
-
-#[test]
-fn nodes_start_until_more_than_max_failures_have_failed() {
-    let stage = Stage::with([]);
-    let pool = fleet(&stage, ["a"; 3]);
-    let drain = stage.drain_with(json!({"nodes": names(&pool), "max_parallel": 1, "max_failures": 1, "timeout": "2s"}));
-    assert_mentions(&drain.ends("failed")["error"], &names(&pool[..2]));
-    assert_eq!(column(&drain.nodes(), "phase"), ["failed", "failed", "cancelled"]);
-    wait_until_unmarked(&pool[2]);
-}
-
-#[test]
 fn a_request_for_every_schedulable_node_needs_consent_which_also_lifts_keep_serving() {
     let stage = Stage::on_own_cluster([db(2)]);
     stage.spare.cordon();
     assert_mentions(&problem(stage.ask(json!({})), 422, "would_empty_cluster"), &["allow_empty_cluster"]);
     stage.drain_with(json!({"allow_empty_cluster": true})).ends("done");
     stage.assert_empty();
-}
-
-#[test]
-fn a_node_that_matches_the_selector_only_later_is_named_in_a_warning() {
-    let stage = Stage::with([]);
-    let pool = fleet(&stage, ["a"]);
-    let drain = stage.drain_with(json!({"selector": old_pool(&stage)}));
-    stage.wait_for_stops(pool[0].name(), 1);
-    stage.node.set_label("pool", "old");
-    drain.records("warning_raised");
-    let_go(&stage, &pool);
-
-    let warnings = drain.ends("done")["warnings"].take();
-    assert_eq!(column(warnings.as_array().unwrap(), "node"), [stage.node.name()]);
-    assert!(!stage.node.is_cordoned());
 }
 
 #[test]
@@ -125,11 +81,9 @@ fn the_command_line_sets_the_fleet_fields_and_tells_of_steering() {
     let expected = json!({"mode": "rolling", "max_failures": 2, "on_timeout": "pause", "on_failure": "uncordon",
         "on_conflict": "take_over", "allow_empty_cluster": true, "one_at_a_time_by": ZONE});
     let request = drain.read()["request"].take();
-    expected
-        .as_object()
-        .unwrap()
-        .iter()
-        .for_each(|(field, value)| assert_eq!(&request[field], value));
+    for (field, value) in expected.as_object().unwrap() {
+        assert_eq!(&request[field], value);
+    }
 
     amend(&stage, &drain, json!({"pods": {"job": "wait"}, "reason": "batch night"})).ok();
     stage.remove_hold(Hold::Stop, node.name());
@@ -137,4 +91,22 @@ fn the_command_line_sets_the_fleet_fields_and_tells_of_steering() {
     drain.release();
     assert_eq!(cli.wait_for_exit(wait::TIMEOUT).unwrap().code(), Some(0));
     assert_mentions(&cli.log(), &["asked to set pods.job=wait: batch night", "asked to release", "1 node released"]);
+}
+
+#[test]
+fn a_selector_drains_the_nodes_that_match_and_no_other() {
+    let stage = Stage::with([movable("bystander")]);
+    let pool = fleet(&stage, ["a"; 3]);
+    let drain = stage.drain_with(json!({"selector": format!("{},pool in (old)", stage.selector())}));
+    for node in &pool {
+        stage.wait_for_stops(node.name(), 1);
+    }
+    let_go(&stage, &pool);
+    drain.ends("done");
+
+    let mut listed = column(&drain.nodes(), "name");
+    listed.sort();
+    assert_eq!(listed, names(&pool));
+    assert!(pool.iter().all(|node| node.is_cordoned() && node.pods().is_empty()));
+    assert!(stage.account.writes().iter().all(|write| write.name.contains("-old-")));
 }

@@ -7,7 +7,7 @@ use crate::support::{Stage, assert_mentions, db};
 
 /// Waits until `kubectl describe node` has an Event with `reason`, and returns Ebbtide's lines.
 #[track_caller]
-fn story_up_to(stage: &Stage, reason: &str) -> Vec<String> {
+fn events_up_to(stage: &Stage, reason: &str) -> Vec<String> {
     wait::until_some(&format!("kubectl shows {reason}"), || {
         let mut kubectl = tools::command("kubectl").unwrap();
         kubectl
@@ -24,19 +24,19 @@ fn kubectl_describe_node_tells_the_story_of_a_drain() {
     let stage = Stage::with([db(1)]);
     stage.add_budget("strict", "db", json!({"maxUnavailable": 0}));
     let drain = stage.drain_with(json!({"reason": "kernel upgrade"}));
-    story_up_to(&stage, "DrainBlocked");
+    events_up_to(&stage, "DrainBlocked");
     stage.remove_budget("strict");
     drain.ends("done");
     drain.release();
 
-    let story = story_up_to(&stage, "DrainReleased");
+    let events = events_up_to(&stage, "DrainReleased");
     for words in [
         ["Normal", "DrainStarted", "for admin: kernel upgrade"],
         ["Warning", "DrainBlocked", "strict"],
         ["Normal", "Drained", drain.id()],
     ] {
-        let lines = story.iter().filter(|line| words.iter().all(|word| line.contains(word)));
-        assert_eq!(lines.count(), 1, "{words:?} in {story:#?}");
+        let lines = events.iter().filter(|line| words.iter().all(|word| line.contains(word)));
+        assert_eq!(lines.count(), 1, "{words:?} in {events:#?}");
     }
 }
 
@@ -45,8 +45,8 @@ fn a_failure_is_a_warning_on_the_node() {
     let stage = Stage::with([db(1)]);
     stage.add_budget("strict", "db", json!({"maxUnavailable": 0}));
     stage.drain_with(json!({"timeout": "2s"})).ends("failed");
-    let story = story_up_to(&stage, "DrainFailed");
-    assert_mentions(story.iter().find(|line| line.contains("DrainFailed")).unwrap(), &["Warning"]);
+    let events = events_up_to(&stage, "DrainFailed");
+    assert_mentions(events.iter().find(|line| line.contains("DrainFailed")).unwrap(), &["Warning"]);
 }
 
 #[test]

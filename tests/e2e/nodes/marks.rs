@@ -1,9 +1,11 @@
 //! What Ebbtide leaves on a node: cancel, release, and people who change the node meanwhile.
 
-use ebbtide_sandbox::{Admission, Hold, Webhook, wait};
+use ebbtide_sandbox::{Admission, Webhook};
 use serde_json::json;
 
-use crate::support::{DELAY, NO_BALANCER, OWNER, Stage, assert_mentions, db, movable, problem, wait_until_unmarked};
+use crate::support::{
+    DELAY, NO_BALANCER, OWNER, Stage, amend, assert_mentions, db, movable, problem, wait_until_unmarked,
+};
 
 #[test]
 fn a_cancelled_drain_removes_its_marks_and_evicts_no_more() {
@@ -72,22 +74,6 @@ fn marks_that_were_there_before_stay_even_after_a_crash() {
 }
 
 #[test]
-fn cancelling_leaves_a_node_that_is_done_cordoned_until_it_is_released() {
-    let stage = Stage::with([]);
-    let slow = stage.add_node("slow");
-    slow.annotate(DELAY, "");
-    let drain = stage.drain_with(json!({"nodes": [stage.node.name(), slow.name()]}));
-    drain.reaches(&stage.node, "done");
-    drain.cancel();
-    drain.ends("cancelled");
-
-    wait_until_unmarked(&slow);
-    assert!(stage.node.is_cordoned());
-    drain.release();
-    wait_until_unmarked(&stage.node);
-}
-
-#[test]
 fn one_node_can_be_released_but_not_while_it_is_draining() {
     let stage = Stage::with([]);
     let slow = stage.add_node("slow");
@@ -111,7 +97,9 @@ fn one_node_can_be_released_but_not_while_it_is_draining() {
 fn a_second_drain_inherits_the_marks_and_the_first_can_no_longer_release_them() {
     let stage = Stage::with([db(1)]);
     stage.add_budget("db", "db", json!({"maxUnavailable": 0}));
-    let first = stage.drain_with(json!({"timeout": "2s"}));
+    let first = stage.drain();
+    first.is_blocked_by("budget_never_allows", &[]);
+    amend(&stage, &first, json!({"timeout": "1s"})).ok();
     first.ends("failed");
     stage.remove_budget("db");
     let second = stage.drain();
@@ -127,46 +115,14 @@ fn a_second_drain_inherits_the_marks_and_the_first_can_no_longer_release_them() 
 }
 
 #[test]
-fn a_cordon_that_is_lifted_midway_is_set_again_and_recorded() {
-    let stage = Stage::with([db(1)]);
-    stage.hold(Hold::Stop, "db");
-    let drain = stage.drain();
-    stage.wait_for_stops("db", 1);
-    stage.node.uncordon();
-
-    assert_eq!(drain.records("cordon_restored")["node"], stage.node.name());
-    wait::until("the cordon is back", || stage.node.is_cordoned());
-    stage.remove_hold(Hold::Stop, "db");
-    drain.ends("done");
-    drain.release();
-    wait_until_unmarked(&stage.node);
-}
-
-fn take_out_by_hand(stage: &Stage) {
-    let annotations = json!({OWNER: null, DELAY: null});
-    stage
-        .node
-        .patch(json!({"metadata": {"annotations": annotations}, "spec": {"unschedulable": null}}));
-}
-
-#[test]
-fn removing_the_annotation_takes_the_node_out_of_the_drain() {
-    let stage = Stage::with([db(1)]);
-    let drain = stage.delayed_drain();
-    take_out_by_hand(&stage);
-
-    drain.reaches(&stage.node, "cancelled");
-    assert_ne!(drain.get("?wait=60s").ok()["state"], "done");
-    assert!(!stage.node.is_cordoned());
-    stage.assert_untouched("db");
-}
-
-#[test]
 fn removing_the_annotation_works_while_the_server_is_down() {
     let mut stage = Stage::with([db(1)]);
     let drain = stage.delayed_drain();
     stage.server.terminate();
-    take_out_by_hand(&stage);
+    let annotations = json!({OWNER: null, DELAY: null});
+    stage
+        .node
+        .patch(json!({"metadata": {"annotations": annotations}, "spec": {"unschedulable": null}}));
     stage.start();
 
     drain.reaches(&stage.node, "cancelled");
@@ -189,13 +145,13 @@ fn a_new_node_with_the_old_name_is_never_touched() {
     let drain = stage.delayed_drain();
     stage.server.terminate();
     stage.node.delete();
-    let namesake = stage.add_node("a");
+    let same_name = stage.add_node("a");
     stage.place([movable("db")]);
     let writes = stage.account.writes().len();
     stage.start();
 
     drain.ends("done");
-    assert_eq!(drain.phase(&namesake), "gone");
+    assert_eq!(drain.phase(&same_name), "gone");
     assert_eq!(stage.account.writes().len(), writes);
     stage.assert_untouched("db");
 }

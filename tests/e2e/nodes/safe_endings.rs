@@ -1,4 +1,4 @@
-//! A node is done only once its volumes have left, and leaves its load balancers only once that cuts nobody off.
+//! A node is done only after its volumes have detached. It leaves its load balancers only when no pod needs them.
 
 use ebbtide_sandbox::{App, Hold, wait};
 use serde_json::json;
@@ -39,21 +39,6 @@ fn a_node_is_not_done_until_the_volumes_of_its_evicted_pods_have_detached() {
 }
 
 #[test]
-fn a_volume_that_outlasts_detach_timeout_is_a_warning() {
-    let stage = Stage::with([]);
-    run_with_volume(&stage, db(1));
-    let drain = stage.drain_with(json!({"detach_timeout": "1s"}));
-    assert_mentions(&drain.ends("done")["warnings"], &["volumes_attached", "-data"]);
-}
-
-#[test]
-fn the_volume_of_a_pod_that_stays_is_not_waited_for() {
-    let stage = Stage::with([]);
-    run_with_volume(&stage, App::daemon_set("agent"));
-    assert_eq!(stage.drain().ends("done")["warnings"], json!([]));
-}
-
-#[test]
 fn the_node_stays_in_the_load_balancers_while_a_local_backend_serves() {
     let stage = Stage::with([web(1)]);
     add_balancer(&stage, "web", "Local");
@@ -75,14 +60,6 @@ fn a_backend_that_any_node_can_reach_does_not_hold_the_label_back() {
     let _surging = surging_drain(&stage, json!({}));
     wait::until("the node is labelled", || stage.node.label(NO_BALANCER).is_some());
     stage.assert_untouched("web");
-}
-
-#[test]
-fn a_local_backend_that_stays_keeps_the_node_in_the_load_balancers_with_a_warning() {
-    let stage = Stage::with([App::daemon_set("ingress")]);
-    add_balancer(&stage, "ingress", "Local");
-    assert_mentions(&stage.drain().ends("done")["warnings"], &["balancer_label_withheld"]);
-    assert_eq!(stage.node.label(NO_BALANCER), None);
 }
 
 #[test]

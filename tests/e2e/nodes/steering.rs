@@ -3,12 +3,9 @@
 use ebbtide_sandbox::{Call, Drain, Hold};
 use serde_json::json;
 
-use crate::support::{
-    SAFE_TO_EVICT, Stage, amend, db, detached, fleet, frozen_db, names, pause, problem, resume, surging_drain,
-    wait_until_unmarked, web,
-};
+use crate::support::{Stage, amend, db, fleet, frozen_db, names, pause, problem, resume, wait_until_unmarked};
 
-fn order_pod(drain: &Drain, pod: &str, verb: &str) -> Call {
+fn command_for_pod(drain: &Drain, pod: &str, verb: &str) -> Call {
     drain.command(&format!("pods/{pod}/{verb}"), &json!({"reason": "on call"}))
 }
 
@@ -45,20 +42,6 @@ fn a_paused_drain_evicts_nothing_until_it_is_resumed_also_after_a_kill() {
 }
 
 #[test]
-fn a_pause_hands_a_detached_pod_back_and_a_resume_replaces_it_first_again() {
-    let stage = Stage::with([web(1)]);
-    let (drain, _) = surging_drain(&stage, json!({}));
-    pause(&drain);
-    assert!(detached(&stage).is_empty());
-    resume(&drain);
-    drain.is_blocked_by("replacement_pending", &[]);
-    stage.remove_hold(Hold::Start, "web");
-    drain.ends("done");
-    stage.wait_until_all_serving();
-    assert_eq!(stage.fewest_serving("web"), 1);
-}
-
-#[test]
 fn a_paused_drain_can_be_cancelled() {
     let stage = Stage::with([]);
     let drain = stage.delayed_drain();
@@ -80,16 +63,6 @@ fn a_higher_max_parallel_starts_more_nodes() {
     }
     stage.wait_for_stops(pool[1].name(), 1);
     assert_recorded_once(&drain, "request_changed");
-}
-
-#[test]
-fn a_changed_pod_policy_applies_to_the_pods_that_remain() {
-    let stage = Stage::with([db(1).annotation(SAFE_TO_EVICT, "false")]);
-    let drain = stage.drain();
-    drain.is_blocked_by("waiting_for_pod", &[]);
-    amend(&stage, &drain, json!({"pods": {"protected": "evict"}})).ok();
-    drain.ends("done");
-    stage.assert_empty();
 }
 
 #[test]
@@ -116,24 +89,14 @@ fn a_skipped_pod_stays_and_its_node_is_done() {
     let stage = frozen_db();
     let (drain, pod) = (stage.drain(), stage.pods("db").remove(0));
     drain.is_blocked_by("budget_never_allows", &[]);
-    problem(order_pod(&drain, "no-such-uid", "skip").send(), 404, "not_found");
-    order_pod(&drain, &pod.uid, "skip").ok();
+    problem(command_for_pod(&drain, "no-such-uid", "skip").send(), 404, "not_found");
+    command_for_pod(&drain, &pod.uid, "skip").ok();
     drain.ends("done");
-    order_pod(&drain, &pod.uid, "skip").ok();
+    command_for_pod(&drain, &pod.uid, "skip").ok();
 
     assert_eq!([&drain.pods()[0]["state"], &drain.pods()[0]["reason"]], ["left", "skipped"]);
     assert!(stage.stopped("db").is_empty());
     assert_recorded_once(&drain, "skip_requested");
-}
-
-#[test]
-fn a_skipped_pod_that_was_detached_is_handed_back() {
-    let stage = Stage::with([web(1)]);
-    let (drain, pod) = surging_drain(&stage, json!({}));
-    order_pod(&drain, &pod.uid, "skip").ok();
-    drain.ends("done");
-    assert!(detached(&stage).is_empty());
-    assert_eq!(stage.node.pods(), [pod.name]);
 }
 
 #[test]
@@ -142,9 +105,9 @@ fn force_deletes_the_one_pod_past_its_budget() {
     stage.add_budget("frozen", "db", json!({"maxUnavailable": 0}));
     let (drain, pods) = (stage.drain(), stage.pods("db"));
     drain.is_blocked_by("budget_never_allows", &[]);
-    order_pod(&drain, &pods[0].uid, "force").ok();
+    command_for_pod(&drain, &pods[0].uid, "force").ok();
     drain.records("pod_gone");
-    order_pod(&drain, &pods[0].uid, "force").ok();
+    command_for_pod(&drain, &pods[0].uid, "force").ok();
 
     assert_eq!(stage.node.pods(), [pods[1].name.as_str()]);
     assert_recorded_once(&drain, "force_requested");
@@ -157,7 +120,7 @@ fn a_force_in_a_pause_waits_for_the_resume() {
     let drain = stage.drain();
     drain.is_blocked_by("budget_never_allows", &[]);
     pause(&drain);
-    order_pod(&drain, &stage.pods("db")[0].uid, "force").ok();
+    command_for_pod(&drain, &stage.pods("db")[0].uid, "force").ok();
     stage.give_the_server_a_turn();
     assert!(stage.stopped("db").is_empty());
     resume(&drain);

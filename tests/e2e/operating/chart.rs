@@ -85,7 +85,7 @@ fn drains_need_every_right_that_the_chart_grants_and_no_other() {
             .account
             .requests()
             .into_iter()
-            .map(|it| (it.verb, it.resource))
+            .map(|request| (request.verb, request.resource))
             .collect::<BTreeSet<_>>()
     };
     wait::until("each right was used", || used() == granted());

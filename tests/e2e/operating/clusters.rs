@@ -28,7 +28,7 @@ fn merged_kubeconfig(accounts: &[(&str, &ServiceAccount)]) -> String {
 fn each_drain_goes_to_the_cluster_of_its_context_though_the_nodes_have_one_name() {
     let (other, mut stage) = (Cluster::start().unwrap(), Stage::unstarted([db(1)]));
     let twin = TestNamespace::new(&other, stage.name());
-    let namesake = twin.add_node("a");
+    let same_name = twin.add_node("a");
     twin.run([db(1)]);
     twin.add_node("spare");
     let kubeconfig = merged_kubeconfig(&[("one", &stage.account), ("two", &ServiceAccount::create(&other, "twin"))]);
@@ -43,7 +43,7 @@ fn each_drain_goes_to_the_cluster_of_its_context_though_the_nodes_have_one_name(
     }
     let west = stage.drain_with(json!({"cluster": "west"}));
     assert_eq!(west.ends("done")["cluster"], "west");
-    assert!(namesake.is_cordoned() && namesake.pods().is_empty());
+    assert!(same_name.is_cordoned() && same_name.pods().is_empty());
     assert!(stage.account.writes().is_empty());
 
     stage.drain_with(json!({"cluster": "east"})).ends("done");
@@ -52,7 +52,7 @@ fn each_drain_goes_to_the_cluster_of_its_context_though_the_nodes_have_one_name(
     assert_eq!(column(listed["items"].as_array().unwrap(), "id"), [west.id()]);
 }
 
-/// Names the stage's own cluster `near`, and the same through a link `far`.
+/// Names the stage's own cluster `near`, and the same cluster behind a link `far`.
 fn near_and_far(stage: &mut Stage) -> Link {
     let link = Link::to(stage.cluster().address()).unwrap();
     let far = json!({"kubeconfig": stage.account.kubeconfig_through(link.address())});
@@ -73,7 +73,7 @@ fn a_cluster_out_of_reach_blocks_its_own_drains_and_no_other() {
     link.cut();
     far.is_blocked_by("cluster_unreachable", &[]);
     problem(stage.ask(json!({"cluster": "far"})), 503, "cluster_unreachable");
-    // From here on its calls hang, which costs more than a refusal.
+    // From here on calls to `far` hang, which is harder on the server than a refusal.
     link.silence();
     link.wait_for_attempts(1);
     let near = stage.drain_with(json!({"cluster": "near"}));

@@ -1,4 +1,4 @@
-//! `ebbtide serve` on its own: the state folder, the private Postgres, and the wait for another one.
+//! `ebbtide serve` on its own: the state folder, the private Postgres, and the wait for an external Postgres.
 
 use std::{
     fs,

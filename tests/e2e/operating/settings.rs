@@ -15,7 +15,7 @@ fn assert_refuses(setting: &str, value: &str, words: &[&str]) {
 }
 
 #[test]
-fn a_listen_address_that_is_none_is_named() {
+fn an_invalid_listen_address_is_named() {
     assert_refuses("EBBTIDE_LISTEN", "127.0.0.1:99999", &["127.0.0.1:99999"]);
 }
 
@@ -28,7 +28,7 @@ fn a_port_that_is_taken_is_named() {
 }
 
 #[test]
-fn a_database_url_that_is_none_is_named_without_its_password() {
+fn an_invalid_database_url_is_named_without_its_password() {
     let url = format!("postgres://ebbtide:{}@127.0.0.1:port/ebbtide", Database::PASSWORD);
     assert_refuses("DATABASE_URL", &url, &["DATABASE_URL"]);
 }
@@ -106,7 +106,7 @@ fn a_changed_kubeconfig_never_sends_a_drain_to_another_cluster() {
     let other = Cluster::start().unwrap();
     let mut stage = Stage::with([]);
     let twin = TestNamespace::new(&other, stage.name());
-    let (namesake, _spare) = (twin.add_node("a"), twin.add_node("spare"));
+    let (same_name, _spare) = (twin.add_node("a"), twin.add_node("spare"));
     let account = ServiceAccount::create(&other, "twin");
     let drain = stage.delayed_drain();
     stage.server.terminate();
@@ -115,6 +115,6 @@ fn a_changed_kubeconfig_never_sends_a_drain_to_another_cluster() {
 
     drain.is_blocked_by("cluster_unreachable", &[]);
     problem(stage.ask(json!({"nodes": [stage.spare.name()]})), 503, "cluster_unreachable");
-    assert_eq!(drain.phase(&namesake), "delay_wait");
+    assert_eq!(drain.phase(&same_name), "delay_wait");
     assert!(account.writes().is_empty());
 }

@@ -18,7 +18,7 @@ const LEASE: &str = r#"lease_held{cluster="default"}"#;
 const WATCHES: &str = r#"watches_healthy{cluster="default"}"#;
 const RUNNING: &str = r#"drains{cluster="default",state="running"}"#;
 
-/// Each series, without the prefix that all must have.
+/// Each series, without the prefix that every name must have.
 fn scrape(stage: &Stage) -> BTreeMap<String, f64> {
     let page = text(&stage.server.api().with_token(None).get("/metrics").ok());
     let samples = page
@@ -182,7 +182,7 @@ fn json_logs_carry_the_request_and_the_drain_and_no_secret() {
     assert!(!log.contains(Server::TOKEN) && !log.contains(Database::PASSWORD));
 }
 
-/// Keeps every HTTP request that it gets, as OTLP's protobuf holds ids and names verbatim.
+/// Keeps the bytes of every HTTP request. OTLP's protobuf holds ids and names verbatim, so a test can search them.
 struct Collector {
     port: Port,
     received: Arc<Mutex<Vec<u8>>>,

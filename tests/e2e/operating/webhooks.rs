@@ -24,7 +24,7 @@ struct Delivery {
 
 #[derive(Default)]
 struct Inbox {
-    /// With none, requests are left unanswered.
+    /// Without a status, requests are left unanswered.
     status: Option<u16>,
     deliveries: Vec<Delivery>,
     unanswered: Vec<TcpStream>,
@@ -39,7 +39,11 @@ impl Receiver {
     fn answering(status: Option<u16>) -> Self {
         let (port, inbox) = (Port::claim().unwrap(), Arc::new(Mutex::new(Inbox { status, ..Inbox::default() })));
         let (listener, shared) = (TcpListener::bind(port.address()).unwrap(), inbox.clone());
-        std::thread::spawn(move || listener.incoming().flatten().for_each(|socket| _ = receive(socket, &shared)));
+        std::thread::spawn(move || {
+            for socket in listener.incoming().flatten() {
+                receive(socket, &shared);
+            }
+        });
         Self { inbox, port }
     }
 
@@ -64,10 +68,13 @@ impl Receiver {
     }
 
     #[track_caller]
-    fn gets(&self, occasion: &str, count: usize) -> Vec<Value> {
-        wait::until_some(&format!("{count} of {occasion} arrive"), || {
-            let fitting = self.notices().into_iter().filter(|it| it["type"] == format!("ebbtide.drain.{occasion}"));
-            Some(fitting.collect::<Vec<_>>()).filter(|notices| notices.len() >= count)
+    fn gets(&self, kind: &str, count: usize) -> Vec<Value> {
+        wait::until_some(&format!("{count} of {kind} arrive"), || {
+            let matching = self
+                .notices()
+                .into_iter()
+                .filter(|notice| notice["type"] == format!("ebbtide.drain.{kind}"));
+            Some(matching.collect::<Vec<_>>()).filter(|notices| notices.len() >= count)
         })
     }
 }
@@ -84,7 +91,13 @@ fn receive(mut socket: TcpStream, inbox: &Mutex<Inbox>) -> Option<()> {
     let headers: HeaderMap = fields
         .map(|(name, value)| (name.parse::<HeaderName>().unwrap(), value.parse().unwrap()))
         .collect();
-    let mut body = vec![0; headers.get("content-length").and_then(|it| it.to_str().ok()?.parse().ok()).unwrap_or(0)];
+    let mut body = vec![
+        0;
+        headers
+            .get("content-length")
+            .and_then(|length| length.to_str().ok()?.parse().ok())
+            .unwrap_or(0)
+    ];
     reader.read_exact(&mut body).ok()?;
     let mut inbox = inbox.lock().unwrap();
     inbox.deliveries.push(Delivery { target: head.first()?.clone(), headers, body });
@@ -110,7 +123,7 @@ fn unstarted() -> Stage {
     stage
 }
 
-fn telling(webhooks: Value) -> Stage {
+fn with_webhooks(webhooks: Value) -> Stage {
     let mut stage = unstarted();
     configure(&mut stage, &json!({"webhooks": webhooks}));
     stage.start();
@@ -120,13 +133,15 @@ fn telling(webhooks: Value) -> Stage {
 #[test]
 fn a_receiver_hears_once_that_a_drain_starts_stays_blocked_and_ends() {
     let [eager, patient] = [(); 2].map(|()| Receiver::answering(Some(204)));
-    let stage = telling(json!({
+    let stage = with_webhooks(json!({
         "eager": hook(&eager.port, json!({"blocked_after": "1s"})),
         "patient": hook(&patient.port, json!({"events": ["blocked", "cancelled"]})),
     }));
     stage.add_budget("strict", "db", json!({"maxUnavailable": 0}));
     let drain = stage.drain_with(json!({"settle": "0s"}));
-    wait::until("the blocker is told", || eager.gets("blocked", 1).iter().any(|it| it.to_string().contains("strict")));
+    wait::until("the blocker is reported", || {
+        eager.gets("blocked", 1).iter().any(|notice| notice.to_string().contains("strict"))
+    });
     drain.cancel();
 
     let notice = eager.gets("cancelled", 1).remove(0);
@@ -150,7 +165,7 @@ fn a_receiver_hears_once_that_a_drain_starts_stays_blocked_and_ends() {
 #[test]
 fn a_refused_notice_is_sent_again_after_ever_longer_pauses_and_no_redirect_is_followed() {
     let receiver = Receiver::answering(Some(307));
-    let stage = telling(json!({"pager": hook(&receiver.port, json!({"events": ["done"]}))}));
+    let stage = with_webhooks(json!({"pager": hook(&receiver.port, json!({"events": ["done"]}))}));
     stage.drain().ends("done");
     receiver.gets("done", 3);
     receiver.answer(200);
@@ -172,7 +187,7 @@ fn a_refused_notice_is_sent_again_after_ever_longer_pauses_and_no_redirect_is_fo
 #[test]
 fn a_notice_in_flight_survives_a_kill() {
     let receiver = Receiver::answering(None);
-    let mut stage = telling(json!({"pager": hook(&receiver.port, json!({}))}));
+    let mut stage = with_webhooks(json!({"pager": hook(&receiver.port, json!({}))}));
     let drain = stage.delayed_drain();
     receiver.gets("started", 1);
     stage.server.kill();
@@ -189,7 +204,7 @@ fn a_notice_in_flight_survives_a_kill() {
 fn dead_and_hanging_receivers_hold_up_neither_a_drain_nor_another_receiver() {
     let (dead, hanging, live) = (Port::claim().unwrap(), Receiver::answering(None), Receiver::answering(Some(200)));
     let [a, b, c] = [&dead, &hanging.port, &live.port].map(|port| hook(port, json!({})));
-    let stage = telling(json!({"dead": a, "hanging": b, "live": c}));
+    let stage = with_webhooks(json!({"dead": a, "hanging": b, "live": c}));
     let drain = stage.delayed_drain();
     hanging.gets("started", 1);
     stage.end_delay();

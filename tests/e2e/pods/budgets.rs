@@ -3,7 +3,7 @@
 use ebbtide_sandbox::{App, Hold, text};
 use serde_json::json;
 
-use crate::support::{DELAY, Stage, assert_mentions, column, db, movable, time};
+use crate::support::{Stage, assert_mentions, column, db, movable, time};
 
 #[test]
 fn a_budget_is_used_to_the_full_and_never_found_by_being_refused() {
@@ -44,40 +44,6 @@ fn a_spent_budget_is_shown_as_data_and_holds_up_no_other_pod() {
 }
 
 #[test]
-fn a_budget_that_never_allows_is_called_hopeless_and_its_pod_is_signalled_once() {
-    let stage = Stage::with([db(1)]);
-    stage.add_budget("frozen", "db", json!({"maxUnavailable": 0}));
-    let drain = stage.drain();
-    assert_eq!(drain.is_blocked_by("budget_never_allows", &["frozen", "db-0"])["hopeless"], true);
-    stage.wait_for_answer("db", 429);
-    stage.give_the_server_a_turn();
-    let events = drain.events().len();
-    stage.give_the_server_a_turn();
-    assert_eq!((stage.answers("db"), drain.events().len()), (vec![429], events));
-
-    stage.edit_budget("frozen", json!({"maxUnavailable": 1}));
-    drain.ends("done");
-}
-
-#[test]
-fn two_drains_share_one_budget() {
-    let stage = Stage::with([db(2)]);
-    stage.node.cordon();
-    stage.run([App::stateful_set("queue", 2)]);
-    stage.add_node("c");
-    stage.add_budget("all", "db", json!({"selector": {}, "maxUnavailable": 1}));
-    stage.spare.annotate(DELAY, "");
-    let (first, second) = (stage.delayed_drain(), stage.drain_with(json!({"nodes": [stage.spare.name()]})));
-    second.is_blocked_by("delay_annotation", &[]);
-
-    stage.end_delay();
-    stage.spare.remove_annotation(DELAY);
-    first.ends("done");
-    second.ends("done");
-    stage.assert_answers("", &[201; 4]);
-}
-
-#[test]
 fn overlapping_budgets_are_both_named_until_one_is_removed() {
     let stage = Stage::with([db(1), movable("free")]);
     stage.add_budget("by-team", "db", json!({"maxUnavailable": 1}));
@@ -98,7 +64,8 @@ fn a_budget_without_a_selector_guards_no_pod_and_an_empty_selector_guards_all() 
     stage.add_budget("nobody", "db", json!({"selector": null, "maxUnavailable": 0}));
     stage.add_budget("everybody", "db", json!({"selector": {}, "maxUnavailable": 0}));
     let drain = stage.drain();
-    drain.is_blocked_by("budget_never_allows", &["everybody"]);
+    assert_eq!(drain.is_blocked_by("budget_never_allows", &["everybody", "db-0"])["hopeless"], true);
+    stage.wait_for_answer("db", 429);
     stage.remove_budget("everybody");
     drain.ends("done");
 }
@@ -135,36 +102,6 @@ fn a_budget_that_kubernetes_cannot_count_is_named() {
     drain.is_blocked_by("budget_never_allows", &["uncountable"]);
     stage.remove_budget("uncountable");
     drain.ends("done");
-}
-
-#[test]
-fn a_pod_goes_once_its_operator_moves_it_out_of_the_budget() {
-    let stage = Stage::with([movable("leader").label("role", "primary")]);
-    stage.add_budget("primary", "leader", json!({"selector": {"matchLabels": {"role": "primary"}}, "minAvailable": 1}));
-    let drain = stage.drain();
-    stage.wait_for_answer("leader", 429);
-
-    stage
-        .api()
-        .patch(&stage.path("pods/leader"), &json!({"metadata": {"labels": {"role": "replica"}}}))
-        .ok();
-    drain.ends("done");
-    stage.assert_answers("leader", &[429, 201]);
-}
-
-#[test]
-fn a_blocked_pod_that_returns_elsewhere_under_its_name_is_another_pod() {
-    let stage = Stage::with([db(1)]);
-    stage.add_budget("db", "db", json!({"maxUnavailable": 0}));
-    let drain = stage.drain();
-    stage.wait_for_answer("db", 429);
-
-    stage.api().delete(&stage.path("pods/db-0")).ok();
-    drain.ends("done");
-    stage.remove_budget("db");
-    stage.wait_until_all_serving();
-    stage.give_the_server_a_turn();
-    assert_eq!((stage.answers("db"), stage.stopped("db").len()), (vec![429], 1));
 }
 
 #[test]

@@ -40,11 +40,11 @@ fn a_pod_that_is_not_found_is_gone() {
 }
 
 #[test]
-fn an_eviction_that_arrives_late_spares_the_pods_namesake() {
+fn an_eviction_that_arrives_late_spares_a_new_pod_with_the_same_name() {
     let stage = Stage::with([db(1)]);
     let drain = drain_overtaken_by(&stage, || {
         stage.api().delete(&stage.path("pods/db-0")).ok();
-        wait::until("the namesake serves", || stage.pods("db").get(1).is_some_and(|pod| pod.serving));
+        wait::until("the new pod serves", || stage.pods("db").get(1).is_some_and(|pod| pod.serving));
     });
     drain.ends("done");
     stage.wait_for_answer("db", 409);
@@ -108,7 +108,7 @@ fn the_pods_of_a_terminating_namespace_are_left_to_its_controller() {
 }
 
 #[test]
-fn a_missing_permission_is_shown_and_outlasted() {
+fn a_missing_permission_is_shown_and_the_eviction_is_retried() {
     let stage = Stage::with([db(1)]);
     stage.account.allow_writes_to(&["nodes"]);
     let drain = stage.drain();
@@ -119,7 +119,7 @@ fn a_missing_permission_is_shown_and_outlasted() {
 }
 
 #[test]
-fn throttling_is_outlasted() {
+fn a_throttled_eviction_is_retried() {
     let stage = Stage::with([movable("first"), movable("second")]);
     stage.account.throttle_evictions();
     let webhook = Webhook::install(&stage, Admission::Stall);
@@ -132,7 +132,7 @@ fn throttling_is_outlasted() {
 
 /// Whatever status a webhook picks, the pod is still there, and only asking again helps.
 #[track_caller]
-fn a_denial_is_shown_and_outlasted(status: u16) {
+fn assert_denial_is_shown_and_retried(status: u16) {
     let stage = Stage::with([db(1)]);
     let webhook = Webhook::install(&stage, Admission::Refuse(status, "the guest is \u{0}migrating"));
     let drain = stage.drain();
@@ -148,26 +148,26 @@ fn a_denial_is_shown_and_outlasted(status: u16) {
 }
 
 #[test]
-fn a_webhooks_403_is_shown_and_outlasted() {
-    a_denial_is_shown_and_outlasted(403);
+fn a_webhooks_403_is_shown_and_the_eviction_is_retried() {
+    assert_denial_is_shown_and_retried(403);
 }
 
 #[test]
 fn a_webhooks_404_does_not_mean_that_the_pod_is_gone() {
-    a_denial_is_shown_and_outlasted(404);
+    assert_denial_is_shown_and_retried(404);
 }
 
 #[test]
 fn a_webhooks_409_does_not_mean_that_the_pod_is_another() {
-    a_denial_is_shown_and_outlasted(409);
+    assert_denial_is_shown_and_retried(409);
 }
 
 #[test]
 fn a_webhooks_429_is_not_taken_for_a_budget() {
-    a_denial_is_shown_and_outlasted(429);
+    assert_denial_is_shown_and_retried(429);
 }
 
 #[test]
 fn a_webhooks_500_is_not_taken_for_overlapping_budgets() {
-    a_denial_is_shown_and_outlasted(500);
+    assert_denial_is_shown_and_retried(500);
 }

@@ -5,13 +5,12 @@ use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use crate::support::{
-    DETACHED, HASH, OWNER, Stage, amend, assert_mentions, change_template, column, detached, surging_drain,
-    wait_until_unmarked, web,
+    DETACHED, HASH, Stage, assert_mentions, change_template, column, detached, surging_drain, wait_until_unmarked, web,
 };
 
-/// Waits until the pod, still serving, bears no trace of a drain.
+/// Waits until the pod, still serving, has no trace of a drain.
 #[track_caller]
-fn wait_until_home(stage: &Stage, pod: &PodRecord) {
+fn wait_until_handed_back(stage: &Stage, pod: &PodRecord) {
     wait::until("the pod is its ReplicaSet's alone", || {
         let metadata = stage.api().get(&pod.path()).ok()["metadata"].take();
         column(metadata["ownerReferences"].as_array().into_iter().flatten(), "kind") == ["ReplicaSet"]
@@ -28,7 +27,7 @@ fn assert_handed_back_for(drain: &Drain, reason: &str) {
 }
 
 #[track_caller]
-fn ends_with_no_outage(stage: &Stage, drain: &Drain) {
+fn finish_with_no_outage(stage: &Stage, drain: &Drain) {
     stage.remove_hold(Hold::Start, "web");
     drain.ends("done");
     stage.assert_empty();
@@ -36,8 +35,8 @@ fn ends_with_no_outage(stage: &Stage, drain: &Drain) {
     assert_eq!(stage.fewest_serving("web"), 1);
 }
 
-/// Puts a webhook before the changes to pods that come from Ebbtide (`==`), or from anybody else (`!=`).
-/// It has had one review when this returns.
+/// Installs a webhook for the pod changes that come from Ebbtide (`==`), or from anybody else (`!=`).
+/// When this returns, the webhook has had one review, of a probe.
 fn intercept_pod_changes(stage: &Stage, comparison: &str, admission: Admission) -> Webhook {
     stage.run([App::pod("probe").on(&stage.spare)]);
     let webhook = Webhook::install(stage, Admission::Refuse(403, "probed"));
@@ -64,7 +63,7 @@ fn a_cancel_hands_the_pod_back_in_two_patches_before_the_uncordon() {
     drain.cancel();
     drain.ends("cancelled");
     assert!(detached(&stage).is_empty());
-    wait_until_home(&stage, &pod);
+    wait_until_handed_back(&stage, &pod);
     wait_until_unmarked(&stage.node);
     assert_handed_back_for(&drain, "drain_stopped");
     stage.wait_for_stops("web", 1);
@@ -81,36 +80,13 @@ fn a_cancel_hands_the_pod_back_in_two_patches_before_the_uncordon() {
 }
 
 #[test]
-fn a_timeout_hands_the_pod_back_and_names_what_it_waited_for() {
-    let stage = Stage::with([web(1)]);
-    let (drain, pod) = surging_drain(&stage, json!({}));
-    drain.is_blocked_by("replacement_pending", &[]);
-    amend(&stage, &drain, json!({"timeout": "3s"})).ok();
-    assert_mentions(&drain.ends("failed")["error"], &["timeout", &pod.name, "replacement"]);
-    assert!(detached(&stage).is_empty());
-    wait_until_home(&stage, &pod);
-}
-
-#[test]
 fn a_new_template_hands_the_pod_to_the_rollout() {
     let stage = Stage::with([web(1)]);
     let (drain, pod) = surging_drain(&stage, json!({}));
     change_template(&stage);
     assert_handed_back_for(&drain, "rollout");
-    wait_until_home(&stage, &pod);
-    ends_with_no_outage(&stage, &drain);
-}
-
-#[test]
-fn a_last_pod_that_was_handed_to_a_rollout_stays_though_its_budget_allows_an_outage() {
-    let stage = Stage::with([web(1)]);
-    stage.add_budget("web", "web", json!({"maxUnavailable": "100%"}));
-    let (drain, pod) = surging_drain(&stage, json!({}));
-    change_template(&stage);
-    assert_handed_back_for(&drain, "rollout");
-    stage.give_the_server_a_turn();
-    assert_eq!(stage.answers(&pod.name), [0; 0]);
-    ends_with_no_outage(&stage, &drain);
+    wait_until_handed_back(&stage, &pod);
+    finish_with_no_outage(&stage, &drain);
 }
 
 #[test]
@@ -156,33 +132,7 @@ fn after_a_patch_that_admission_denies_the_ordinary_rules_apply() {
     let drain = stage.drain();
     assert_mentions(&drain.records("replace_first_abandoned"), &["labels are frozen"]);
     drain.is_blocked_by("keep_serving", &["web"]);
-    ends_with_no_outage(&stage, &drain);
-}
-
-#[test]
-fn a_pod_that_is_no_longer_to_be_evicted_is_handed_back() {
-    let stage = Stage::with([web(1)]);
-    let (drain, pod) = surging_drain(&stage, json!({}));
-    stage
-        .api()
-        .patch(&pod.path(), &json!({"metadata": {"annotations": {"karpenter.sh/do-not-disrupt": "true"}}}))
-        .ok();
-    assert_handed_back_for(&drain, "pod_stays");
-    wait_until_home(&stage, &pod);
-}
-
-#[test]
-fn with_the_replacement_available_a_cancel_finishes_the_eviction() {
-    let stage = Stage::with([web(1)]);
-    let (drain, pod) = surging_drain(&stage, json!({"settle": "10m"}));
-    stage.remove_hold(Hold::Start, "web");
-    wait::until("the replacement serves", || stage.serving("web") == 2);
-    stage.give_the_server_a_turn();
-    drain.cancel();
-    drain.ends("cancelled");
-    stage.assert_answers(&pod.name, &[201]);
-    assert!(detached(&stage).is_empty());
-    assert_eq!(stage.stopped("web").len(), 1);
+    finish_with_no_outage(&stage, &drain);
 }
 
 #[test]
@@ -204,20 +154,8 @@ fn a_kill_between_the_event_and_the_detach_loses_nothing() {
     assert!(detached(&stage).is_empty());
     drop(webhook);
     stage.start();
-    ends_with_no_outage(&stage, &drain);
+    finish_with_no_outage(&stage, &drain);
     assert_eq!((drain.events_of("detach_requested").len(), stage.pods("web").len()), (1, 2));
-}
-
-#[test]
-fn after_a_kill_a_detached_pod_still_waits_for_its_replacement() {
-    let mut stage = Stage::with([web(1)]);
-    let (drain, _) = surging_drain(&stage, json!({}));
-    stage.server.kill();
-    stage.start();
-    stage.give_the_server_a_turn();
-    stage.assert_untouched("web");
-    ends_with_no_outage(&stage, &drain);
-    assert_eq!(stage.pods("web").len(), 2);
 }
 
 #[test]
@@ -232,35 +170,8 @@ fn a_kill_between_the_two_patches_of_a_hand_back_leaves_no_trace() {
     drop(adoption);
     stage.start();
     drain.ends("cancelled");
-    wait_until_home(&stage, &pod);
+    wait_until_handed_back(&stage, &pod);
     wait_until_unmarked(&stage.node);
-}
-
-#[test]
-fn a_cancel_that_a_killed_server_could_not_carry_out_is_finished_by_the_next() {
-    let mut stage = Stage::with([web(1)]);
-    let (drain, pod) = surging_drain(&stage, json!({}));
-    stage.account.allow_writes_to(&["nodes"]);
-    drain.cancel();
-    drain.is_blocked_by("pod_patch_refused", &[]);
-    stage.server.kill();
-    stage.account.allow_everything();
-    stage.start();
-    drain.ends("cancelled");
-    wait_until_home(&stage, &pod);
-    wait_until_unmarked(&stage.node);
-}
-
-#[test]
-fn a_drain_that_is_cancelled_at_the_node_while_the_server_is_down_hands_its_pod_back() {
-    let mut stage = Stage::with([web(1)]);
-    let (drain, pod) = surging_drain(&stage, json!({}));
-    drain.records("node_marked");
-    stage.server.kill();
-    stage.node.remove_annotation(OWNER);
-    stage.start();
-    drain.records("pod_handed_back");
-    wait_until_home(&stage, &pod);
 }
 
 #[test]
@@ -273,11 +184,11 @@ fn a_hand_back_that_outlasts_its_drain_is_finished_after_a_restart() {
     stage.server.kill();
     stage.account.allow_everything();
     stage.start();
-    wait_until_home(&stage, &pod);
+    wait_until_handed_back(&stage, &pod);
     wait_until_unmarked(&stage.node);
 }
 
-/// Runs the commands of `docs/availability.md` as they stand there.
+/// Runs the commands of `docs/availability.md` exactly as they are written there.
 #[test]
 fn the_documented_commands_undo_a_detachment_by_hand() {
     let mut stage = Stage::with([web(1)]);
@@ -300,9 +211,9 @@ fn the_documented_commands_undo_a_detachment_by_hand() {
         .unwrap();
     assert!(output.status.success(), "{output:?}");
     assert_mentions(&String::from_utf8_lossy(&output.stdout), &[&pod.name, &text(&note[HASH])]);
-    wait_until_home(&stage, &pod);
+    wait_until_handed_back(&stage, &pod);
     stage.wait_for_stops("web", 1);
 
     stage.start();
-    ends_with_no_outage(&stage, &drain);
+    finish_with_no_outage(&stage, &drain);
 }

@@ -1,10 +1,10 @@
-//! Which pods go, stay, are waited for, or refuse the request.
+//! The real fields that decide which pods go. The domain's tests cover the rules themselves.
 
 use ebbtide_sandbox::{App, Drain, Hold, text, wait};
 use jiff::SignedDuration;
 use serde_json::{Value, json};
 
-use crate::support::{SAFE_TO_EVICT, Stage, assert_mentions, column, db, movable, problem, time};
+use crate::support::{SAFE_TO_EVICT, Stage, ZONE, assert_mentions, column, db, movable, planned_pod, problem, time};
 
 const CLUSTER_API: &str = "cluster.x-k8s.io/drain";
 const DO_NOT_DISRUPT: &str = "karpenter.sh/do-not-disrupt";
@@ -59,6 +59,50 @@ fn refused(stage: &Stage, options: Value) -> Vec<Value> {
 }
 
 #[test]
+fn every_field_that_a_pod_rule_relies_on_is_read() {
+    let stage = Stage::with([]);
+    let local_volumes = format!("{SAFE_TO_EVICT}-local-volumes");
+    stage.node.set_label(ZONE, "north");
+    let (goes, protected) = (["evict", "replicated"], ["wait", "protected"]);
+    let table = [
+        ("sticky", tolerating(with_scratch("sticky")), ["leave", "tolerating"]),
+        (
+            "anywhere",
+            App::pod("anywhere").pod_spec(json!({"tolerations": [{"operator": "Exists"}]})),
+            ["leave", "tolerating"],
+        ),
+        ("unsafe", App::job("unsafe").annotation(SAFE_TO_EVICT, "false"), protected),
+        ("batch", App::job("batch").annotation(SAFE_TO_EVICT, "on-completion"), protected),
+        ("render", App::job("render").annotation(DO_NOT_DISRUPT, "true"), protected),
+        ("young", App::job("young").annotation(DO_NOT_DISRUPT, "1h"), protected),
+        ("backup", App::job("backup").label(CLUSTER_API, "wait-completed"), protected),
+        ("aged", App::job("aged").annotation(DO_NOT_DISRUPT, "1s"), ["evict", "job"]),
+        ("report", App::job("report"), ["evict", "job"]),
+        ("primary", operated(&stage, "primary"), ["evict", "custom_controller"]),
+        ("leaving", App::pod("leaving"), ["wait", "terminating"]),
+        ("movable", movable("movable"), goes),
+        ("memory", with_volume("memory", json!({"name": "scratch", "emptyDir": {"medium": "Memory"}})), goes),
+        ("meshed", with_volume("meshed", json!({"name": "istio-data", "emptyDir": {}})), goes),
+        ("named", with_scratch("named").annotation(&local_volumes, "logs, scratch"), goes),
+        ("safe", with_scratch("safe").annotation(SAFE_TO_EVICT, "true"), goes),
+        ("zonal", with_volume("zonal", claim_bound_to(&stage, ZONE, "north")), goes),
+    ];
+    // The spare node lacks this label, so every pod runs on the node.
+    let on_the_node = json!({"nodeSelector": {ZONE: "north"}});
+    stage.run(table.iter().map(|(_, app, _)| app.clone().pod_spec(on_the_node.clone())));
+    stage.hold(Hold::Stop, "leaving");
+    stage.api().delete(&stage.path("pods/leaving")).ok();
+
+    let verdict = |plan: &Value, app| ["action", "reason"].map(|field| text(&planned_pod(&stage, plan, app)[field]));
+    let plan = wait::until_some("the protection of one second is over", || {
+        Some(stage.plan(json!({}))).filter(|plan| verdict(plan, "aged")[0] == "evict")
+    });
+    for (app, _, expected) in table {
+        assert_eq!(verdict(&plan, app), expected, "{app}");
+    }
+}
+
+#[test]
 fn pods_that_belong_to_the_node_or_have_finished_stay() {
     let stage =
         Stage::with([App::daemon_set("agent"), App::pod("finished"), App::pod("skipped").label(CLUSTER_API, "skip")]);
@@ -73,25 +117,7 @@ fn pods_that_belong_to_the_node_or_have_finished_stay() {
 }
 
 #[test]
-fn pods_outside_the_pod_selector_stay_and_refuse_nothing() {
-    let stage = Stage::with([db(1).label("tier", "data"), App::pod("other").label("tier", "web"), App::pod("plain")]);
-    let drain = stage.drain_with(json!({"pod_selector": "tier in (data, cache), !pinned"}));
-    drain.ends("done");
-    assert_eq!(stage.node.pods(), ["other", "plain"]);
-    assert_left(&stage, &drain, &["other", "plain"]);
-}
-
-#[test]
-fn a_pod_that_tolerates_the_cordon_stays_and_is_not_refused_for_another_reason() {
-    let anywhere = App::pod("anywhere").pod_spec(json!({"tolerations": [{"operator": "Exists"}]}));
-    let stage = Stage::with([tolerating(with_scratch("sticky")), anywhere]);
-    let drain = stage.drain();
-    drain.ends("done");
-    assert_left(&stage, &drain, &["sticky", "anywhere"]);
-}
-
-#[test]
-fn a_tolerating_pod_is_evicted_once_on_request_and_its_successor_stays() {
+fn a_tolerating_pod_is_evicted_once_on_request_and_its_replacement_stays() {
     let stage = Stage::with([db(1)]);
     stage.place([tolerating(App::stateful_set("sticky", 1))]);
     stage.hold(Hold::Stop, "db");
@@ -105,50 +131,7 @@ fn a_tolerating_pod_is_evicted_once_on_request_and_its_successor_stays() {
 }
 
 #[test]
-fn protected_pods_are_waited_for_until_they_finish_while_the_others_go() {
-    let protected = [
-        ("unsafe", App::job("unsafe").annotation(SAFE_TO_EVICT, "false")),
-        ("batch", App::job("batch").annotation(SAFE_TO_EVICT, "on-completion")),
-        ("render", App::job("render").annotation(DO_NOT_DISRUPT, "true")),
-        ("young", App::job("young").annotation(DO_NOT_DISRUPT, "1h")),
-        ("backup", App::job("backup").label(CLUSTER_API, "wait-completed")),
-    ];
-    let stage = Stage::with(protected.iter().map(|(_, app)| app.clone()).chain([db(1)]));
-    let drain = stage.drain();
-    drain.records("pod_gone");
-    drain.is_blocked_by("waiting_for_pod", &[]);
-
-    for (app, _) in &protected {
-        assert_eq!(drain.read()["state"], "running");
-        stage.finish(app);
-    }
-    drain.ends("done");
-    protected.iter().for_each(|(app, _)| stage.assert_untouched(app));
-}
-
-#[test]
-fn a_pod_that_is_protected_for_a_while_goes_when_that_is_over() {
-    let stage = Stage::with([db(1).annotation(DO_NOT_DISRUPT, "8s")]);
-    let started = time(&stage.pods("db")[0].object["status"]["startTime"]);
-    stage.drain().ends("done");
-    assert!(stage.account.wait_for_evictions(1)[0].received >= started + SignedDuration::from_secs(8));
-}
-
-#[test]
-fn a_pod_goes_once_its_owner_lifts_the_protection() {
-    let stage = Stage::with([db(1).annotation(DO_NOT_DISRUPT, "true")]);
-    let drain = stage.drain();
-    drain.is_blocked_by("waiting_for_pod", &["db-0"]);
-    stage
-        .api()
-        .patch(&stage.path("pods/db-0"), &json!({"metadata": {"annotations": {DO_NOT_DISRUPT: null}}}))
-        .ok();
-    drain.ends("done");
-    stage.assert_empty();
-}
-
-#[test]
-fn pods_whose_loss_is_for_good_refuse_the_request_until_it_names_their_fate() {
+fn pods_whose_loss_is_permanent_refuse_the_request_until_it_says_what_to_do() {
     let stage = Stage::with([App::pod("bare"), with_scratch("cache"), db(1)]);
     let disk = claim_bound_to(&stage, "kubernetes.io/hostname", stage.node.name());
     stage.run([with_volume("disk", disk)]);
@@ -162,85 +145,9 @@ fn pods_whose_loss_is_for_good_refuse_the_request_until_it_names_their_fate() {
     assert!(stage.account.writes().is_empty());
     assert!(stage.server.api().list("/v1/drains", 10).is_empty());
 
-    let fates = json!({"unreplicated": "leave", "local_storage": "evict", "local_volume": "evict"});
-    stage.drain_with(json!({"pods": fates})).ends("done");
+    let actions = json!({"unreplicated": "leave", "local_storage": "evict", "local_volume": "evict"});
+    stage.drain_with(json!({"pods": actions})).ends("done");
     assert_eq!(stage.node.pods(), ["bare"]);
-}
-
-#[test]
-fn storage_that_is_expendable_or_can_move_refuses_nothing() {
-    let stage = Stage::with([
-        with_volume("memory", json!({"name": "scratch", "emptyDir": {"medium": "Memory"}})),
-        with_volume("meshed", json!({"name": "istio-data", "emptyDir": {}})),
-        with_scratch("named").annotation(&format!("{SAFE_TO_EVICT}-local-volumes"), "logs, scratch"),
-        with_scratch("safe").annotation(SAFE_TO_EVICT, "true"),
-    ]);
-    let zone = "topology.kubernetes.io/zone";
-    stage.node.set_label(zone, "north");
-    stage.run([with_volume("zonal", claim_bound_to(&stage, zone, "north"))]);
-    stage.spare.set_label(zone, "north");
-
-    stage.drain().ends("done");
-    stage.assert_empty();
-}
-
-#[test]
-fn the_pods_of_jobs_and_operators_go_unless_the_request_says_otherwise() {
-    let stage = Stage::with([App::job("report")]);
-    stage.place([operated(&stage, "primary")]);
-
-    let pods = refused(&stage, json!({"pods": {"job": "refuse", "custom_controller": "refuse"}}));
-    assert_eq!(pods.len(), 2);
-    assert_mentions(&pods[0], &["primary", "custom_controller"]);
-    assert_mentions(&pods[1], &["report", "job"]);
-
-    stage.drain().ends("done");
-    stage.assert_empty();
-}
-
-#[test]
-fn safe_to_evict_lifts_the_classes_that_guess_at_a_pods_worth() {
-    let stage = Stage::with([movable("bare"), App::job("report").annotation(SAFE_TO_EVICT, "true")]);
-    stage.place([operated(&stage, "primary").annotation(SAFE_TO_EVICT, "true")]);
-    stage
-        .drain_with(json!({"pods": {"job": "refuse", "custom_controller": "refuse"}}))
-        .ends("done");
-    stage.assert_empty();
-}
-
-#[test]
-fn the_strictest_class_of_a_pod_decides() {
-    let stage = Stage::with([App::pod("both").annotation(DO_NOT_DISRUPT, "true")]);
-    assert_eq!(column(&refused(&stage, json!({"pods": {"protected": "leave"}})), "name"), ["both"]);
-
-    let leaving = stage.drain_with(json!({"pods": {"unreplicated": "leave"}}));
-    leaving.ends("done");
-    assert_left(&stage, &leaving, &["both"]);
-
-    let waiting = stage.drain_with(json!({"pods": {"unreplicated": "evict"}}));
-    waiting.is_blocked_by("waiting_for_pod", &["both"]);
-    waiting.cancel();
-    waiting.ends("cancelled");
-    stage.assert_untouched("both");
-
-    stage
-        .drain_with(json!({"pods": {"unreplicated": "evict", "protected": "evict"}}))
-        .ends("done");
-    stage.assert_empty();
-}
-
-#[test]
-fn a_pod_that_is_terminating_already_is_waited_for_and_not_refused() {
-    let stage = Stage::with([App::pod("leaving")]);
-    stage.hold(Hold::Stop, "leaving");
-    stage.api().delete(&stage.path("pods/leaving")).ok();
-    let drain = stage.drain();
-
-    drain.is_blocked_by("terminating", &["leaving"]);
-    stage.remove_hold(Hold::Stop, "leaving");
-    drain.ends("done");
-    stage.assert_empty();
-    assert!(stage.answers("leaving").is_empty());
 }
 
 #[test]

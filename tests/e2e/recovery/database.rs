@@ -1,16 +1,18 @@
-//! Postgres is slow, refuses or falls silent, or holds much.
+//! Postgres is slow, refuses statements, stops answering, or holds a lot of data.
 
 use std::thread::{self};
 
 use ebbtide_sandbox::{Drain, wait};
 use serde_json::json;
 
-use crate::support::{Lock, SESSIONS, Stage, assert_mentions, holder, link_to_postgres, problem, wait_for_waiters};
+use crate::support::{
+    Lock, SESSIONS, Stage, api_with_role, assert_mentions, link_to_postgres, problem, wait_for_waiters,
+};
 
 #[test]
 fn slow_searches_end_with_advice_and_leave_the_replica_ready() {
     let stage = Stage::with([]);
-    let viewer = holder(&stage, "viewer");
+    let viewer = api_with_role(&stage, "viewer");
     let _lock = Lock::take(&stage, "LOCK events");
     thread::scope(|scope| {
         let searches = [(); 12].map(|()| scope.spawn(|| viewer.get("/v1/events?namespace=typo").send()));
@@ -27,7 +29,7 @@ fn slow_searches_end_with_advice_and_leave_the_replica_ready() {
 }
 
 #[test]
-fn what_postgres_refuses_is_an_internal_error_and_a_drain_goes_on_once_it_is_mended() {
+fn what_postgres_refuses_is_an_internal_error_and_a_drain_goes_on_once_it_is_fixed() {
     let mut stage = Stage::with([]);
     let drain = stage.delayed_drain();
     stage.server.terminate();
@@ -93,9 +95,9 @@ fn a_large_drain_is_rebuilt_in_parts_and_none_is_ever_missing() {
 }
 
 #[test]
-fn a_change_is_judged_on_the_drain_as_an_admin_has_just_left_it() {
+fn a_change_is_checked_against_what_an_admin_has_just_committed() {
     let stage = Stage::with([]);
-    let (operator, path) = (holder(&stage, "operator"), format!("/v1/drains/{}", stage.delayed_drain().id()));
+    let (operator, path) = (api_with_role(&stage, "operator"), format!("/v1/drains/{}", stage.delayed_drain().id()));
     let lock = Lock::take(&stage, r#"UPDATE drains SET request = (request::jsonb || '{"on_timeout": "force"}')::json"#);
     let change = thread::spawn(move || operator.patch(&path, &json!({"timeout": "1s"})).send());
     wait_for_waiters(&stage, "SELECT FROM drains", 1);
@@ -104,7 +106,7 @@ fn a_change_is_judged_on_the_drain_as_an_admin_has_just_left_it() {
 }
 
 #[test]
-fn old_letters_are_forgotten_unless_they_are_due_or_their_drain_is_active() {
+fn old_outbox_messages_are_deleted_unless_they_are_due_or_their_drain_is_active() {
     let mut stage = Stage::with([]);
     let active = stage.delayed_drain().id().to_owned();
     let letters = format!(

@@ -1,4 +1,4 @@
-//! Connections that die without a word, faults that hit one replica of several, and missing permissions.
+//! Connections that die without an error, faults that hit one replica of several, and missing permissions.
 
 use ebbtide_sandbox::{Drain, Hold, Link, Postgres, wait};
 use serde_json::json;
@@ -8,7 +8,7 @@ use crate::support::{
 };
 
 #[test]
-fn a_database_that_falls_silent_stops_all_changes_and_new_connections_mend_it() {
+fn a_database_that_falls_silent_stops_all_changes_until_new_connections_are_made() {
     let mut stage = Stage::unstarted([db(1)]);
     let link = link_to_postgres(&mut stage);
     stage.start();

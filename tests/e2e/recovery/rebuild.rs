@@ -1,4 +1,4 @@
-//! The events alone give the API's answers: those of today's drains, and those that were stored by earlier releases.
+//! The API's answers can be rebuilt from the events alone, also from events that earlier releases stored.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -74,8 +74,8 @@ fn assert_rebuilds_the_same(stage: &Stage, name: &str) {
 }
 
 #[track_caller]
-fn order(drain: &Drain, command: &str) {
-    drain.command(command, &json!({"reason": "for the \"record\"\n"})).ok();
+fn command(drain: &Drain, path: &str) {
+    drain.command(path, &json!({"reason": "for the \"record\"\n"})).ok();
 }
 
 #[track_caller]
@@ -93,20 +93,20 @@ fn a_drain_that_was_steered_by_hand_is_rebuilt() {
     stage.end_delay();
     stage.node.uncordon();
     drain.records("cordon_restored");
-    order(&drain, "pause");
+    command(&drain, "pause");
     drain.records("paused");
     amend(&stage, &drain, json!({"stuck_timeout": "1s"}));
-    order(&drain, "resume");
+    command(&drain, "resume");
     stage.hold(Hold::Stop, "stuck");
     stage.api().delete(&stage.path("pods/stuck")).ok();
-    for (pod, command) in stage.pods("db").iter().zip(["skip", "force"]) {
-        order(&drain, &format!("pods/{}/{command}", pod.uid));
+    for (pod, verb) in stage.pods("db").iter().zip(["skip", "force"]) {
+        command(&drain, &format!("pods/{}/{verb}", pod.uid));
     }
     drain.ends("done");
 
-    let heir = stage.drain_with(json!({"pod_selector": "app=none", "stuck_timeout": "1s"}));
-    heir.ends("done");
-    order(&heir, "release");
+    let later = stage.drain_with(json!({"pod_selector": "app=none", "stuck_timeout": "1s"}));
+    later.ends("done");
+    command(&later, "release");
     assert_rebuilds_the_same(&stage, "steering");
 }
 
@@ -114,7 +114,7 @@ fn a_drain_that_was_steered_by_hand_is_rebuilt() {
 fn drains_that_replaced_first_are_rebuilt() {
     let stage = Stage::with([web(1)]);
     let (cancelled, _) = surging_drain(&stage, json!({}));
-    order(&cancelled, "cancel");
+    command(&cancelled, "cancel");
     cancelled.ends("cancelled");
     stage.remove_hold(Hold::Start, "web");
     stage.limit_pods(1);
@@ -146,12 +146,12 @@ fn a_rolling_drain_that_ran_out_of_time_is_rebuilt() {
     let nodes = [first.name(), stage.node.name(), last.name()];
     let drain = stage.drain_with(json!({"nodes": nodes, "mode": "rolling", "on_timeout": "pause"}));
     drain.reaches(&first, "done");
-    order(&drain, &format!("nodes/{}/release", first.name()));
+    command(&drain, &format!("nodes/{}/release", first.name()));
     drain.records("eviction_accepted");
     amend(&stage, &drain, json!({"timeout": "2s"}));
     drain.records("paused");
     amend(&stage, &drain, json!({"on_timeout": "fail"}));
-    order(&drain, "resume");
+    command(&drain, "resume");
     drain.ends("failed");
     assert_rebuilds_the_same(&stage, "rolling");
 }
@@ -208,7 +208,10 @@ fn rebuilds_that_race_with_a_drain_and_each_other_lose_nothing() {
             stage.node.pods().is_empty()
         });
     };
-    std::thread::scope(|scope| drop([scope.spawn(keep_rebuilding), scope.spawn(keep_rebuilding)]));
+    std::thread::scope(|scope| {
+        scope.spawn(keep_rebuilding);
+        scope.spawn(keep_rebuilding);
+    });
     rebuild(&stage);
 
     drain.ends("done");

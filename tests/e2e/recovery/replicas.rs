@@ -5,7 +5,7 @@ use serde_json::json;
 
 use crate::support::{Stage, add_standby, db, problem, wait_until_unmarked};
 
-/// A drain, as the standby shows it, whose leader has evicted the first of three pods and waits for it to stop.
+/// The leader has evicted the first of three pods, and waits for that pod to stop. The drain is read from the standby.
 fn half_done_drain(stage: &Stage, standby: &Server) -> Drain {
     stage.hold(Hold::Stop, "db");
     let drain = standby.drain(&stage.request(json!({})));

@@ -51,7 +51,7 @@ fn an_eviction_that_was_recorded_but_never_granted_is_sent_again() {
 }
 
 #[test]
-fn a_pod_that_left_while_the_server_was_down_is_gone_and_its_namesake_is_spared() {
+fn a_pod_that_went_while_the_server_was_down_is_gone_and_a_new_pod_with_its_name_stays() {
     let mut stage = Stage::with([db(1)]);
     stage.hold(Hold::Stop, "db");
     let drain = stage.drain();

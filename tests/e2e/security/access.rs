@@ -5,12 +5,12 @@ use std::collections::BTreeSet;
 use ebbtide_sandbox::{Client, Database, Port, Server, wait};
 use serde_json::json;
 
-use crate::support::{DELAY, Stage, assert_mentions, column, configure, db, follow, holder, problem, secret};
+use crate::support::{DELAY, Stage, api_with_role, assert_mentions, column, configure, db, follow, problem, secret};
 
 const ROLES: [&str; 3] = ["viewer", "operator", "admin"];
 const NO_DRAIN: &str = "00000000-0000-7000-8000-000000000000";
 
-/// The least role for each call; none for those that are open.
+/// The least role for each call; None if the call needs no token.
 const CALLS: &[(&str, &str, Option<&str>)] = &[
     ("GET", "/healthz", None),
     ("GET", "/readyz", None),
@@ -50,7 +50,7 @@ fn status(api: &Client, method: &str, pattern: &str, drain: &str) -> u16 {
 #[test]
 fn every_call_in_the_openapi_document_takes_its_role_and_no_lesser_one() {
     let stage = Stage::with([]);
-    let (nobody, holders) = (stage.server.api().with_token(None), ROLES.map(|role| holder(&stage, role)));
+    let (nobody, holders) = (stage.server.api().with_token(None), ROLES.map(|role| api_with_role(&stage, role)));
     let document = nobody.get("/openapi.json").ok();
     let mut documented = BTreeSet::new();
     for (path, item) in document["paths"].as_object().unwrap() {
@@ -76,7 +76,7 @@ fn every_call_in_the_openapi_document_takes_its_role_and_no_lesser_one() {
 #[test]
 fn another_spelling_of_a_path_needs_the_same_role() {
     let stage = Stage::with([]);
-    let operator = holder(&stage, "operator");
+    let operator = api_with_role(&stage, "operator");
     for path in ["/v1/%74okens", "/%761/tokens", "/v1/tokens/", "/v1/tokens?x=/drains"] {
         assert_eq!(status(&operator, "GET", path, NO_DRAIN), 403, "{path}");
     }
@@ -128,8 +128,8 @@ fn a_token_stops_working_when_it_expires() {
     });
     wait::until("the token expires", || brief.get("/v1/whoami").send().status == 401);
     lasting.get("/v1/whoami").ok();
-    let stillborn = json!({"name": "never", "role": "viewer", "expires_in": "0d"});
-    assert_eq!(stage.server.api().post("/v1/tokens", &stillborn).send().body["field"], "expires_in");
+    let expired = json!({"name": "never", "role": "viewer", "expires_in": "0d"});
+    assert_eq!(stage.server.api().post("/v1/tokens", &expired).send().body["field"], "expires_in");
 }
 
 #[test]
@@ -143,7 +143,7 @@ fn a_revoked_token_stops_at_once_on_another_replica_and_its_name_stays_taken() {
 
     assert_eq!(stage.server.api().delete("/v1/tokens/ci").ok()["revoked_by"], "admin");
     problem(api.get("/v1/whoami").send(), 401, "unauthorized");
-    // Heartbeats would go on for ever.
+    // An open stream would send heartbeats forever.
     assert!(stream.take(10).count() < 10, "the stream stays open");
     problem(stage.server.api().post("/v1/tokens", &request).send(), 409, "name_taken");
 }
@@ -152,8 +152,8 @@ fn a_revoked_token_stops_at_once_on_another_replica_and_its_name_stays_taken() {
 fn events_name_the_token_that_asked() {
     let stage = Stage::with([]);
     stage.node.annotate(DELAY, "");
-    let shown = holder(&stage, "operator").post("/v1/drains", &stage.request(json!({}))).ok();
-    let drain = ebbtide_sandbox::Drain::new(&holder(&stage, "admin"), &shown);
+    let shown = api_with_role(&stage, "operator").post("/v1/drains", &stage.request(json!({}))).ok();
+    let drain = ebbtide_sandbox::Drain::new(&api_with_role(&stage, "admin"), &shown);
     drain.cancel();
     assert_eq!(drain.ends("cancelled")["requester"], "token:operator");
     assert_eq!(column(&drain.events_of("drain_requested"), "actor"), ["token:operator"]);
@@ -163,7 +163,7 @@ fn events_name_the_token_that_asked() {
 #[test]
 fn only_an_admin_may_force_or_take_over() {
     let stage = Stage::with([db(1)]);
-    let (operator, admin) = (holder(&stage, "operator"), holder(&stage, "admin"));
+    let (operator, admin) = (api_with_role(&stage, "operator"), api_with_role(&stage, "admin"));
     let path = format!("/v1/drains/{}", stage.delayed_drain().id());
     for (field, value) in [("on_timeout", "force"), ("on_conflict", "take_over")] {
         let reply = operator.post("/v1/drains", &stage.request(json!({field: value}))).send();

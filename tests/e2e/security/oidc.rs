@@ -49,7 +49,8 @@ fn token(stage: &Stage, account: &str, audience: &str) -> String {
     text(&stage.api().post(&stage.path(&format!("serviceaccounts/{account}/token")), &request).ok()["status"]["token"])
 }
 
-/// A token of `ci` with one claim changed, signed with the issuer's key. The issuer's own last ten minutes at least.
+/// A token of `ci` with one claim changed, signed with the issuer's key.
+/// The issuer itself gives no token that lasts less than ten minutes.
 fn reissued(stage: &Stage, claim: &str, value: Value) -> String {
     let mut token = insecure_decode::<Value>(token(stage, "ci", "ebbtide")).unwrap();
     token.claims[claim] = value;
@@ -95,7 +96,7 @@ fn a_token_is_good_only_for_a_configured_audience() {
 }
 
 #[test]
-fn a_token_out_of_its_time_or_from_another_issuer_is_refused() {
+fn a_token_that_is_expired_too_early_or_from_another_issuer_is_refused() {
     let (stage, now) = (trusting(), Timestamp::now().as_second());
     assert_eq!(whoami(&stage, &reissued(&stage, "exp", json!(now + 3600))).status, 200);
     let elsewhere = json!(format!("{}/other", stage.api().url()));

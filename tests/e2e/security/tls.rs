@@ -5,12 +5,12 @@ use std::fs;
 use ebbtide_sandbox::{Client, Drain, Server};
 use serde_json::json;
 
-use crate::support::{Stage, assert_refuses_to_start, pair};
+use crate::support::{Stage, assert_refuses_to_start, self_signed_certificate};
 
 #[test]
 fn with_a_certificate_the_server_speaks_https_alone() {
     let mut stage = Stage::unstarted([]);
-    let [certificate, key] = pair(&stage, "server");
+    let [certificate, key] = self_signed_certificate(&stage, "server");
     stage.server.set("EBBTIDE_TLS_CERT", &certificate);
     stage.server.set("EBBTIDE_TLS_KEY", key);
     let api = Client::new(format!("https://{}", stage.server.port()), &fs::read(certificate).unwrap()).unwrap();
@@ -24,7 +24,8 @@ fn with_a_certificate_the_server_speaks_https_alone() {
 #[test]
 fn a_certificate_without_its_key_is_named() {
     let mut stage = Stage::unstarted([]);
-    let ([certificate, _], [_, other_key]) = (pair(&stage, "server"), pair(&stage, "other"));
+    let ([certificate, _], [_, other_key]) =
+        (self_signed_certificate(&stage, "server"), self_signed_certificate(&stage, "other"));
     stage.server.set("EBBTIDE_TLS_CERT", &certificate);
     assert_refuses_to_start(&mut stage, &["set both"]);
     stage.server.set("EBBTIDE_TLS_KEY", certificate);

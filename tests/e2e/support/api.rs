@@ -9,8 +9,8 @@ pub fn secret(stage: &Stage, request: Value) -> String {
     text(&stage.server.api().post("/v1/tokens", &request).ok()["secret"])
 }
 
-/// The API as a new token, which is named after its role.
-pub fn holder(stage: &Stage, role: &str) -> Client {
+/// A client with a new token. The token is named after its role.
+pub fn api_with_role(stage: &Stage, role: &str) -> Client {
     stage.server.api().with_token(Some(&secret(stage, json!({"name": role, "role": role}))))
 }
 
@@ -48,4 +48,12 @@ pub fn problem(reply: Reply, status: u16, code: &str) -> Value {
         assert!(!text(&reply.body[field]).is_empty(), "no {field} in {}", reply.body);
     }
     reply.body
+}
+
+/// What `plan` says about the first pod of `app`.
+#[track_caller]
+pub fn planned_pod<'a>(stage: &Stage, plan: &'a Value, app: &str) -> &'a Value {
+    let uid = stage.pods(app).remove(0).uid;
+    let found = plan["pods"].as_array().unwrap().iter().find(|pod| pod["uid"] == uid);
+    found.unwrap_or_else(|| panic!("the plan has no pod of {app}"))
 }

@@ -31,14 +31,14 @@ pub fn spread(app: App, name: &str) -> App {
     }]}))
 }
 
-/// One pod, whose budget never lets it go.
+/// One pod, under the budget `frozen`, which never lets the pod go.
 pub fn frozen_db() -> Stage {
     let stage = Stage::with([db(1)]);
     stage.add_budget("frozen", "db", json!({"maxUnavailable": 0}));
     stage
 }
 
-/// The live pods that bear Ebbtide's annotation.
+/// The live pods that have Ebbtide's annotation.
 pub fn detached(stage: &Stage) -> Vec<PodRecord> {
     stage.catch_up();
     let is_detached =

@@ -1,11 +1,8 @@
 //! Runs the command line against a stage.
 
-use std::process::Command;
-
 use ebbtide_sandbox::{Drain, Process, wait};
-use serde_json::Value;
 
-use super::{Stage, assert_mentions};
+use super::{Stage, assert_mentions, finish};
 
 pub fn ebbtide_drain(stage: &Stage, arguments: &[&str]) -> Process {
     stage.server.run(stage.server.cli(&[&["drain"], arguments].concat())).unwrap()
@@ -15,21 +12,6 @@ pub fn ebbtide_drain(stage: &Stage, arguments: &[&str]) -> Process {
 #[track_caller]
 pub fn ebbtide(stage: &Stage, line: &str, code: i32, words: &[&str]) -> String {
     finish(stage.server.cli(&line.split(' ').collect::<Vec<_>>()), code, words)
-}
-
-/// Runs a command to its end. `words` may be on either stream; standard output is returned.
-#[track_caller]
-pub fn finish(mut command: Command, code: i32, words: &[&str]) -> String {
-    let output = command.output().unwrap();
-    let [result, notes] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
-    assert_eq!(output.status.code(), Some(code), "{result}{notes}");
-    assert_mentions(&format!("{result}{notes}"), words);
-    result
-}
-
-#[track_caller]
-pub fn parsed(json: &str) -> Value {
-    json.parse().unwrap()
 }
 
 pub fn newest_drain(stage: &Stage) -> Drain {

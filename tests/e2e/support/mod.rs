@@ -4,6 +4,8 @@ mod api;
 mod apps;
 mod browser;
 mod cli;
+#[path = "../../common/mod.rs"]
+mod common;
 mod faults;
 mod nodes;
 mod server;
@@ -14,6 +16,7 @@ pub use api::*;
 pub use apps::*;
 pub use browser::*;
 pub use cli::*;
+pub use common::*;
 pub use faults::*;
 pub use nodes::*;
 pub use server::*;

@@ -11,19 +11,23 @@ pub const CORDON: &str = r#""unschedulable":true"#;
 pub const DELAY: &str = "delay-deletion.cluster-autoscaler.kubernetes.io/test";
 pub const ZONE: &str = "topology.kubernetes.io/zone";
 
-/// A node in each of `zones`. Each has one pod, named as the node is, which does not stop until it is let go.
+/// A node in each of `zones`. Each node has one pod with the node's name, which does not stop until [`let_go`].
 pub fn fleet<const SIZE: usize>(stage: &Stage, zones: [&str; SIZE]) -> [Node; SIZE] {
     let nodes: [Node; SIZE] = std::array::from_fn(|number| {
         let labels = json!({"pool": "old", ZONE: zones[number]});
         stage.add_node_with(&format!("old-{number}"), json!({"metadata": {"labels": labels}}))
     });
     stage.run(nodes.iter().map(|node| movable(node.name()).on(node)));
-    nodes.iter().for_each(|node| stage.hold(Hold::Stop, node.name()));
+    for node in &nodes {
+        stage.hold(Hold::Stop, node.name());
+    }
     nodes
 }
 
 pub fn let_go(stage: &Stage, nodes: &[Node]) {
-    nodes.iter().for_each(|node| stage.remove_hold(Hold::Stop, node.name()));
+    for node in nodes {
+        stage.remove_hold(Hold::Stop, node.name());
+    }
 }
 
 pub fn names(nodes: &[Node]) -> Vec<&str> {
@@ -36,8 +40,8 @@ pub fn queued_effect(node: &Node) -> Option<String> {
     node["spec"]["taints"]
         .as_array()?
         .iter()
-        .find(|it| it["key"] == "ebbtide/queued")
-        .map(|it| text(&it["effect"]))
+        .find(|taint| taint["key"] == "ebbtide/queued")
+        .map(|taint| text(&taint["effect"]))
 }
 
 /// Waits until the node shows no trace of a drain. The cordon's taint is lifted by Kubernetes, a moment later.

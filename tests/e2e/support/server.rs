@@ -13,7 +13,7 @@ pub fn configure(stage: &mut Stage, settings: &Value) {
 }
 
 /// A self-signed certificate for loopback, and its key.
-pub fn pair(stage: &Stage, name: &str) -> [PathBuf; 2] {
+pub fn self_signed_certificate(stage: &Stage, name: &str) -> [PathBuf; 2] {
     let [certificate, key] = ["crt", "key"].map(|kind| stage.server.folder().join(&format!("{name}.{kind}")));
     let mut openssl = tools::command("openssl").unwrap();
     openssl.args("req -x509 -nodes -newkey ec -pkeyopt ec_paramgen_curve:prime256v1 -subj /CN=ebbtide".split(' '));

@@ -68,7 +68,7 @@ impl Stage {
         self.run(apps.into_iter().map(|app| app.on(&self.node)));
     }
 
-    /// `options` as a request; for the node, unless they name nodes or a selector.
+    /// `options` as a request. It is for the stage's node, unless the options have `nodes` or `selector`.
     pub fn request(&self, mut options: Value) -> Value {
         if options.get("nodes").or(options.get("selector")).is_none() {
             options["nodes"] = json!([self.node.name()]);
@@ -79,6 +79,11 @@ impl Stage {
     #[track_caller]
     pub fn ask(&self, options: Value) -> Reply {
         self.server.api().post("/v1/drains", &self.request(options)).send()
+    }
+
+    #[track_caller]
+    pub fn plan(&self, options: Value) -> Value {
+        self.server.api().post("/v1/plans", &self.request(options)).ok()
     }
 
     #[track_caller]
@@ -104,7 +109,8 @@ impl Stage {
         self.node.remove_annotation(DELAY);
     }
 
-    /// Drains another node to its end. Whatever the server meant to do about earlier changes, it has then done.
+    /// Drains another node to its end. By then the server has reacted to all earlier changes, so a test can assert
+    /// that something did not happen.
     #[track_caller]
     pub fn give_the_server_a_turn(&self) {
         let name = unique("bystander");
@@ -124,7 +130,7 @@ impl Stage {
             .collect()
     }
 
-    /// Waits for the audit log to have as many answers as are `expected`, and compares them.
+    /// Waits until the audit log has as many eviction answers as `expected`, and compares the two.
     #[track_caller]
     pub fn assert_answers(&self, prefix: &str, expected: &[u64]) {
         wait::until(&format!("the evictions of {prefix} get {expected:?}"), || {
@@ -136,8 +142,9 @@ impl Stage {
     /// The server's writes, once the audit log has a granted patch of the node whose body has `words` in it.
     #[track_caller]
     pub fn writes_with_patch(&self, words: &str) -> Vec<AuditEntry> {
-        let fits =
-            |it: &AuditEntry| it.name == self.node.name() && it.status == 200 && it.body.to_string().contains(words);
+        let fits = |write: &AuditEntry| {
+            write.name == self.node.name() && write.status == 200 && write.body.to_string().contains(words)
+        };
         wait::until_some(&format!("a patch with {words} is audited"), || {
             Some(self.account.writes()).filter(|writes| writes.iter().any(fits))
         })

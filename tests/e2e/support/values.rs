@@ -4,14 +4,6 @@ use ebbtide_sandbox::text;
 use jiff::Timestamp;
 use serde_json::Value;
 
-#[track_caller]
-pub fn assert_mentions(said: &(impl ToString + ?Sized), words: &[&str]) {
-    let said = said.to_string();
-    for word in words {
-        assert!(said.contains(word), "`{word}` is not in: {said}");
-    }
-}
-
 /// The field `name` of each item.
 pub fn column<'a>(items: impl IntoIterator<Item = &'a Value>, name: &str) -> Vec<String> {
     items.into_iter().map(|item| text(&item[name])).collect()
