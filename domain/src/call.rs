@@ -9,16 +9,26 @@ use crate::{
     snapshot::{Node, NodeAffinity, Owner, Pod, Version},
 };
 
+/// How long a call may take. It is longer than an admission webhook's default timeout, so that its failure is heard.
+pub const CALL_TIMEOUT: Duration = Duration::seconds(CALL_TIMEOUT_SECONDS);
+const CALL_TIMEOUT_SECONDS: i64 = 12;
+/// How long an eviction with no result may still take effect. A new leader counts from its own start, so this has to
+/// outlast a call that the last leader had only just sent.
+pub(crate) const EVICTION_DOUBT: Duration = Duration::seconds(CALL_TIMEOUT_SECONDS + 3);
+/// How long a patch with no result is waited for. This can be shorter, because a patch that lands later still is
+/// seen by the watch, and is then undone.
+pub(crate) const PATCH_DOUBT: Duration = Duration::seconds(10);
+
 #[derive(Clone, Debug)]
 pub struct Call {
     pub id: CallId,
     pub action: Action,
 }
 
-/// Leads an answer back to where the call was decided on.
+/// Leads a result back to where the call was decided on.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct CallId {
-    /// None for a call that no drain is behind.
+    /// The node that the call is for. None for a call that belongs to no drain.
     pub place: Option<(DrainId, NodeIndex)>,
     pub subject: Uid,
     pub verb: Verb,
@@ -39,7 +49,7 @@ pub enum Verb {
 
 #[derive(Clone, Debug)]
 pub enum Action {
-    /// Reads the node and its pods afresh.
+    /// Reads the node and its pods from the API server, and not from the watches.
     Inspect(NodeName),
     Change(Operation),
     /// Deletes a placeholder, and then makes the change whatever came of that.
@@ -47,6 +57,15 @@ pub enum Action {
         placeholder: PodRef,
         then: Operation,
     },
+}
+
+impl Action {
+    pub fn operation(&self) -> Option<&Operation> {
+        match self {
+            Self::Inspect(_) => None,
+            Self::Change(operation) | Self::MakeWay { then: operation, .. } => Some(operation),
+        }
+    }
 }
 
 /// One request that changes the cluster. Each carries a precondition on the UID or the version that was seen.
@@ -111,7 +130,7 @@ pub enum CallResult {
     Throttled(Duration),
     /// Refused for a reason that no watch can foresee. Nothing was changed.
     Refused(String),
-    /// No verdict arrived: it may have happened.
+    /// No result arrived, so the call may or may not have taken effect.
     Unknown(String),
     /// The call never left Ebbtide.
     NotSent,

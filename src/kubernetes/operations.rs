@@ -1,7 +1,5 @@
 //! The requests that change a cluster.
 
-use std::time::Duration;
-
 use http::{Method, Request, header};
 use http_body_util::BodyExt;
 use serde_json::{Value, json};
@@ -12,7 +10,7 @@ use super::{
     convert::{self, PodResource, effect_name},
 };
 use crate::domain::{
-    call::{CallResult, Operation},
+    call::{CALL_TIMEOUT, CallResult, Operation},
     detachment::{DETACHED_KEY, HASH_LABEL},
     kube_event::KubeEvent,
     marks::{BALANCER_LABEL, DRAIN_KEY, Marks, QUEUED_TAINT},
@@ -20,8 +18,6 @@ use crate::domain::{
     snapshot::{Node, Taint, Version},
 };
 
-/// Longer than an admission webhook's default timeout, so that its failure is heard.
-const CALL_TIMEOUT: Duration = Duration::from_secs(12);
 const JSON: &str = "application/json";
 const MERGE: &str = "application/merge-patch+json";
 const STRATEGIC: &str = "application/strategic-merge-patch+json";
@@ -154,7 +150,7 @@ async fn send(
         let retry_after = head.headers.get(header::RETRY_AFTER).and_then(|value| value.to_str().ok()?.parse().ok());
         Ok(call_result::classify(head.status.as_u16(), retry_after, &body.collect().await?.to_bytes(), resource))
     };
-    call_result::with_timeout(CALL_TIMEOUT, exchange)
+    call_result::with_timeout(CALL_TIMEOUT.as_std(), exchange)
         .await
         .unwrap_or_else(|error| CallResult::Unknown(error.0))
 }

@@ -11,6 +11,7 @@ mod contract;
 mod external_changes;
 mod fault_injection;
 mod faults;
+mod logged_errors;
 mod observations;
 mod replica;
 mod rng;

@@ -36,4 +36,5 @@ pub enum Rule {
     NoLeftovers,
     NoBusyLoop,
     NoPanic,
+    NoErrors,
 }

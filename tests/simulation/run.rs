@@ -23,6 +23,7 @@ use crate::{
     callers::Callers,
     external_changes,
     faults::Faults,
+    logged_errors,
     rng::Rng,
     rules::Rule,
     scenario,
@@ -44,6 +45,11 @@ pub struct Report {
 }
 
 pub fn run(seed: u64, traced: bool) -> Report {
+    let (report, error) = logged_errors::first_during(|| simulate(seed, traced));
+    Report { violation: error.map(|error| (Rule::NoErrors, error)).or(report.violation), ..report }
+}
+
+fn simulate(seed: u64, traced: bool) -> Report {
     let runtime = runtime::Builder::new_current_thread()
         .enable_time()
         .start_paused(true)

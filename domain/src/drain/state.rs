@@ -15,7 +15,7 @@ use crate::{
         progress::Progress,
     },
     names::{Actor, ClusterName, DrainId, Name, NodeName, Uid},
-    request::DrainRequest,
+    request::{DrainRequest, Mode},
 };
 
 /// Clones share their nodes, so the planner can keep a copy to fall back on at little cost.
@@ -70,12 +70,29 @@ impl Drain {
         Some(self.node(self.index_of(name)?)).filter(|node| node.target.uid == *uid)
     }
 
+    /// The drain that this one has to yield a node to: the newest active drain that holds the node. While this drain
+    /// is active itself, only a later drain counts.
+    pub fn next_owner<'a>(&self, index: NodeIndex, active: impl Iterator<Item = &'a Self>) -> Option<DrainId> {
+        let target = &self.node(index).target;
+        let rivals = active.filter(|other| other.id > self.id || self.state.has_ended());
+        let holders = rivals.filter(|other| other.find_node(&target.name, &target.uid).is_some_and(NodeState::is_held));
+        holders.map(|other| other.id).max()
+    }
+
     pub fn set(&self, set: NodeSet) -> &OrdSet<NodeIndex> {
         self.sets.get(set)
     }
 
     pub fn nodes_in(&self, set: NodeSet) -> impl Iterator<Item = &NodeState> {
         self.set(set).iter().map(|index| self.node(*index))
+    }
+
+    /// The nodes that count against `max_parallel`.
+    pub fn out_of_service(&self) -> NodeSet {
+        match self.request.mode {
+            Mode::Retire => NodeSet::Draining,
+            Mode::Rolling => NodeSet::Out,
+        }
     }
 
     /// The first queued node that has this value of the label in `one_at_a_time_by`.

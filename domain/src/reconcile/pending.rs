@@ -5,17 +5,13 @@ use std::collections::BTreeSet;
 use jiff::Timestamp;
 
 use crate::{
-    blocker::{Blockers, CauseAndPod},
+    blocker::Blockers,
     drain::{
         Drain, ImpossibleHistory, NodeIndex,
-        event::{DrainEvent, Event, NodeEvent, PodEvent, Recorded},
+        event::{Event, NodeEvent, PodEvent, Recorded},
     },
-    duration::Duration,
     names::Actor,
 };
-
-/// Blockers come and go many times a second in a healthy drain. They are recorded at most this often.
-const BLOCKER_PACE: Duration = Duration::seconds(1);
 
 /// What one step changed in one drain.
 #[derive(Debug)]
@@ -28,7 +24,7 @@ pub struct Batch {
 }
 
 impl Batch {
-    /// Whether it tells only of progress and of waits, which a replay can do without.
+    /// Whether the batch only reports progress and waits. If it were lost, the next leader would find the same again.
     pub(super) fn only_reports(&self) -> bool {
         use NodeEvent::*;
         use PodEvent::*;
@@ -49,18 +45,18 @@ impl Batch {
 
     /// Whether the drain's blockers or warnings may differ from what they were.
     pub fn changes_blockers_or_warnings(&self) -> bool {
-        let Self { before, after, refreshed, .. } = self;
+        let Self { before, after, events, refreshed } = self;
+        let ends_node = |recorded: &Recorded| matches!(recorded.event, Event::Node(_, NodeEvent::NodePhaseChanged { phase }) if phase.has_ended());
         !refreshed.is_empty()
             || before.blockers != after.blockers
             || before.warnings.len() != after.warnings.len()
-            || self.events.iter().any(
-                |it| matches!(it.event, Event::Node(_, NodeEvent::NodePhaseChanged { phase }) if phase.has_ended()),
-            )
+            || events.iter().any(ends_node)
     }
 }
 
 pub struct PendingChanges {
     drain: Drain,
+    /// The drain as it was before this step. None while the step has not changed it.
     before: Option<Drain>,
     events: Vec<Recorded>,
     refreshed: BTreeSet<NodeIndex>,
@@ -75,60 +71,44 @@ impl PendingChanges {
         &self.drain
     }
 
-    pub fn follow(&mut self, recorded: &Recorded) -> Result<(), ImpossibleHistory> {
+    /// For an event that is in the store already.
+    pub fn catch_up(&mut self, recorded: &Recorded) -> Result<(), ImpossibleHistory> {
         self.drain.evolve(recorded)
     }
 
-    /// Has the step write the drain's views, even if it adds no event.
-    pub fn touch(&mut self) {
+    /// Makes the step write the drain's projections, even if it adds no event.
+    pub fn mark_changed(&mut self) {
         self.before.get_or_insert_with(|| self.drain.clone());
     }
 
-    pub fn record(&mut self, event: Event, time: Timestamp) {
-        self.touch();
-        let recorded = Recorded { seq: self.drain.version + 1, time, actor: Actor::ebbtide(), event };
-        let evolved = self.drain.evolve(&recorded);
-        debug_assert!(evolved.is_ok(), "the planner wrote an impossible history: {evolved:?}");
-        self.events.extend(evolved.ok().map(|()| recorded));
+    /// Records all of `events` and returns them, or records none.
+    pub fn record(&mut self, events: Vec<Event>, time: Timestamp) -> Result<&[Recorded], ImpossibleHistory> {
+        let earlier = self.events.len();
+        for event in events {
+            self.mark_changed();
+            let recorded = Recorded { seq: self.drain.version + 1, time, actor: Actor::ebbtide(), event };
+            if let Err(error) = self.drain.evolve(&recorded) {
+                self.keep_only_first(earlier)?;
+                return Err(error);
+            }
+            self.events.push(recorded);
+        }
+        Ok(&self.events[earlier..])
     }
 
-    /// Makes `waits` the blockers of a node, or of the drain itself. If it is too soon for that, returns when to.
-    pub fn publish(
-        &mut self,
-        index: Option<NodeIndex>,
-        waits: &[CauseAndPod],
-        last: &mut Option<Timestamp>,
-        now: Timestamp,
-    ) -> Option<Timestamp> {
-        let node = index.map(|index| self.drain.node(index));
-        let before = node.map_or(&self.drain.blockers, |node| &node.blockers);
-        if waits.is_empty() && before.is_empty() {
-            return None;
+    /// Folds the step again, which is slow. A copy before each intent would slow down the steps that go well instead.
+    fn keep_only_first(&mut self, count: usize) -> Result<(), ImpossibleHistory> {
+        self.events.truncate(count);
+        if let Some(before) = &self.before {
+            self.drain = before.clone();
         }
-        let due = *last.get_or_insert(now) + BLOCKER_PACE;
-        if now < due {
-            return Some(due);
-        }
-        let name = node.map(|node| node.target.name.clone());
-        let after: Blockers = before.updated(waits, name.as_ref(), now);
-        if after == *before {
-            return None;
-        }
-        let cleared = after.cleared_since(before).cloned().map(|key| match &name {
-            Some(name) => Event::Node(name.clone(), NodeEvent::NodeUnblocked(key)),
-            None => Event::Drain(DrainEvent::DrainUnblocked(key)),
-        });
-        let raised = after.raised_since(before).cloned().map(Box::new).map(|blocker| match &name {
-            Some(name) => Event::Node(name.clone(), NodeEvent::NodeBlocked(blocker)),
-            None => Event::Drain(DrainEvent::DrainBlocked(blocker)),
-        });
-        let events: Vec<Event> = cleared.chain(raised).collect();
-        self.touch();
-        events.into_iter().for_each(|event| self.record(event, now));
-        self.drain.refresh_blockers(index, after);
+        self.events.iter().try_for_each(|recorded| self.drain.evolve(recorded))
+    }
+
+    pub fn refresh_blockers(&mut self, index: Option<NodeIndex>, blockers: Blockers) {
+        self.mark_changed();
+        self.drain.refresh_blockers(index, blockers);
         self.refreshed.extend(index);
-        *last = Some(now);
-        None
     }
 
     pub fn take_batch(&mut self) -> Option<Batch> {

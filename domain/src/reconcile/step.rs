@@ -1,14 +1,21 @@
-//! What the planner has decided, until it is committed or taken back.
+//! What the planner has decided, until it is committed or undone.
 
-use super::Batch;
-use crate::{call::Call, capacity::Backoffs};
+use crate::{call::Call, capacity::Backoffs, drain::ImpossibleHistory, reconcile::pending::Batch};
 
 #[derive(Debug, Default)]
 pub struct Step {
     /// At most one for each drain.
     pub batches: Vec<Batch>,
     pub calls: Vec<Call>,
+    pub faults: Vec<Fault>,
     pub(super) backoffs_before: Backoffs,
+}
+
+/// A bug in the planner that it has noticed and worked round.
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum Fault {
+    #[error("an intent was dropped, together with its call: {0}")]
+    Rejected(ImpossibleHistory),
 }
 
 impl Step {
@@ -16,12 +23,12 @@ impl Step {
         self.batches.is_empty() && self.calls.is_empty()
     }
 
-    /// Whether nothing waits for its commit but readers.
+    /// True if the step has no calls and only reports progress, so its commit can be delayed.
     pub fn only_reports(&self) -> bool {
         self.calls.is_empty() && self.batches.iter().all(Batch::only_reports)
     }
 
-    /// Both steps as one, to be committed or taken back together.
+    /// Both steps as one, to be committed or undone together.
     pub fn then(mut self, later: Self) -> Self {
         if self.is_empty() {
             return later;

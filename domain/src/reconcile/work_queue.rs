@@ -1,4 +1,4 @@
-//! Which nodes are due for a visit, and what will make the others due.
+//! Which nodes are due to be reconciled, and what will make the others due.
 
 use std::collections::{BTreeSet, HashMap};
 
@@ -11,17 +11,25 @@ use crate::{
 
 pub type NodeKey = (DrainId, NodeIndex);
 
+/// What makes a node due again, besides a change of the node, of its pods or of its drain.
+#[derive(Debug, Default)]
+pub struct Requeue {
+    /// The UIDs of budgets and workloads.
+    pub groups: Vec<Uid>,
+    pub at: Option<Timestamp>,
+}
+
 #[derive(Default)]
 pub struct WorkQueue {
     due: BTreeSet<NodeKey>,
     waiting_on: HashMap<Uid, BTreeSet<NodeKey>>,
-    alarms: BTreeSet<(Timestamp, NodeKey)>,
-    alarm_of: HashMap<NodeKey, Timestamp>,
+    timers: BTreeSet<(Timestamp, NodeKey)>,
+    timer_of: HashMap<NodeKey, Timestamp>,
 }
 
 impl WorkQueue {
-    pub fn add(&mut self, place: NodeKey) {
-        self.due.insert(place);
+    pub fn add(&mut self, key: NodeKey) {
+        self.due.insert(key);
     }
 
     pub fn add_all(&mut self, drain: &Drain) {
@@ -33,29 +41,30 @@ impl WorkQueue {
             .extend(groups.into_iter().filter_map(|group| self.waiting_on.remove(&group)).flatten());
     }
 
+    /// Adds the nodes whose timers have expired.
     pub fn enqueue_due(&mut self, now: Timestamp) {
-        while let Some((_, place)) = self.alarms.first().copied().filter(|(time, _)| *time <= now) {
-            self.plan(place, Vec::new(), None);
-            self.add(place);
+        while let Some((_, key)) = self.timers.first().copied().filter(|(time, _)| *time <= now) {
+            self.requeue(key, Requeue::default());
+            self.add(key);
         }
     }
 
-    /// Makes `place` due again when one of `groups` changes, or at `wake`.
-    pub fn plan(&mut self, place: NodeKey, groups: Vec<Uid>, wake: Option<Timestamp>) {
-        for group in groups {
-            self.waiting_on.entry(group).or_default().insert(place);
+    /// A node has one timer, which this replaces.
+    pub fn requeue(&mut self, key: NodeKey, requeue: Requeue) {
+        for group in requeue.groups {
+            self.waiting_on.entry(group).or_default().insert(key);
         }
-        if let Some(time) = self.alarm_of.remove(&place) {
-            self.alarms.remove(&(time, place));
+        if let Some(time) = self.timer_of.remove(&key) {
+            self.timers.remove(&(time, key));
         }
-        if let Some(time) = wake {
-            self.alarm_of.insert(place, time);
-            self.alarms.insert((time, place));
+        if let Some(time) = requeue.at {
+            self.timer_of.insert(key, time);
+            self.timers.insert((time, key));
         }
     }
 
-    pub fn next_alarm(&self) -> Option<Timestamp> {
-        self.alarms.first().map(|(time, _)| *time)
+    pub fn next_timer(&self) -> Option<Timestamp> {
+        self.timers.first().map(|(time, _)| *time)
     }
 
     pub fn take(&mut self) -> Vec<NodeKey> {

@@ -1,7 +1,7 @@
 //! Whether a pod may be replaced first, and when one that was detached has to be handed back.
 
 use crate::{
-    detachment::{DetachAnnotation, HASH_LABEL},
+    detachment::{DetachAnnotation, DetachStage, Detachment, HASH_LABEL},
     request::ReplaceFirst,
     snapshot::{Node, OwnerKind, Pod, Snapshot, Workload},
 };
@@ -80,10 +80,23 @@ fn replica_set_obstacle(snapshot: &Snapshot, deployment: &Workload, hash: &str) 
 }
 
 /// The ReplicaSet that would adopt the pod again.
-pub fn home<'a>(snapshot: &'a Snapshot, deployment: &Workload, note: &DetachAnnotation) -> Option<&'a Workload> {
+pub fn replica_set_of<'a>(
+    snapshot: &'a Snapshot,
+    deployment: &Workload,
+    note: &DetachAnnotation,
+) -> Option<&'a Workload> {
     snapshot
         .replica_sets(&deployment.id.uid)
         .find(|set| set.hash.as_ref() == Some(&note.hash))
+}
+
+/// Whether the pod has its label back, but no ReplicaSet is left to adopt it. Such a pod is evicted like any other.
+pub fn is_stranded(snapshot: &Snapshot, pod: &Pod) -> bool {
+    let Some(Detachment { note, stage: DetachStage::Offered }) = pod.detachment.as_deref() else { return false };
+    snapshot
+        .workload_of(pod)
+        .and_then(|deployment| replica_set_of(snapshot, deployment, note))
+        .is_none()
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -104,7 +117,7 @@ pub fn reason_to_hand_back(
     note: &DetachAnnotation,
 ) -> Option<HandBackReason> {
     // With its ReplicaSet gone, nothing would adopt the pod, and it would serve an old version for good.
-    home(snapshot, deployment, note)?;
+    replica_set_of(snapshot, deployment, note)?;
     match replica_set_obstacle(snapshot, deployment, &note.hash) {
         _ if deployment.replicas < note.replicas => Some(HandBackReason::ScaledDown),
         Some(Obstacle::ReplicaFailure) => Some(HandBackReason::ReplicaFailure),

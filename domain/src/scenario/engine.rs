@@ -231,7 +231,8 @@ impl Scenario {
 
     fn step(&mut self) {
         let Some(planner) = &mut self.planner else { return };
-        let Step { batches, calls, .. } = planner.step(self.cluster.now);
+        let Step { batches, calls, faults, .. } = planner.step(self.cluster.now);
+        assert!(faults.is_empty(), "{faults:?}");
         planner.unload_finished();
         for batch in batches {
             for recorded in &batch.events {

@@ -105,11 +105,6 @@ impl Pod {
             .map(|it| &it.note)
     }
 
-    /// What a patch of it is decided on.
-    pub fn basis(&self) -> [Option<Version>; 2] {
-        [Some(self.version.clone()), None]
-    }
-
     /// Takes over `other`'s copy of whatever the two have in common. Replicas have most of it in common.
     pub(super) fn share_with(&mut self, other: &Self) {
         fn share<T: Clone + PartialEq>(ours: &mut T, theirs: &T) {

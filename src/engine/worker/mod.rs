@@ -156,6 +156,9 @@ impl Worker {
         let began = Instant::now();
         let step = self.planner.step(now);
         METRICS.record_step(&self.cluster.name, began.elapsed());
+        for fault in &step.faults {
+            error!(%fault, "this is a bug in Ebbtide; please report it");
+        }
         if self.uncommitted.is_empty() {
             self.commit_by = began + COMMIT_DELAY;
         }

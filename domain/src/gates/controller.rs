@@ -1,0 +1,21 @@
+//! A pod waits until the watches show its controller. Without it, nothing says how many replicas have to stay.
+
+use crate::{
+    blocker::Cause,
+    decision::{NodeContext, Until, Wait},
+    duration::Duration,
+    snapshot::{Node, Pod},
+};
+
+/// After this long the controller is taken to be gone, and the pod to be an orphan.
+const PATIENCE: Duration = Duration::seconds(30);
+
+pub fn is_visible(ctx: &NodeContext<'_>, _: &Node, pod: &Pod) -> Result<(), Wait> {
+    let Some(owner) = pod.owner.as_ref().filter(|owner| owner.kind.is_workload()) else { return Ok(()) };
+    let deadline = ctx.record(pod).map_or(ctx.now, |record| record.found_at) + PATIENCE;
+    if pod.detachment.is_some() || ctx.snapshot.workload_of(pod).is_some() || ctx.now >= deadline {
+        return Ok(());
+    }
+    let message = format!("the watches do not show {}, or its Deployment", owner.name);
+    Err(Wait::new(Cause::ClusterUnreachable { message }, Until::NextPoll))
+}

@@ -1,0 +1,59 @@
+//! A drain that the planner has loaded, with what it remembers of it. None of that memory is needed after a crash.
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+
+use crate::{
+    decision::NodeScratch,
+    drain::{DesiredState, Drain, DrainState, NodeIndex, NodeSet},
+    reconcile::pending::PendingChanges,
+};
+
+pub struct LoadedDrain {
+    pub changes: PendingChanges,
+    pub scratch: DrainScratch,
+    pub nodes: BTreeMap<NodeIndex, NodeScratch>,
+    pub calls_in_flight: usize,
+}
+
+impl LoadedDrain {
+    pub fn new(drain: Drain) -> Self {
+        let changes = PendingChanges::new(drain);
+        Self { changes, scratch: DrainScratch::default(), nodes: BTreeMap::new(), calls_in_flight: 0 }
+    }
+
+    pub fn drain(&self) -> &Drain {
+        self.changes.drain()
+    }
+}
+
+#[derive(Default)]
+pub struct DrainScratch {
+    pub requeue_inputs: Option<RequeueInputs>,
+    pub published_at: Option<Timestamp>,
+    /// Since when only a clean-up has kept the drain from showing as paused or ended.
+    pub stopping_since: Option<Timestamp>,
+    pub wake: Option<Timestamp>,
+}
+
+/// The facts about a drain that its nodes' decisions depend on, and that the planner itself changes.
+/// When one of them changes, all the nodes are requeued.
+#[derive(Clone, Copy, PartialEq)]
+pub struct RequeueInputs {
+    is_halted: bool,
+    all_nodes_marked: bool,
+    desired: DesiredState,
+    is_paused: bool,
+}
+
+impl RequeueInputs {
+    pub fn of(drain: &Drain) -> Self {
+        Self {
+            is_halted: drain.is_halted(),
+            all_nodes_marked: drain.set(NodeSet::StillSchedulable).is_empty(),
+            desired: drain.wish,
+            is_paused: drain.state == DrainState::Paused,
+        }
+    }
+}

@@ -1,0 +1,131 @@
+//! Keeps the history of a node's pods up to date with the snapshot and with the results of calls.
+
+use jiff::Timestamp;
+
+use crate::{
+    call::{CallResult, Verb},
+    decision::{Decision, NodeContext, Until, Wait},
+    drain::{
+        Departure, PodOverride, PodRecord,
+        event::{Found, PodEvent, WarningCode},
+    },
+    names::{PodRef, some_of},
+    request::PodAction,
+    rules::{PodReason, Verdict},
+    snapshot::{Node, Pod},
+};
+
+/// Records a pod that is new, or one whose verdict has changed.
+pub fn judge(ctx: &NodeContext<'_>, node: &Node, pod: &Pod) -> Decision {
+    let event = match ctx.record(pod) {
+        None => Some(PodEvent::PodFound(Found {
+            verdict: first_verdict(ctx, node, pod),
+            critical: pod.critical,
+            owner: pod.owner.clone(),
+            volumes: ctx.snapshot.volume_names(pod),
+        })),
+        Some(record) => {
+            let verdict = current_verdict(ctx, node, pod, record);
+            (verdict != record.found.verdict).then_some(PodEvent::PodJudged(verdict))
+        }
+    };
+    // The verdict changes when the pod's protection expires.
+    let expiry = pod.consent.protected_until.filter(|until| ctx.now < *until && *until < Timestamp::MAX);
+    Decision::nothing()
+        .record(event.map(|event| ctx.pod_event(&pod.id, event)))
+        .wait(expiry.map(|time| Wait::unreported(Until::Time(time))))
+}
+
+fn first_verdict(ctx: &NodeContext<'_>, node: &Node, pod: &Pod) -> Verdict {
+    let rules = ctx.rules();
+    match rules.judge(pod, node) {
+        // This includes a pod that would be waited for. A forced node would delete it, and then each of its successors.
+        Verdict { action: PodAction::Evict | PodAction::Wait, .. }
+            if rules.comes_back(pod, node) && is_successor(ctx, pod) =>
+        {
+            Verdict::leave(PodReason::Successor)
+        }
+        verdict => verdict,
+    }
+}
+
+fn current_verdict(ctx: &NodeContext<'_>, node: &Node, pod: &Pod, record: &PodRecord) -> Verdict {
+    // A pod that is shutting down finishes before it is gone, and must not count as left because of that.
+    let is_final = record.is_leaving()
+        || (pod.is_terminating() && record.action() != PodAction::Leave)
+        || record.found.verdict.reason == PodReason::Successor;
+    match record.overridden {
+        Some(PodOverride::Skip) => Verdict::leave(PodReason::Skipped),
+        Some(PodOverride::Force) => Verdict { action: PodAction::Evict, reason: PodReason::Forced },
+        None if is_final => record.found.verdict,
+        None => ctx.rules().judge(pod, node),
+    }
+}
+
+/// Whether `pod` came in place of one that was evicted here: it has that pod's controller, or else its name.
+fn is_successor(ctx: &NodeContext<'_>, pod: &Pod) -> bool {
+    ctx.state.records().filter(|record| record.was_asked()).any(|record| match &pod.owner {
+        Some(owner) => record.found.owner.as_ref() == Some(owner),
+        None => record.pod.namespace == pod.id.namespace && record.pod.name == pod.id.name,
+    })
+}
+
+/// Records what has come of the pod's eviction or deletion.
+pub fn record_result(ctx: &NodeContext<'_>, pod: &PodRef) -> Decision {
+    let record = ctx.state.record(&pod.uid);
+    let Some(record) = record.filter(|record| matches!(record.departure, Departure::Asked | Departure::Refused)) else {
+        return Decision::nothing();
+    };
+    let event = match (ctx.attempts().result(&pod.uid, Verb::Delete), ctx.attempts().result(&pod.uid, Verb::Evict)) {
+        (Some(CallResult::Done), _) => PodEvent::DeletionAccepted {},
+        (_, Some(CallResult::Done)) => PodEvent::EvictionAccepted {},
+        (_, Some(CallResult::Refused(message) | CallResult::NoAllowance(message)))
+            if record.departure == Departure::Asked && !record.deleted =>
+        {
+            PodEvent::EvictionRefused { message: message.clone() }
+        }
+        _ => return Decision::nothing(),
+    };
+    ctx.pod_event(pod, event).into()
+}
+
+/// Records a pod that is terminating without Ebbtide's doing, and gives up on one that is stuck at that.
+pub fn record_termination(ctx: &NodeContext<'_>, pod: &Pod) -> Decision {
+    let Some(deletion_time) = pod.deadline else { return Decision::nothing() };
+    let Some(record) = ctx.record(pod).filter(|record| record.remains()) else { return Decision::nothing() };
+    // The call's result will say whether it is Ebbtide's doing.
+    if ctx.attempts().is_removing(&pod.id.uid) {
+        return Decision::nothing();
+    }
+    let terminating = (!record.is_leaving()).then(|| ctx.pod_event(&pod.id, PodEvent::PodTerminating {}));
+    let decision = Decision::nothing().record(terminating);
+    let stuck_at = deletion_time + ctx.request.stuck_timeout;
+    if ctx.now < stuck_at {
+        return decision.wait(Wait::unreported(Until::Time(stuck_at)));
+    }
+    let reason = match &*pod.finalizers {
+        [] => "its kubelet has not confirmed that it stopped".into(),
+        finalizers => format!("it has the finalizer {}", some_of(finalizers)),
+    };
+    decision
+        .record(ctx.pod_event(&pod.id, PodEvent::PodUnconfirmed { finalizers: pod.finalizers.to_vec() }))
+        .record(ctx.warning(WarningCode::PodUnconfirmed, format!("Pod {} is past its deletion time: {reason}", pod.id)))
+}
+
+/// The pods that the snapshot no longer has, and that the history does not show as gone yet.
+pub fn vanished(ctx: &NodeContext<'_>) -> Vec<PodRef> {
+    let records = ctx.state.records().filter(|record| record.departure != Departure::Gone);
+    records
+        .map(|record| &record.pod)
+        .filter(|pod| ctx.snapshot.pod(&pod.uid).is_none())
+        .cloned()
+        .collect()
+}
+
+pub fn record_gone(ctx: &NodeContext<'_>, pod: &PodRef) -> Decision {
+    // The call's result will say whether the pod went at Ebbtide's request.
+    if ctx.attempts().is_removing(&pod.uid) {
+        return Decision::nothing();
+    }
+    record_result(ctx, pod).record(ctx.pod_event(pod, PodEvent::PodGone {}))
+}
