@@ -150,6 +150,7 @@ impl Cause {
         self.into()
     }
 
+    /// The events that clear a blocker store its key, so never change the subject of an existing code.
     pub fn key(&self) -> BlockerKey {
         let subject = match self {
             Self::Unknown(unknown) => return unknown.key.clone(),

@@ -164,6 +164,23 @@ fn fields_that_are_usually_left_out_keep_their_bytes() {
 }
 
 #[test]
+fn a_stored_key_still_clears_its_blocker() {
+    let budget = json!({"namespace": "shop", "name": "db", "allowed": 0, "healthy": 1, "desired": 1, "expected": 2});
+    let workload = json!({"kind": "StatefulSet", "namespace": "shop", "name": "db", "replicas": 2});
+    for (code, cause, subject) in [
+        ("budget_exhausted", json!({"budget": budget}), "shop/db"),
+        ("overlapping_budgets", json!({"budgets": [budget, budget]}), "shop/db, shop/db"),
+        ("keep_serving", json!({"workload": workload, "serving": 1, "needed": 1}), "StatefulSet shop/db"),
+        ("waiting_for_pod", json!({"reason": "local_storage"}), "local_storage"),
+        ("eviction_refused", json!({"message": "denied"}), ""),
+    ] {
+        let raised = blocked(&format!(r#""code":"{code}","cause":{cause}"#));
+        let cleared = Row::of_node("node_unblocked", json!({"code": code, "subject": subject}));
+        assert!(replayed(&[raised, cleared]).node(0).blockers.is_empty(), "{code}");
+    }
+}
+
+#[test]
 fn a_later_releases_blocker_and_warning_are_replayed_and_shown_as_they_were_stored() {
     let warning = json!({"code": "window_missed", "node": null, "message": "Late"});
     let blocker = later_blocker("night");
