@@ -1,1 +1,2 @@
 mod doubt;
+mod replacements;

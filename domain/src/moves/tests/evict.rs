@@ -3,6 +3,7 @@
 use crate::{
     call::{Action, Operation},
     scenario::*,
+    snapshot::OwnerKind,
 };
 
 #[test]
@@ -64,4 +65,23 @@ fn a_stopped_pod_with_a_finalizer_is_waited_for_and_does_not_count_as_left() {
     assert_eq!(scene.blocker(BlockerCode::Terminating).cause, Cause::Terminating { finalizers: vec!["backup".into()] });
     scene.edit_pod("held", |pod| pod.finalizers = [].into());
     assert_eq!((scene.state(), scene.pod_state("held")), (DrainState::Done, PodState::Gone));
+}
+
+#[test]
+fn a_pod_whose_eviction_was_accepted_is_waited_for_though_the_policy_then_says_leave() {
+    let mut scene = Scenario::with([App::job("report")]);
+    scene.drain(json!({}));
+    scene.delay_watches();
+    scene.wait(1);
+    scene.amend(json!({"pods": {"job": "leave"}}));
+    assert_eq!((scene.state(), scene.pod_state("report")), (DrainState::Running, PodState::Terminating));
+}
+
+#[test]
+fn a_pod_waits_30_seconds_for_the_watches_to_show_its_controller() {
+    let mut scene = Scenario::with([App::job("orphan")]);
+    scene.edit_pod("orphan", |pod| pod.owner.as_mut().unwrap().kind = OwnerKind::ReplicaSet);
+    scene.drain(json!({}));
+    scene.run_until(DrainState::Done);
+    assert_eq!(scene.calls(Evict), [("orphan", 30.0)]);
 }
