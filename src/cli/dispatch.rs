@@ -19,7 +19,7 @@ pub enum Command {
     Plan(plan::Arguments),
     /// List drains, the newest first
     List(status::List),
-    /// Show how a drain stands, and what it is waiting for
+    /// Show a drain's health, and what it is waiting for
     Status(status::Status),
     /// Follow a drain, and exit with its outcome
     #[command(after_help = exit::HELP)]
@@ -46,11 +46,11 @@ pub enum Command {
     /// Create, list and revoke API tokens
     #[command(subcommand)]
     Token(tokens::Command),
-    /// Show who your token stands for, and what it allows
-    Whoami(tokens::Plain),
+    /// Show who your token identifies, and what it allows
+    Whoami(tokens::CommonFlags),
     /// Print a shell's completion script
     Completions { shell: clap_complete::Shell },
-    /// Look after the server
+    /// Maintain the server
     #[command(subcommand)]
     Admin(admin::Command),
 }
@@ -58,7 +58,7 @@ pub enum Command {
 /// `program` is the whole command line, for completions.
 pub async fn run(command: Command, program: fn() -> clap::Command) -> ExitCode {
     let screen = Screen::new();
-    // A drain's outcome stands, whatever became of its narration.
+    // For these two, the exit code is the drain's outcome, even if some output was lost.
     let is_narrated = matches!(command, Command::Drain(_) | Command::Watch(_));
     let outcome = match command {
         Command::Drain(arguments) => drain::run(arguments, &screen).await,
@@ -80,16 +80,17 @@ pub async fn run(command: Command, program: fn() -> clap::Command) -> ExitCode {
         Command::Whoami(arguments) => tokens::whoami(arguments, &screen).await,
         Command::Completions { shell } => Ok(completions(shell, program(), &screen)),
     };
-    let outcome = match screen
-        .output_error()
-        .filter(|error| !is_narrated && error.kind() != ErrorKind::BrokenPipe)
-    {
-        Some(error) => Err(Failure::new(Exit::Failed, format!("the output is incomplete: {error}"))),
-        None => outcome,
+    let outcome = match screen.output_error() {
+        Some(error) if !is_narrated && error.kind() != ErrorKind::BrokenPipe => {
+            Err(Failure::new(Exit::Failed, format!("the output is incomplete: {error}")))
+        }
+        _ => outcome,
     };
     screen.remove_bars();
     let exit = outcome.unwrap_or_else(|failure| {
-        failure.lines.iter().for_each(|line| screen.note(line));
+        for line in &failure.lines {
+            screen.note(line);
+        }
         failure.exit
     });
     ExitCode::from(exit as u8)
@@ -98,6 +99,6 @@ pub async fn run(command: Command, program: fn() -> clap::Command) -> ExitCode {
 fn completions(shell: clap_complete::Shell, mut program: clap::Command, screen: &Screen) -> Exit {
     let mut script = Vec::new();
     clap_complete::generate(shell, &mut program, "ebbtide", &mut script);
-    String::from_utf8_lossy(&script).lines().for_each(|line| screen.print(line));
+    screen.print_all(String::from_utf8_lossy(&script).lines());
     Exit::Done
 }

@@ -4,12 +4,13 @@ use async_stream::try_stream;
 use futures::{Stream, TryStreamExt};
 use reqwest::Method;
 use serde::{Serialize, de::DeserializeOwned};
+use serde_json::json;
 
 use super::{connection::Client, error::Error};
 use crate::wire::{
-    Amendment, DrainId, DrainQuery, DrainRequest, DrainView, Duration, EventQuery, EventView, Identity, IssuedToken,
-    Justification, NodeName, NodeView, Page, PageQuery, Plan, PodQuery, PodView, Rebuilt, TokenRequest, TokenView, Uid,
-    WaitQuery,
+    Amendment, DrainId, DrainQuery, DrainRequest, DrainResponse, Duration, EventQuery, EventView, Identity,
+    IssuedToken, Justification, NodeName, NodeView, Page, PageQuery, PauseCause, PauseRequest, Plan, PodQuery, PodView,
+    Rebuilt, TokenRequest, TokenView, Uid, WaitQuery,
 };
 
 const PAGE: u32 = 1000;
@@ -17,7 +18,7 @@ const PAGE: u32 = 1000;
 /// What can be asked of a drain that exists.
 pub enum DrainCommand {
     Cancel,
-    Pause,
+    Pause(Option<PauseCause>),
     Resume,
     Release,
     ReleaseNode(NodeName),
@@ -27,7 +28,7 @@ pub enum DrainCommand {
 
 impl Client {
     /// The same key gives the same drain, so a retry after a lost answer is safe.
-    pub async fn create(&self, request: &DrainRequest, idempotency_key: &str) -> Result<DrainView, Error> {
+    pub async fn create(&self, request: &DrainRequest, idempotency_key: &str) -> Result<DrainResponse, Error> {
         self.json(|| self.call(Method::POST, "drains").header("Idempotency-Key", idempotency_key).json(request))
             .await
     }
@@ -43,13 +44,13 @@ impl Client {
     }
 
     /// With `wait`, answers when the drain has ended or that time is up.
-    pub async fn drain(&self, id: DrainId, wait: Option<Duration>) -> Result<DrainView, Error> {
+    pub async fn drain(&self, id: DrainId, wait: Option<Duration>) -> Result<DrainResponse, Error> {
         self.json(|| self.call(Method::GET, &format!("drains/{id}")).query(&WaitQuery { wait }))
             .await
     }
 
     /// The newest drains that match, up to `most`.
-    pub async fn drains(&self, filter: DrainQuery, most: usize) -> Result<Vec<DrainView>, Error> {
+    pub async fn drains(&self, filter: DrainQuery, most: usize) -> Result<Vec<DrainResponse>, Error> {
         let limit = u32::try_from(most).unwrap_or(PAGE).min(PAGE);
         let mut pages =
             std::pin::pin!(self.pages("drains".into(), filter, PageQuery { after: None, limit: Some(limit) }));
@@ -76,21 +77,24 @@ impl Client {
         id: DrainId,
         command: &DrainCommand,
         reason: Option<String>,
-    ) -> Result<DrainView, Error> {
+    ) -> Result<DrainResponse, Error> {
         let tail = match command {
             DrainCommand::Cancel => "cancel".into(),
-            DrainCommand::Pause => "pause".into(),
+            DrainCommand::Pause(_) => "pause".into(),
             DrainCommand::Resume => "resume".into(),
             DrainCommand::Release => "release".into(),
             DrainCommand::ReleaseNode(node) => format!("nodes/{}/release", segment(node)),
             DrainCommand::Skip(pod) => format!("pods/{}/skip", segment(pod)),
             DrainCommand::Force(pod) => format!("pods/{}/force", segment(pod)),
         };
-        let body = Justification { reason };
+        let body = match command {
+            DrainCommand::Pause(cause) => json!(PauseRequest { reason, cause: *cause }),
+            _ => json!(Justification { reason }),
+        };
         self.json(|| self.call(Method::POST, &format!("drains/{id}/{tail}")).json(&body)).await
     }
 
-    pub async fn amend(&self, id: DrainId, amendment: &Amendment) -> Result<DrainView, Error> {
+    pub async fn amend(&self, id: DrainId, amendment: &Amendment) -> Result<DrainResponse, Error> {
         self.json(|| self.call(Method::PATCH, &format!("drains/{id}")).json(amendment)).await
     }
 

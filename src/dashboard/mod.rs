@@ -1,6 +1,6 @@
 //! Serves the dashboard: static files that are compiled in, and that use the REST API like any other client.
 //!
-//! The page sends its token in a header and no cookie is ever set, so another site cannot make a request in its name.
+//! The page sends its token in a header and no cookie is ever set, so another site cannot act as the user.
 
 use actix_web::{
     HttpResponse,
@@ -8,7 +8,7 @@ use actix_web::{
     web::{self, ServiceConfig},
 };
 
-/// With trusted types required and no policy allowed, the browser refuses to turn any string into markup.
+/// Requires Trusted Types and allows no policy for them, so the browser refuses to turn any string into markup.
 const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; \
                       base-uri 'none'; form-action 'none'; frame-ancestors 'none'; \
                       require-trusted-types-for 'script'; trusted-types 'none'";
@@ -24,8 +24,8 @@ const ASSETS: &[(&str, &str, &str)] = assets! {
     "text/css; charset=utf-8": "style.css";
     "image/svg+xml": "icon.svg";
     "text/javascript; charset=utf-8":
-        "actions.js", "api.js", "blockers.js", "dom.js", "drain.js", "format.js", "history.js", "list.js", "live.js",
-        "main.js", "plan.js", "pods.js", "timeline.js", "verdict.js";
+        "actions.js", "api.js", "blockers.js", "dom.js", "drain.js", "form.js", "format.js", "history.js",
+        "list.js", "live.js", "main.js", "plan.js", "pods.js", "timeline.js", "verdict.js";
 };
 
 pub fn configure(config: &mut ServiceConfig) {

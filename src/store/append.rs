@@ -81,7 +81,7 @@ pub async fn append_command(
          WHERE id = $1",
         id.0,
         signed(status.version),
-        to_string(&DrainStatus { blockers: Vec::new(), warnings: Vec::new(), ..status.clone() })?,
+        to_string(&DrainStatus { blockers: Vec::new(), blocker_groups: Vec::new(), warnings: Vec::new(), ..status.clone() })?,
         amended,
     )
     .execute(&mut *db)

@@ -3,6 +3,7 @@
 use std::ops::Deref;
 
 use jiff_sqlx::Timestamp;
+use serde::{Deserialize, Serialize};
 use sqlx::FromRow;
 use uuid::Uuid;
 
@@ -16,7 +17,7 @@ use crate::{
         names::{DrainId, PodRef},
     },
     engine::ports::StoreError,
-    wire::{Blocker, DrainStatus, EventView, NodeView},
+    wire::{Blocker, BlockerGroup, DrainStatus, EventView, NodeView},
 };
 
 /// Only the columns that a replay needs, because it reads hundreds of thousands of rows.
@@ -96,16 +97,45 @@ impl EventRow {
     }
 }
 
+/// The first blocker in the column `concerns` also carries the drain's blocker groups.
+///
+/// The column must stay an array of three, because replicas of release 0.1.0 read it during an upgrade. They ignore
+/// this field, and drop it when they write the column. So the groups are never older than the blockers.
+#[derive(Serialize, Deserialize)]
+struct StoredBlocker {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    groups: Option<(Vec<BlockerGroup>, usize)>,
+    #[serde(flatten)]
+    blocker: Blocker,
+}
+
 /// The column `concerns`. It is separate from `status`, because it is larger and changes less often.
 pub fn blockers_and_warnings(drain: &Drain) -> Result<String, StoreError> {
-    let DrainStatus { blockers, blocker_counts, warnings, .. } = DrainStatus::of(drain);
-    Ok(serde_json::to_string(&(blockers, blocker_counts, warnings))?)
+    let status = DrainStatus::of(drain);
+    let mut groups = Some((status.blocker_groups, status.blocker_group_count));
+    let blockers: Vec<_> = status
+        .blockers
+        .into_iter()
+        .map(|blocker| StoredBlocker { groups: groups.take(), blocker })
+        .collect();
+    Ok(serde_json::to_string(&(blockers, status.blocker_counts, status.warnings))?)
 }
 
 pub fn drain_status(status: &str, concerns: &str) -> Result<DrainStatus, StoreError> {
-    let (mut blockers, blocker_counts, warnings): (Vec<_>, _, _) = serde_json::from_str(concerns)?;
-    add_subjects(&mut blockers);
-    Ok(DrainStatus { blockers, blocker_counts, warnings, ..serde_json::from_str(status)? })
+    let (mut stored, blocker_counts, warnings): (Vec<StoredBlocker>, _, _) = serde_json::from_str(concerns)?;
+    let groups = stored.first_mut().and_then(|first| first.groups.take());
+    let blockers = stored.into_iter().map(|stored| stored.blocker).collect();
+    let mut status = DrainStatus { blockers, blocker_counts, warnings, ..serde_json::from_str(status)? };
+    add_subjects(&mut status.blockers);
+    match groups {
+        Some((groups, count)) => {
+            status.blocker_groups = groups;
+            status.blocker_group_count = count;
+        }
+        // Release 0.1.0 stored no groups. Until the drain's blockers change, only the listed ones can be grouped.
+        None => status.set_blocker_groups(BlockerGroup::all_of(&status.blockers)),
+    }
+    Ok(status)
 }
 
 pub fn node_view(view: &str) -> Result<NodeView, StoreError> {
@@ -129,4 +159,71 @@ pub fn signed(number: u64) -> i64 {
 /// Names, to bind as an array.
 pub fn texts<'a, T: Deref<Target = str> + 'a>(names: impl IntoIterator<Item = &'a T>) -> Vec<String> {
     names.into_iter().map(|name| name.to_string()).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+    use crate::wire::samples::{at, blocker};
+
+    /// One cause holds 250 nodes. A younger cause holds one more, and so is beyond the 200 blockers that are listed.
+    fn widely_blocked() -> Drain {
+        let nodes: Vec<_> = (0..251)
+            .map(|number| json!({"name": format!("n{number}"), "uid": number.to_string()}))
+            .collect();
+        let mut events = vec![
+            ("drain_requested", None, json!({"cluster": "default", "request": {}, "nodes": nodes})),
+            ("drain_started", None, json!({})),
+        ];
+        for (number, node) in (0..).zip(&nodes) {
+            let node = node["name"].as_str();
+            let finalizer = if number < 250 { "old" } else { "young" };
+            let blocker = Blocker {
+                node: node.map(Into::into),
+                since: at(number),
+                ..blocker("terminating", json!({"finalizers": [finalizer]}))
+            };
+            events.extend([
+                ("node_phase_changed", node, json!({"phase": "cordoning"})),
+                ("node_blocked", node, json!(blocker)),
+            ]);
+        }
+        let record = |(seq, (kind, node, data)): (u64, (&str, Option<&str>, Value))| Recorded {
+            seq,
+            time: at(0),
+            actor: "ebbtide".into(),
+            event: decode(kind, &data.to_string(), node, None).unwrap(),
+        };
+        let history: Vec<_> = (1..).zip(events).map(record).collect();
+        Drain::replay(DrainId(Uuid::nil()), None, &history).unwrap().unwrap()
+    }
+
+    fn group_sizes(status: &DrainStatus) -> Vec<(&str, usize, usize)> {
+        status
+            .blocker_groups
+            .iter()
+            .map(|group| (&*group.subject, group.node_count, group.pod_count))
+            .collect()
+    }
+
+    #[test]
+    fn the_stored_groups_cover_the_blockers_that_are_not_listed() {
+        let drain = widely_blocked();
+        let status = json!(DrainStatus::brief(&drain)).to_string();
+        let read = drain_status(&status, &blockers_and_warnings(&drain).unwrap()).unwrap();
+        assert_eq!((read.blockers.len(), group_sizes(&read)), (200, vec![("old", 250, 250), ("young", 1, 1)]));
+        assert_eq!(read, DrainStatus::of(&drain));
+    }
+
+    #[test]
+    fn a_projection_of_the_first_release_gets_groups_from_its_listed_blockers() {
+        let whole = DrainStatus::of(&widely_blocked());
+        let mut status = json!(whole);
+        status.as_object_mut().unwrap().retain(|name, _| !name.starts_with("blocker_group"));
+        let concerns = json!([whole.blockers, whole.blocker_counts, []]);
+        let read = drain_status(&status.to_string(), &concerns.to_string()).unwrap();
+        assert_eq!((read.blocker_group_count, group_sizes(&read)), (1, vec![("old", 200, 200)]));
+    }
 }

@@ -5,8 +5,9 @@ use serde_json::json;
 
 use super::receiver::{NoticeType, Receiver};
 use crate::{
+    domain::access::Role,
     store::OutboxMessage,
-    wire::{DrainEventType, DrainView, Event, EventView},
+    wire::{DrainEventType, DrainResponse, DrainView, Event, EventView},
 };
 
 /// The types of event that cause a notice.
@@ -48,7 +49,8 @@ fn message(
         "subject": drain.status.id,
         "time": time,
         "datacontenttype": "application/json",
-        "data": drain,
+        // A receiver has no role, so it is told what an operator could do.
+        "data": DrainResponse::new(drain, Role::Operator, Timestamp::now()),
     });
     Some(OutboxMessage { id, body: event.to_string() })
 }

@@ -88,6 +88,25 @@ codes! {
 }
 
 codes! {
+    /// A command to a whole drain. `change` is `PATCH /v1/drains/{id}`. The others are `POST /v1/drains/{id}/{action}`.
+    DrainAction for drain::command::Action {
+        Pause = "pause",
+        Resume = "resume",
+        Change = "change",
+        Release = "release",
+        Cancel = "cancel",
+    }
+}
+
+codes! {
+    /// Why a program paused a drain. It lets the program recognise its own pause later.
+    PauseCause for event::PauseCause {
+        /// The work on a drained node failed. `ebbtide drain --exec` resumes such a pause when it is run again.
+        MaintenanceFailed = "maintenance_failed",
+    }
+}
+
+codes! {
     NodePhase for drain::NodePhase {
         Queued = "queued",
         Cordoning = "cordoning",

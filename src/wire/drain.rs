@@ -8,6 +8,7 @@ use utoipa::ToSchema;
 
 use super::{
     blocker::{Blocker, Warning},
+    blocker_group::BlockerGroup,
     codes::{BlockerCode, DesiredState, DrainState},
     progress::Progress,
     tolerant::{Lenient, Open, UnknownFields},
@@ -23,11 +24,11 @@ const MOST_SHOWN: usize = 200;
 /// A healthy drain of many nodes has hundreds of routine waits, and every dashboard polls the drain's view.
 const ROUTINE_SHOWN: usize = 8;
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+/// A drain as the store has it. It is never sent as it is: `DrainResponse` adds its health and its actions.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct DrainView {
     #[serde(flatten)]
     pub status: DrainStatus,
-    #[schema(value_type = DrainRequest)]
     pub request: Lenient<DrainRequest>,
 }
 
@@ -55,6 +56,14 @@ pub struct DrainStatus {
     /// How many blockers there are in all, by code.
     #[schema(value_type = BTreeMap<BlockerCode, usize>)]
     pub blocker_counts: BTreeMap<Open<BlockerCode>, usize>,
+    /// All the drain's blockers, listed or not, grouped by cause. The groups are ordered and cut short like `blockers`.
+    #[serde(default)]
+    #[schema(required)]
+    pub blocker_groups: Vec<BlockerGroup>,
+    /// How many groups there are in all.
+    #[serde(default)]
+    #[schema(required)]
+    pub blocker_group_count: usize,
     /// The first 200.
     pub warnings: Vec<Warning>,
     pub warning_count: usize,
@@ -77,24 +86,19 @@ impl DrainStatus {
         blockers.sort_by_key(|blocker| (!blocker.hopeless, blocker.routine, blocker.since));
 
         let mut status = Self::brief(drain);
-        let mut routine_codes = BTreeSet::new();
-        let mut routine_count = 0;
-        for blocker in blockers {
-            let code = Open::<BlockerCode>::from(&blocker.cause);
-            *status.blocker_counts.entry(code.clone()).or_default() += 1;
-            if blocker.routine {
-                routine_count += 1;
-                let is_first_of_its_code = routine_codes.insert(code);
-                if routine_count > ROUTINE_SHOWN && !is_first_of_its_code {
-                    continue;
-                }
-            }
-            if status.blockers.len() < MOST_SHOWN {
-                status.blockers.push(blocker.into());
-            }
+        for blocker in &blockers {
+            *status.blocker_counts.entry((&blocker.cause).into()).or_default() += 1;
         }
+        status.set_blocker_groups(BlockerGroup::all_of(blockers.iter().copied()));
+        let listed = cut_short(blockers, |blocker| blocker.routine.then(|| (&blocker.cause).into()));
+        status.blockers = listed.into_iter().map(Into::into).collect();
         status.warnings = drain.warnings.iter().take(MOST_SHOWN).map(Into::into).collect();
         status
+    }
+
+    pub fn set_blocker_groups(&mut self, all: Vec<BlockerGroup>) {
+        self.blocker_group_count = all.len();
+        self.blocker_groups = cut_short(all, |group| group.routine.then(|| group.code.clone()));
     }
 
     /// The status with empty lists of blockers and warnings.
@@ -113,6 +117,8 @@ impl DrainStatus {
             progress: drain.progress.into(),
             blockers: Vec::new(),
             blocker_counts: BTreeMap::new(),
+            blocker_groups: Vec::new(),
+            blocker_group_count: 0,
             warnings: Vec::new(),
             warning_count: drain.warnings.len(),
             error: drain.error.clone(),
@@ -129,4 +135,18 @@ impl DrainStatus {
         let unusual = self.blockers.iter().filter(|blocker| !blocker.routine);
         Some(unusual.map(|blocker| blocker.since).min().unwrap_or(self.progressed_at))
     }
+}
+
+/// The blockers or groups that a drain's view lists. `routine_code` gives the code of an item that is routine.
+fn cut_short<T>(mut items: Vec<T>, routine_code: impl Fn(&T) -> Option<Open<BlockerCode>>) -> Vec<T> {
+    let mut routine_codes = BTreeSet::new();
+    let mut routine_count = 0;
+    items.retain(|item| {
+        let Some(code) = routine_code(item) else { return true };
+        routine_count += 1;
+        let is_first_of_its_code = routine_codes.insert(code);
+        is_first_of_its_code || routine_count <= ROUTINE_SHOWN
+    });
+    items.truncate(MOST_SHOWN);
+    items
 }

@@ -9,7 +9,7 @@ use utoipa::ToSchema;
 
 use super::{
     blocker::{Blocker, BlockerKey, Warning},
-    codes::{HandBackReason, NodePhase, Outcome},
+    codes::{HandBackReason, NodePhase, Outcome, PauseCause},
     pod::{Owner, Verdict},
     tolerant::{Lenient, Open},
 };
@@ -30,6 +30,8 @@ pub enum DrainEvent {
     },
     PauseRequested {
         reason: Option<String>,
+        #[schema(value_type = Option<PauseCause>)]
+        cause: Option<Open<PauseCause>>,
     },
     ResumeRequested {
         reason: Option<String>,
@@ -60,7 +62,8 @@ pub enum DrainEvent {
     Cancelled {},
 }
 
-#[derive(Clone, Debug, PartialEq, Deserialize, ToSchema, strum::VariantNames)]
+#[derive(Clone, Debug, PartialEq, Deserialize, ToSchema, strum::VariantNames, strum::EnumDiscriminants)]
+#[strum_discriminants(name(NodeEventType), derive(strum::Display), strum(serialize_all = "snake_case"))]
 #[serde(tag = "type", content = "data", rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum NodeEvent {
@@ -107,7 +110,8 @@ pub enum NodeEvent {
     NodeUnblocked(BlockerKey),
 }
 
-#[derive(Clone, Debug, PartialEq, Deserialize, ToSchema, strum::VariantNames)]
+#[derive(Clone, Debug, PartialEq, Deserialize, ToSchema, strum::VariantNames, strum::EnumDiscriminants)]
+#[strum_discriminants(name(PodEventType), derive(strum::Display), strum(serialize_all = "snake_case"))]
 #[serde(tag = "type", content = "data", rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum PodEvent {

@@ -6,12 +6,15 @@
 //! Only scalar values and the request itself are the domain's own types.
 
 mod blocker;
+mod blocker_group;
 mod cause;
 mod codes;
 mod drain;
+mod drain_response;
 mod event;
 mod event_data;
 mod facts;
+mod health;
 mod node;
 mod plan;
 mod pod;
@@ -19,16 +22,21 @@ mod problem;
 mod progress;
 mod query;
 #[cfg(test)]
+pub mod samples;
+#[cfg(test)]
 mod tests;
 mod tokens;
 mod tolerant;
 
 pub use blocker::*;
+pub use blocker_group::*;
 pub use cause::*;
 pub use codes::*;
 pub use drain::*;
+pub use drain_response::*;
 pub use event::*;
 pub use event_data::*;
+pub use health::*;
 pub use node::*;
 pub use plan::*;
 pub use pod::*;
@@ -61,6 +69,17 @@ pub struct Page<T> {
 pub struct Justification {
     /// Why, for the history.
     pub reason: Option<String>,
+}
+
+/// The body of a pause, which may be left out.
+#[derive(Debug, Default, Serialize, Deserialize, ToSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct PauseRequest {
+    /// Why, for the history.
+    pub reason: Option<String>,
+    /// Why, for programs. It is recorded in the event `pause_requested`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cause: Option<PauseCause>,
 }
 
 #[derive(Debug, Serialize, Deserialize, ToSchema)]

@@ -5,6 +5,7 @@ use utoipa::ToSchema;
 
 use super::{
     blocker::Blocker,
+    blocker_group::BlockerGroup,
     cause::BudgetCounts,
     codes::{Method, Obstacle},
     pod::{Owner, RefusedPod, Verdict},
@@ -33,6 +34,8 @@ pub struct Plan {
     pub budgets: Vec<BudgetVerdict>,
     /// First the nodes that other drains hold, then what could never finish, then the waits of unknown length.
     pub blockers: Vec<Blocker>,
+    /// The `blockers`, grouped by cause.
+    pub blocker_groups: Vec<BlockerGroup>,
     /// The workloads that would have no Ready pod for a while.
     pub downtime: Vec<Downtime>,
     pub capacity: Fit,
@@ -121,6 +124,7 @@ impl From<dry_run::Plan> for Plan {
             pods: plan.pods.into_iter().map(Into::into).collect(),
             budgets: plan.budgets.into_iter().map(Into::into).collect(),
             blockers: plan.blockers.iter().map(Into::into).collect(),
+            blocker_groups: BlockerGroup::all_of(&plan.blockers),
             downtime: plan.downtime.into_iter().map(Into::into).collect(),
             capacity: plan.capacity.into(),
             unknown: UnknownFields::default(),

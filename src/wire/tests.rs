@@ -49,7 +49,7 @@ fn a_drain_with_an_unknown_request_field_can_be_cancelled_but_not_changed() {
 fn a_drain_in_an_unknown_state_takes_no_command() {
     let mut drain = drain_with_request(json!({"nodes": ["a"]}));
     drain.status.state = Open::Unknown("scheduled".into());
-    assert!(apply(&mut drain, &Command::Pause).unwrap_err().to_string().contains("scheduled"));
+    assert!(apply(&mut drain, &Command::Pause(None)).unwrap_err().to_string().contains("scheduled"));
     assert_eq!(drain.status.version, 1);
 }
 

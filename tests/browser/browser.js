@@ -6,8 +6,8 @@ import path from "node:path";
 import { chromium } from "playwright-core";
 
 const NAMES = ["chromium", "chromium-browser", "google-chrome"];
-/** Only ends a run that has gone wrong; it measures nothing. */
-const PATIENCE = 60_000;
+/** Only ends a run that hangs. No test measures speed with it. */
+const TIMEOUT = 60_000;
 
 export const { EBBTIDE_URL: url, EBBTIDE_TOKEN: adminToken } = process.env;
 export const LAPTOP = { width: 1280, height: 720 };
@@ -26,7 +26,7 @@ export async function withPage(visit) {
   const browser = await chromium.launch({ executablePath: findChromium(), args: ["--disable-gpu", "--disable-quic"] });
   const page = await browser.newPage({ viewport: LAPTOP });
   const faults = [];
-  page.setDefaultTimeout(PATIENCE);
+  page.setDefaultTimeout(TIMEOUT);
   page.on("pageerror", (error) => faults.push(error.stack));
   page.on("dialog", (dialog) => faults.push(`a script opened a dialog: ${dialog.message()}`));
   await page.addInitScript(() =>
@@ -48,7 +48,7 @@ export async function signIn(page, token = adminToken) {
   await page.getByRole("heading", { name: "Drains" }).waitFor();
 }
 
-/** From the list. Signing in again would redraw that, perhaps in the middle of the click. */
+/** Expects the list to be shown. Signing in here would redraw the list, perhaps in the middle of the click. */
 export async function openDrain(page, node) {
   await page.getByRole("link", { name: node }).click();
   await page.getByRole("list", { name: "Nodes" }).getByText(node).waitFor();
@@ -60,7 +60,7 @@ export const verdictIs = (page, word) => page.getByRole("heading", { level: 1, n
 
 export async function plan(page, fields) {
   await page.getByRole("link", { name: "Plan a drain" }).click();
-  // The last page stays until the server has answered, and has labels of its own.
+  // The previous page stays until the server has answered, and its labels could match too.
   await page.getByRole("heading", { level: 1, name: "Plan a drain" }).waitFor();
   for (const [label, value] of Object.entries(fields)) await page.getByLabel(label, { exact: true }).fill(value);
   await button(page, "Show the plan").click();

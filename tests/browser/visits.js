@@ -27,7 +27,7 @@ async function commandByKeyboard(page, verb, reason) {
   await page.getByRole("dialog").waitFor({ state: "detached" });
 }
 
-/** A refresh may replace the element while it is being measured. */
+/** Tries again, because a refresh may replace the element while it is being measured. */
 async function placeOf(target) {
   await target.waitFor();
   return (await target.boundingBox()) ?? placeOf(target);
@@ -100,6 +100,41 @@ const visits = {
     await verdictIs(page, "Done");
     await commandByKeyboard(page, "Release nodes", "patched");
     await sees(page.getByRole("list", { name: "Nodes" }), "released");
+  },
+
+  async setAnyField(page, node) {
+    await signIn(page);
+    await plan(page, { Nodes: node });
+    await sees(page, "Would finish");
+    assert.equal(await page.getByLabel("Timeout for each node").getAttribute("placeholder"), "30m");
+    assert.equal(await page.getByLabel("Nodes at once").getAttribute("placeholder"), "10; 1 if rolling");
+    await page.getByText("Pod policy", { exact: true }).click();
+    await page.getByLabel("local volume").selectOption("wait");
+    await page.getByText("More settings").click();
+    await page.getByLabel("max failures").fill("2");
+    await page.getByLabel("reserve capacity").selectOption("false");
+    const sent = page.waitForRequest("**/v1/plans?*");
+    await button(page, "Show the plan").click();
+    const expected = { nodes: [node], max_failures: 2, reserve_capacity: false, pods: { local_volume: "wait" } };
+    assert.deepEqual((await sent).postDataJSON(), expected);
+    await sees(page, "Would finish");
+  },
+
+  async readALaterRelease(page, node) {
+    await page.route(/\/v1\/drains\/[\da-f-]+\?/, async (route) => {
+      const drain = await (await route.fetch()).json();
+      drain.health = { ...drain.health, code: "outside_window" };
+      drain.actions.push("hurry_up");
+      drain.blocker_groups[0].code = "window_closed";
+      await route.fulfill({ json: drain });
+    });
+    await signIn(page);
+    await openDrain(page, node);
+    await verdictIs(page, "Outside window for");
+    await sees(page.locator(".blocker"), "Window closed");
+    await sees(page, "From the command line: change, hurry up");
+    await button(page, "Pause").waitFor();
+    await page.unrouteAll({ behavior: "ignoreErrors" });
   },
 
   async startWhatWasPlanned(page, selector) {

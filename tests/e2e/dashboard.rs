@@ -40,6 +40,19 @@ fn a_drain_is_planned_started_once_and_released() {
 }
 
 #[test]
+fn the_form_offers_each_field_of_the_request_with_its_default() {
+    let stage = Stage::with([]);
+    Visit::start(&stage, "setAnyField", &[stage.node.name()]).succeeds();
+}
+
+#[test]
+fn a_health_an_action_and_a_blocker_of_a_later_release_are_shown_by_name() {
+    let stage = Stage::with([]);
+    stage.delayed_drain();
+    Visit::start(&stage, "readALaterRelease", &[stage.node.name()]).succeeds();
+}
+
+#[test]
 fn the_keyboard_alone_pauses_resumes_and_cancels_each_after_a_confirmation() {
     let stage = Stage::with([db(1)]);
     let drain = stage.delayed_drain();

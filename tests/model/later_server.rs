@@ -20,6 +20,14 @@ fn blocker() -> Value {
     })
 }
 
+fn blocker_group() -> Value {
+    json!({
+        "code": "outside_window", "subject": "night", "nodes": ["a"], "node_count": 1, "pod_count": 0, "since": TIME,
+        "message": "The window is closed", "remedy": "Wait for the night.", "hopeless": false, "routine": false,
+        "later": 1,
+    })
+}
+
 fn pod_counts() -> Value {
     json!({"total": 1, "pending": 0, "replacing": 0, "terminating": 0, "gone": 0, "left": 0, "unconfirmed": 0, "later": 1})
 }
@@ -34,6 +42,8 @@ fn drain(state: &str) -> Value {
         "requested_at": TIME, "started_at": null, "ended_at": null, "progressed_at": TIME, "error": null,
         "progress": {"nodes": nodes, "pods": pod_counts(), "later": 1},
         "blockers": [blocker()], "blocker_counts": {"outside_window": 1},
+        "blocker_groups": [blocker_group()], "blocker_group_count": 1, "actions": ["cancel", "hurry"],
+        "health": {"code": "held_back", "since": TIME, "needs_attention": true, "later": 1},
         "warnings": [{"code": "window_missed", "node": null, "message": "A window was missed", "later": 1}],
         "warning_count": 1,
         "request": {"nodes": ["a"], "reason": "kernel", "mode": "canary", "pods": {"leader": "wait"}, "later": 1},
@@ -60,7 +70,7 @@ fn plan() -> Value {
     });
     json!({
         "nodes": ["a"], "accepted": true, "refused": [], "can_finish": true, "rounds": 1, "pods": [pod], "budgets": [],
-        "blockers": [blocker()], "downtime": [downtime],
+        "blockers": [blocker()], "blocker_groups": [blocker_group()], "downtime": [downtime],
         "capacity": {"fits": true, "remaining_nodes": 1, "homeless": [], "later": 1}, "later": 1,
     })
 }
@@ -165,8 +175,9 @@ fn an_export_has_every_unknown_event_unchanged() {
 #[test]
 fn text_output_shows_unknown_codes_as_they_are() {
     let run = |line: &str| ebbtide(line, "scheduled", 0);
-    assert_says(run("list"), &["scheduled", "kernel"]);
+    assert_says(run("list"), &["scheduled,held_back", "kernel"]);
     assert_says(run(&format!("status {ID}")), &["scheduled", "The window is closed", "A window was missed"]);
+    assert_says(run(&format!("status {ID}")), &["Held back: ", "You can: cancel, hurry"]);
     assert_says(run(&format!("status {ID} --nodes")), &["withdrawing"]);
     assert_says(run("plan a"), &["switch_over", "has_quorum", "Rollout shop/db", "The window is closed"]);
 }

@@ -91,14 +91,14 @@ impl Callers {
                 .filter(|pod| matches!(pod.state.known_as(), Some(PodState::Pending | PodState::Replacing)));
             let command = match rng.between(0, 10) {
                 0 | 1 => Command::Cancel,
-                2..=4 => Command::Pause,
+                2..=4 => Command::Pause(None),
                 5 => Command::Release,
                 6 => Command::ReleaseNode(rng.pick(&stored.nodes)?.name.clone()),
                 7 => Command::Skip(rng.pick(&mut pods)?.pod.uid.clone()),
                 8 => Command::Force(rng.pick(&mut pods)?.pod.uid.clone()),
                 _ => Command::Amend(Box::new(scenario::amendment(rng)), Role::Admin),
             };
-            Some((*id, matches!(command, Command::Pause) && rng.chance(0.85), command))
+            Some((*id, matches!(command, Command::Pause(_)) && rng.chance(0.85), command))
         });
         let Some((id, resumes, command)) = choice else { return };
         self.append_command(id, command).await;

@@ -5,27 +5,42 @@
 
 use std::sync::Arc;
 
+use strum::IntoEnumIterator;
+
 use crate::{
     access::Role,
     drain::{
         DesiredState, DrainState, NodeCounts, NodePhase, PodState,
-        event::{DrainEvent, Event, NodeEvent, PodEvent},
+        event::{DrainEvent, Event, NodeEvent, PauseCause, PodEvent},
     },
     names::{DrainId, NodeName, PodRef, Uid},
     request::{Amendment, DrainRequest, InvalidField, Mode, OnTimeout},
 };
 
+/// The lowest role that may give a drain commands.
+pub const ROLE_TO_STEER: Role = Role::Operator;
+
 #[derive(Clone, Debug)]
 pub enum Command {
     Cancel,
-    Pause,
+    Pause(Option<PauseCause>),
     Resume,
-    /// With its giver's role, since what that allows depends on the drain as it then is.
+    /// Carries the caller's role, because the role that a change needs depends on the drain's current request.
     Amend(Box<Amendment>, Role),
     Release,
     ReleaseNode(NodeName),
     Skip(Uid),
     Force(Uid),
+}
+
+/// A command to a whole drain, without its arguments. Clients offer those that the drain allows.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::EnumIter)]
+pub enum Action {
+    Pause,
+    Resume,
+    Change,
+    Release,
+    Cancel,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -93,6 +108,38 @@ impl DrainFacts {
         Ok(self)
     }
 
+    /// The actions that a caller with `role` may take now, and that would change something.
+    pub fn allowed_actions(&self, role: Role) -> Vec<Action> {
+        let context = CommandContext { drain: self.clone(), node: None, pod: None };
+        let has_effect = |command: Command| matches!(command.decide(None, &context), Ok(Some(_)));
+        let is_allowed = |action: &Action| match action {
+            Action::Pause => has_effect(Command::Pause(None)),
+            Action::Resume => has_effect(Command::Resume),
+            Action::Change => self.check_amendable(None, role).is_ok(),
+            Action::Release => has_effect(Command::Release),
+            Action::Cancel => has_effect(Command::Cancel),
+        };
+        Action::iter().filter(|action| role >= ROLE_TO_STEER && is_allowed(action)).collect()
+    }
+
+    /// `on_timeout` is the new value, if the change has one.
+    fn check_amendable(&self, on_timeout: Option<OnTimeout>, role: Role) -> Result<(), Rejection> {
+        // With `force`, a shorter timeout or a wider pod policy also deletes pods past their budgets.
+        if on_timeout.unwrap_or(self.request()?.on_timeout) == OnTimeout::Force && role < Role::Admin {
+            return Err(Rejection::Forbidden(format!(
+                "a drain with on_timeout: force needs the role admin, not {role}"
+            )));
+        }
+        self.check_active()
+    }
+
+    fn check_active(&self) -> Result<(), Rejection> {
+        if self.state.has_ended() {
+            return Err(Rejection::WrongState(format!("the drain has ended: it is {}", self.state)));
+        }
+        Ok(())
+    }
+
     fn request(&self) -> Result<&DrainRequest, Rejection> {
         self.request
             .as_deref()
@@ -120,25 +167,27 @@ impl Command {
     /// The event to record, or `None` if the command would change nothing.
     pub fn decide(&self, reason: Option<String>, context: &CommandContext) -> Decision {
         match self {
-            Self::Cancel => context.wish(DesiredState::Cancel, DrainEvent::CancelRequested { reason }),
-            Self::Pause => context.wish(DesiredState::Pause, DrainEvent::PauseRequested { reason }),
-            Self::Resume => context.wish(DesiredState::Run, DrainEvent::ResumeRequested { reason }),
+            Self::Cancel => context.desire(DesiredState::Cancel, DrainEvent::CancelRequested { reason }),
+            Self::Pause(cause) => {
+                context.desire(DesiredState::Pause, DrainEvent::PauseRequested { reason, cause: *cause })
+            }
+            Self::Resume => context.desire(DesiredState::Run, DrainEvent::ResumeRequested { reason }),
             Self::Amend(amendment, role) => context.amend(amendment, *role, reason),
             Self::Release => context.release(reason),
             Self::ReleaseNode(name) => context.release_node(name, reason),
-            Self::Skip(uid) => context.order_pod(uid, PodEvent::SkipRequested { reason }),
-            Self::Force(uid) => context.order_pod(uid, PodEvent::ForceRequested { reason }),
+            Self::Skip(uid) => context.skip_or_force(uid, PodEvent::SkipRequested { reason }),
+            Self::Force(uid) => context.skip_or_force(uid, PodEvent::ForceRequested { reason }),
         }
     }
 }
 
 impl CommandContext {
-    fn wish(&self, wish: DesiredState, event: DrainEvent) -> Decision {
+    fn desire(&self, desired: DesiredState, event: DrainEvent) -> Decision {
         let drain = &self.drain;
-        if drain.state.has_ended() && wish == DesiredState::Pause {
-            return wrong_state(format!("the drain has ended: it is {}", drain.state));
+        if desired == DesiredState::Pause {
+            drain.check_active()?;
         }
-        if drain.state.has_ended() || drain.desired_state == wish {
+        if drain.state.has_ended() || drain.desired_state == desired {
             return Ok(None);
         }
         if drain.desired_state == DesiredState::Cancel {
@@ -149,15 +198,7 @@ impl CommandContext {
 
     fn amend(&self, amendment: &Amendment, role: Role, reason: Option<String>) -> Decision {
         let request = self.drain.request()?;
-        // Under force, a shorter timeout or a wider pod policy goes past budgets too.
-        if role < Role::Admin && amendment.on_timeout.unwrap_or(request.on_timeout) == OnTimeout::Force {
-            return Err(Rejection::Forbidden(format!(
-                "a drain with on_timeout: force needs the role admin, not {role}"
-            )));
-        }
-        if self.drain.state.has_ended() {
-            return wrong_state(format!("the drain has ended: it is {}", self.drain.state));
-        }
+        self.drain.check_amendable(amendment.on_timeout, role)?;
         if amendment.applied_to(request)? == *request {
             return Ok(None);
         }
@@ -189,7 +230,7 @@ impl CommandContext {
         }
     }
 
-    fn order_pod(&self, uid: &Uid, event: PodEvent) -> Decision {
+    fn skip_or_force(&self, uid: &Uid, event: PodEvent) -> Decision {
         let (Some(pod), Some(node)) = (&self.pod, &self.node) else {
             return Err(Rejection::NotFound(format!("the drain has no pod with the UID {uid}")));
         };
@@ -206,4 +247,78 @@ impl CommandContext {
 
 fn wrong_state(message: impl Into<String>) -> Decision {
     Err(Rejection::WrongState(message.into()))
+}
+
+#[cfg(test)]
+mod tests {
+    use Action::{Cancel, Change, Pause, Release, Resume};
+
+    use super::*;
+
+    fn drain(state: DrainState, desired_state: DesiredState, request: DrainRequest) -> DrainFacts {
+        let nodes = NodeCounts { total: 1, draining: 1, ..NodeCounts::default() };
+        DrainFacts { state, desired_state, nodes, request: Some(Arc::new(request)) }
+    }
+
+    fn running(request: DrainRequest) -> DrainFacts {
+        drain(DrainState::Running, DesiredState::Run, request)
+    }
+
+    #[test]
+    fn an_action_is_offered_only_while_it_would_change_something() {
+        for (state, desired, expected) in [
+            (DrainState::Queued, DesiredState::Run, &[Pause, Change, Cancel][..]),
+            (DrainState::Running, DesiredState::Run, &[Pause, Change, Cancel]),
+            (DrainState::Running, DesiredState::Pause, &[Resume, Change, Cancel]),
+            (DrainState::Paused, DesiredState::Pause, &[Resume, Change, Cancel]),
+            (DrainState::Running, DesiredState::Cancel, &[Change]),
+            (DrainState::Cancelled, DesiredState::Cancel, &[]),
+        ] {
+            let actions = drain(state, desired, DrainRequest::default()).allowed_actions(Role::Operator);
+            assert_eq!(actions, expected, "{state} with the wish to {desired:?}");
+        }
+    }
+
+    #[test]
+    fn a_release_is_offered_once_no_node_drains_or_a_rolling_drain_has_a_done_node() {
+        let none = NodeCounts::default();
+        for (mode, nodes, is_offered) in [
+            (Mode::Retire, NodeCounts { done: 1, ..none }, true),
+            (Mode::Retire, NodeCounts { failed: 1, ..none }, true),
+            (Mode::Retire, NodeCounts { released: 1, ..none }, false),
+            (Mode::Retire, NodeCounts { done: 1, queued: 1, ..none }, false),
+            (Mode::Rolling, NodeCounts { done: 1, queued: 1, ..none }, true),
+            (Mode::Rolling, NodeCounts { failed: 1, queued: 1, ..none }, false),
+        ] {
+            let drain = DrainFacts { nodes, ..running(DrainRequest { mode, ..DrainRequest::default() }) };
+            assert_eq!(drain.allowed_actions(Role::Operator).contains(&Release), is_offered, "{mode:?} {nodes:?}");
+        }
+    }
+
+    #[test]
+    fn a_viewer_is_offered_nothing_and_only_an_admin_changes_a_forcing_drain() {
+        let forcing = running(DrainRequest { on_timeout: OnTimeout::Force, ..DrainRequest::default() });
+        assert_eq!(forcing.allowed_actions(Role::Viewer), []);
+        assert_eq!(forcing.allowed_actions(Role::Operator), [Pause, Cancel]);
+        assert_eq!(forcing.allowed_actions(Role::Admin), [Pause, Change, Cancel]);
+    }
+
+    #[test]
+    fn a_request_of_a_later_release_cannot_be_changed_but_its_drain_can_be_stopped() {
+        let drain = DrainFacts { request: None, ..running(DrainRequest::default()) };
+        assert_eq!(drain.allowed_actions(Role::Admin), [Pause, Cancel]);
+    }
+
+    #[test]
+    fn a_pause_records_its_cause_unless_the_drain_was_paused_already() {
+        let cause = Some(PauseCause::MaintenanceFailed);
+        let decide = |desired| {
+            let drain = drain(DrainState::Running, desired, DrainRequest::default());
+            Command::Pause(cause)
+                .decide(None, &CommandContext { drain, node: None, pod: None })
+                .unwrap()
+        };
+        assert_eq!(decide(DesiredState::Run), Some(Event::Drain(DrainEvent::PauseRequested { reason: None, cause })));
+        assert_eq!(decide(DesiredState::Pause), None);
+    }
 }

@@ -63,6 +63,7 @@ pub enum DrainEvent {
     },
     PauseRequested {
         reason: Option<String>,
+        cause: Option<PauseCause>,
     },
     ResumeRequested {
         reason: Option<String>,
@@ -90,6 +91,12 @@ pub enum DrainEvent {
         error: String,
     },
     Cancelled {},
+}
+
+/// Why a program paused a drain. It changes nothing in the drain: it lets the program recognise its own pause later.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum PauseCause {
+    MaintenanceFailed,
 }
 
 #[derive(Clone, Debug, PartialEq)]

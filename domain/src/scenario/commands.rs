@@ -68,7 +68,7 @@ impl Scenario {
     }
 
     pub fn pause(&mut self) {
-        self.append(Event::Drain(DrainEvent::PauseRequested { reason: None }));
+        self.append(Event::Drain(DrainEvent::PauseRequested { reason: None, cause: None }));
     }
 
     pub fn resume(&mut self) {

@@ -1,6 +1,6 @@
 //! The role that each call needs. The server enforces this table, and the OpenAPI document quotes it.
 
-use crate::domain::access::Role;
+use crate::domain::{access::Role, drain::command::ROLE_TO_STEER};
 
 pub struct Need {
     pub role: Role,
@@ -15,7 +15,7 @@ pub fn need(method: &str, path: &str) -> Need {
         (_, ["tokens" | "admin", ..]) => (Role::Admin, true),
         ("GET" | "HEAD", _) | (_, ["plans"]) => (Role::Viewer, false),
         (_, ["drains", _, "pods", _, "force"]) => (Role::Admin, false),
-        (_, ["drains", ..]) => (Role::Operator, false),
+        (_, ["drains", ..]) => (ROLE_TO_STEER, false),
         _ => (Role::Admin, true),
     };
     Need { role, all_clusters }

@@ -21,7 +21,7 @@ use crate::{
     domain::access::Role,
     engine::{Accepted, ports::StoreError},
     store::DrainFilter,
-    wire::{DrainId, DrainQuery, DrainRequest, DrainView, InvalidField, Page, WaitQuery},
+    wire::{DrainId, DrainQuery, DrainRequest, DrainResponse, InvalidField, Page, WaitQuery},
 };
 
 const KEY_HEADER: &str = "Idempotency-Key";
@@ -35,7 +35,7 @@ const LONGEST_KEY: usize = 255;
     operation_id = "create_drain",
     request_body(content = DrainRequest, example = json!({"nodes": ["worker-1"], "reason": "kernel upgrade"})),
     params(("Idempotency-Key" = Option<String>, Header, description = "Repeating a request with its key gives the same drain.")),
-    responses((status = 202, description = "The drain, which continues in the background.", body = DrainView)),
+    responses((status = 202, description = "The drain, which continues in the background.", body = DrainResponse)),
 )]
 #[post("/drains")]
 pub async fn create(api: Data<Api>, caller: ReqData<Caller>, http: HttpRequest, body: Body<DrainRequest>) -> Reply {
@@ -59,7 +59,7 @@ pub async fn create(api: Data<Api>, caller: ReqData<Caller>, http: HttpRequest, 
     };
     Ok(HttpResponse::Accepted()
         .insert_header((header::LOCATION, format!("/v1/drains/{}", drain.status.id)))
-        .json(drain))
+        .json(api.response(drain, &caller)))
 }
 
 fn idempotency_key(http: &HttpRequest) -> Result<Option<String>, InvalidField> {
@@ -73,7 +73,7 @@ fn idempotency_key(http: &HttpRequest) -> Result<Option<String>, InvalidField> {
 ///
 /// The newest come first.
 #[utoipa::path(tag = "drains", operation_id = "list_drains", params(DrainQuery),
-    responses((status = 200, description = "A page of drains.", body = Page<DrainView>)))]
+    responses((status = 200, description = "A page of drains.", body = Page<DrainResponse>)))]
 #[get("/drains")]
 pub async fn list(api: Data<Api>, caller: ReqData<Caller>, query: Query<DrainQuery>) -> Reply {
     let DrainQuery { state, cluster, node, requester, id_part, label, since, until, after, limit } = query.0;
@@ -82,23 +82,30 @@ pub async fn list(api: Data<Api>, caller: ReqData<Caller>, query: Query<DrainQue
         .map(|label| pair(label).ok_or_else(|| InvalidField::new("label", "must be key=value")))
         .transpose()?;
     let window = paging::window(after.as_deref(), limit)?;
-    let (clusters, id_part) = (caller.identity.narrow(cluster), id_part.map(|part| part.trim().to_lowercase()));
+    let clusters = caller.identity.narrow(cluster);
+    let id_part = id_part.map(|part| part.trim().to_lowercase());
     let filter = DrainFilter { state, clusters, node, requester, id_part, label, since, until };
-    Ok(paging::page(api.store.drains(&filter, &window).await?))
+    Ok(paging::page_of(api.store.drains(&filter, &window).await?, |drain| api.response(drain, &caller)))
 }
 
 /// Get a drain
 ///
-/// Its state, its progress, and what it is waiting for.
+/// Its state and health, its progress, what it is waiting for, and what the caller may do with it.
 #[utoipa::path(tag = "drains", operation_id = "get_drain", params(("id" = DrainId, Path), WaitQuery), responses(
-    (status = 200, description = "The drain, with an ETag.", body = DrainView),
+    (status = 200, description = "The drain, with an ETag.", body = DrainResponse),
     (status = 304, description = "It still has the ETag in If-None-Match."),
 ))]
 #[get("/drains/{id}")]
-pub async fn get(api: Data<Api>, http: HttpRequest, id: Path<DrainId>, query: Query<WaitQuery>) -> Reply {
+pub async fn get(
+    api: Data<Api>,
+    caller: ReqData<Caller>,
+    http: HttpRequest,
+    id: Path<DrainId>,
+    query: Query<WaitQuery>,
+) -> Reply {
     let read = async || api.store.drain(*id).await?.ok_or_else(|| no_such_drain(*id));
     let drain = api.wait_for_end(*id, query.0.wait, read, |drain| drain.status.state.has_ended()).await?;
-    let body = serde_json::to_vec(&drain).map_err(StoreError::from)?;
+    let body = serde_json::to_vec(&api.response(drain, &caller)).map_err(StoreError::from)?;
     // The ETag is not the version, because health and a blocker's counts change without an event.
     let tag = EntityTag::new_strong(hex::encode(&Sha256::digest(&body)[..12]));
     Ok(match http.get_header::<IfNoneMatch>() {

@@ -16,7 +16,7 @@ use crate::{
     },
     domain::drain::command::Command,
     engine::ports::CommandEnvelope,
-    wire::{Amendment, DrainId, DrainView, Justification, NodeName, Uid, check_reason},
+    wire::{Amendment, DrainId, DrainResponse, Justification, NodeName, PauseRequest, Uid, check_reason},
 };
 
 async fn append_command(api: &Api, caller: &Caller, id: DrainId, command: Command, reason: Option<String>) -> Reply {
@@ -26,7 +26,8 @@ async fn append_command(api: &Api, caller: &Caller, id: DrainId, command: Comman
         if matches!(command, Command::Amend(..)) { HttpResponse::Ok() } else { HttpResponse::Accepted() };
     let envelope =
         CommandEnvelope { command, actor: caller.identity.actor.clone(), reason, time: (api.engine.clock)() };
-    Ok(response.json(api.engine.store.append_command(id, envelope).await??))
+    let drain = api.engine.store.append_command(id, envelope).await??;
+    Ok(response.json(api.response(drain, caller)))
 }
 
 /// Cancel a drain
@@ -34,7 +35,7 @@ async fn append_command(api: &Api, caller: &Caller, id: DrainId, command: Comman
 /// No further pod is evicted, and Ebbtide removes its marks from the nodes that have not ended. Nodes that are done stay
 /// cordoned. Repeatable.
 #[utoipa::path(tag = "steering", params(("id" = DrainId, Path)), request_body = Option<Justification>,
-    responses((status = 202, description = "The command is recorded. The drain's state follows.", body = DrainView)))]
+    responses((status = 202, description = "The command is recorded. The drain's state follows.", body = DrainResponse)))]
 #[post("/drains/{id}/cancel")]
 pub async fn cancel(
     api: Data<Api>,
@@ -50,7 +51,7 @@ pub async fn cancel(
 /// Removes Ebbtide's own cordon and marks from every node that is done or has failed. 409 while nodes are still
 /// draining. Repeatable.
 #[utoipa::path(tag = "steering", params(("id" = DrainId, Path)), request_body = Option<Justification>,
-    responses((status = 202, description = "The command is recorded. The drain's state follows.", body = DrainView)))]
+    responses((status = 202, description = "The command is recorded. The drain's state follows.", body = DrainResponse)))]
 #[post("/drains/{id}/release")]
 pub async fn release(
     api: Data<Api>,
@@ -66,7 +67,7 @@ pub async fn release(
 /// 409 if the node is still draining, or if a later drain has taken it over. Repeatable.
 #[utoipa::path(tag = "steering", params(("id" = DrainId, Path), ("node" = NodeName, Path)),
     request_body = Option<Justification>,
-    responses((status = 202, description = "The command is recorded. The drain's state follows.", body = DrainView)))]
+    responses((status = 202, description = "The command is recorded. The drain's state follows.", body = DrainResponse)))]
 #[post("/drains/{id}/nodes/{node}/release")]
 pub async fn release_node(
     api: Data<Api>,
@@ -82,23 +83,23 @@ pub async fn release_node(
 ///
 /// Detached pods return to their ReplicaSets, and the timeouts are paused. Once the drain shows as `paused`, no
 /// eviction is sent. Repeatable.
-#[utoipa::path(tag = "steering", params(("id" = DrainId, Path)), request_body = Option<Justification>,
-    responses((status = 202, description = "The command is recorded. The drain's state follows.", body = DrainView)))]
+#[utoipa::path(tag = "steering", params(("id" = DrainId, Path)), request_body = Option<PauseRequest>,
+    responses((status = 202, description = "The command is recorded. The drain's state follows.", body = DrainResponse)))]
 #[post("/drains/{id}/pause")]
 pub async fn pause(
     api: Data<Api>,
     caller: ReqData<Caller>,
     id: Path<DrainId>,
-    body: OptionalBody<Justification>,
+    body: OptionalBody<PauseRequest>,
 ) -> Reply {
-    append_command(&api, &caller, *id, Command::Pause, body.0.reason).await
+    append_command(&api, &caller, *id, Command::Pause(body.0.cause.map(Into::into)), body.0.reason).await
 }
 
 /// Resume a paused drain
 ///
 /// Repeatable.
 #[utoipa::path(tag = "steering", params(("id" = DrainId, Path)), request_body = Option<Justification>,
-    responses((status = 202, description = "The command is recorded. The drain's state follows.", body = DrainView)))]
+    responses((status = 202, description = "The command is recorded. The drain's state follows.", body = DrainResponse)))]
 #[post("/drains/{id}/resume")]
 pub async fn resume(
     api: Data<Api>,
@@ -113,7 +114,7 @@ pub async fn resume(
 ///
 /// The node can be done without it. Repeatable.
 #[utoipa::path(tag = "steering", params(("id" = DrainId, Path), ("uid" = Uid, Path)), request_body = Option<Justification>,
-    responses((status = 202, description = "The command is recorded. The drain's state follows.", body = DrainView)))]
+    responses((status = 202, description = "The command is recorded. The drain's state follows.", body = DrainResponse)))]
 #[post("/drains/{id}/pods/{uid}/skip")]
 pub async fn skip(
     api: Data<Api>,
@@ -128,7 +129,7 @@ pub async fn skip(
 ///
 /// The pod keeps its grace period. For admins only. Repeatable.
 #[utoipa::path(tag = "steering", params(("id" = DrainId, Path), ("uid" = Uid, Path)), request_body = Option<Justification>,
-    responses((status = 202, description = "The command is recorded. The drain's state follows.", body = DrainView)))]
+    responses((status = 202, description = "The command is recorded. The drain's state follows.", body = DrainResponse)))]
 #[post("/drains/{id}/pods/{uid}/force")]
 pub async fn force(
     api: Data<Api>,
@@ -143,7 +144,7 @@ pub async fn force(
 ///
 /// Changes its limits, timeouts or pod policy.
 #[utoipa::path(tag = "steering", params(("id" = DrainId, Path)), request_body = Amendment,
-    responses((status = 200, description = "The drain, with its changed request.", body = DrainView)))]
+    responses((status = 200, description = "The drain, with its changed request.", body = DrainResponse)))]
 #[patch("/drains/{id}")]
 pub async fn amend(api: Data<Api>, caller: ReqData<Caller>, id: Path<DrainId>, body: Body<Amendment>) -> Reply {
     let reason = body.0.reason.clone();

@@ -27,6 +27,10 @@ pub fn cursor<K: FromStr>(field: &str, text: Option<&str>) -> Result<Option<K>, 
 }
 
 pub fn page<K: Display, T: Serialize>(slice: Slice<K, T>) -> HttpResponse {
+    page_of(slice, |item| item)
+}
+
+pub fn page_of<K: Display, T, Shown: Serialize>(slice: Slice<K, T>, show: impl Fn(T) -> Shown) -> HttpResponse {
     let next = slice.next().map(K::to_string);
-    HttpResponse::Ok().json(Page { items: slice.items.into_iter().map(|(_, item)| item).collect(), next })
+    HttpResponse::Ok().json(Page { items: slice.items.into_iter().map(|(_, item)| show(item)).collect(), next })
 }

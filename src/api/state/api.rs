@@ -11,7 +11,7 @@ use crate::{
     engine::Engine,
     metrics::DrainGauges,
     store::Postgres,
-    wire::{ClusterName, DrainId, DrainRequest, InvalidField, ProblemCode},
+    wire::{ClusterName, DrainId, DrainRequest, DrainResponse, DrainView, InvalidField, ProblemCode},
 };
 
 /// What the handlers share.
@@ -35,6 +35,11 @@ impl Api {
         stop: CancellationToken,
     ) -> Self {
         Self { engine, store, authenticator, limits, tail: Tail::default(), gauges: GaugeCache::default(), stop }
+    }
+
+    /// The drain as `caller` sees it now.
+    pub fn response(&self, drain: DrainView, caller: &Caller) -> DrainResponse {
+        DrainResponse::new(drain, caller.identity.role, (self.engine.clock)())
     }
 
     pub async fn drain_gauges(&self) -> Option<Arc<DrainGauges>> {

@@ -4,12 +4,12 @@ use crate::cli::{
     exit::{Exit, Failure},
     server::connection::Connection,
     terminal::Screen,
-    text::narration::counted,
+    text::words::counted,
 };
 
 #[derive(clap::Subcommand)]
 pub enum Command {
-    /// Write the tables that reads are served from anew, from the events
+    /// Rebuild the tables that reads are served from, by replaying the events
     Rebuild(Connection),
 }
 

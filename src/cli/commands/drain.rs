@@ -66,7 +66,7 @@ pub async fn run(arguments: Arguments, screen: &Screen) -> Result<Exit, Failure>
         created = client.create(&request, &key) => {
             created.map_err(|error| if error.may_have_had_effect() { unsure(error.into()) } else { error.into() })?
         }
-        // A cancel needs the drain's id, so that signal waits for the answer.
+        // With --cancel-on-interrupt, wait for the answer: a cancel needs the drain's id.
         () = interrupts.next(), if !following.cancel_on_interrupt => {
             return Err(unsure(Failure::new(Exit::Detached, "the server had not answered yet")));
         }
@@ -97,7 +97,7 @@ mod tests {
         fn a_key_is_refused_unless_a_header_carries_it_unchanged(text in "[ \r]?[ -~]{0,8}\n?|(?s).{0,8}") {
             let header = http::HeaderValue::try_from(text.trim()).ok();
             let carried =
-                header.as_ref().and_then(|it| it.to_str().ok()).filter(|it| !it.is_empty() && !it.contains('\t'));
+                header.as_ref().and_then(|value| value.to_str().ok()).filter(|text| !text.is_empty() && !text.contains('\t'));
             prop_assert_eq!(key(&text).ok(), carried.map(str::to_owned));
         }
     }

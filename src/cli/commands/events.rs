@@ -17,14 +17,15 @@ use crate::{
             output::{Table, or_dash, to_the_second},
             screen::{escaped, printable},
         },
+        text::event::{callers_reason, subtype},
     },
-    wire::{Duration, EventQuery, EventView, NodeName},
+    wire::{Duration, EventQuery, EventView, NodeName, PodEventType},
 };
 
 const HEADINGS: [&str; 8] = ["TIME", "DRAIN", "TYPE", "NODE", "POD", "ACTOR", "REQUESTER", "REASON"];
 const CSV_HEADINGS: &str =
     "position,time,drain,seq,type,actor,requester,reason,cluster,node,namespace,pod,pod_uid,data";
-const FOLLOWING_PATIENCE: Duration = Duration::seconds(300);
+const RECONNECT_TIMEOUT: Duration = Duration::seconds(300);
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -55,7 +56,7 @@ pub struct Arguments {
     #[arg(long, value_name = "POSITION")]
     after: Option<u64>,
 
-    /// Go on printing events as they happen
+    /// Keep printing events as they happen
     #[arg(short, long, conflicts_with_all = ["until", "during"])]
     follow: bool,
 
@@ -98,8 +99,9 @@ enum Format {
 }
 
 impl Arguments {
-    pub fn of_pod(pod: String, kinds: &[&str], scope: Scope) -> Self {
-        let (pod, kinds) = (Some(pod), kinds.iter().map(ToString::to_string).collect());
+    pub fn of_pod(pod: String, kinds: &[PodEventType], scope: Scope) -> Self {
+        let pod = Some(pod);
+        let kinds = kinds.iter().map(ToString::to_string).collect();
         Self { id: None, drain: None, kinds, pod, actor: None, requester: None, after: None, follow: false, scope }
     }
 }
@@ -128,9 +130,9 @@ pub async fn run(arguments: Arguments, screen: &Screen) -> Result<Exit, Failure>
         limit: None,
     };
     let mut batches = if arguments.follow {
-        // A wrong address is told soon; only a server that has answered is waited for.
+        // Fail fast if the address is wrong. Retry for long only once the server has answered.
         client.whoami().await?;
-        client = client.retrying_for(FOLLOWING_PATIENCE.as_std());
+        client = client.retrying_for(RECONNECT_TIMEOUT.as_std());
         client.live_feed(query).boxed_local()
     } else {
         client.feed(query).boxed_local()
@@ -139,11 +141,12 @@ pub async fn run(arguments: Arguments, screen: &Screen) -> Result<Exit, Failure>
     if scope.output == Format::Csv {
         screen.print(CSV_HEADINGS);
     }
-    let (mut table, mut is_first) = (Table::new(), true);
+    let mut table = Table::new();
+    let mut is_first = true;
     while screen.output_error().is_none()
         && let Some(events) = batches.try_next().await?
     {
-        let lines = match scope.output {
+        let lines: Vec<String> = match scope.output {
             Format::Ndjson => events.iter().map(|event| escaped(&json!(event).to_string())).collect(),
             Format::Csv => events.iter().map(csv_row).collect(),
             Format::Text => {
@@ -151,7 +154,7 @@ pub async fn run(arguments: Arguments, screen: &Screen) -> Result<Exit, Failure>
                 table.lines(&headings.into_iter().chain(events.iter().map(table_row)).collect::<Vec<_>>())
             }
         };
-        lines.iter().for_each(|line| screen.print(line));
+        screen.print_all(lines);
         is_first &= events.is_empty();
     }
     if is_first {
@@ -161,12 +164,11 @@ pub async fn run(arguments: Arguments, screen: &Screen) -> Result<Exit, Failure>
 }
 
 fn table_row(event: &EventView) -> [String; 8] {
-    let kind = match event.data["phase"].as_str().or(event.data["code"].as_str()) {
-        Some(detail) => format!("{}:{detail}", event.kind),
+    let parsed = event.parse();
+    let kind = match subtype(&parsed) {
+        Some(subtype) => format!("{}:{subtype}", event.kind),
         None => event.kind.clone(),
     };
-    // Somebody who steers a drain gives a reason of their own.
-    let own_reason = event.data["reason"].as_str().filter(|_| &*event.actor != "ebbtide");
     [
         to_the_second(event.time),
         lookup::short(event.drain),
@@ -175,7 +177,7 @@ fn table_row(event: &EventView) -> [String; 8] {
         or_dash(event.pod.as_ref()),
         event.actor.to_string(),
         event.requester.to_string(),
-        or_dash(own_reason.or(event.reason.as_deref())),
+        or_dash(callers_reason(&parsed).or(event.reason.as_deref())),
     ]
 }
 
@@ -200,7 +202,8 @@ fn csv_row(event: &EventView) -> String {
     cells.map(csv_cell).join(",")
 }
 
-/// An apostrophe keeps a formula as text. Where spreadsheets split at semicolons, a cell also starts after each.
+/// A leading apostrophe makes a spreadsheet show a formula as text. Some spreadsheets split cells at semicolons, so
+/// each part after a semicolon is treated as a cell too.
 fn csv_cell(text: &str) -> String {
     let defuse = |part: &str| {
         let is_formula = part

@@ -9,10 +9,10 @@ use crate::{
         request::ChangeFlags,
         server::{connection::Connection, lookup},
         terminal::{Screen, output::Output},
-        text::narration::verdict,
+        text::drain::verdict,
     },
     client::{Client, DrainCommand, Error},
-    wire::{Amendment, DrainId, DrainState, DrainView, Duration, NodeView, Open, Uid},
+    wire::{Amendment, DrainId, DrainResponse, DrainState, Duration, NodeView, Open, Uid},
 };
 
 const POLL: Duration = Duration::millis(100);
@@ -33,9 +33,10 @@ struct Target {
     connection: Connection,
 }
 
+// The arguments of a command whose effect can be waited for.
 #[derive(clap::Args)]
 pub struct Awaited {
-    /// How long to wait for it to take effect; 0 only records the wish
+    /// How long to wait for it to take effect; 0 only records the command
     #[arg(long, value_name = "TIME", default_value = "1m")]
     wait: Duration,
 
@@ -79,7 +80,7 @@ impl Target {
         Ok((client, id))
     }
 
-    fn show(&self, drain: &DrainView, screen: &Screen) -> Exit {
+    fn show(&self, drain: &DrainResponse, screen: &Screen) -> Exit {
         self.output.show(screen, drain, || vec![verdict(&drain.status)]);
         Exit::Done
     }
@@ -90,7 +91,7 @@ impl Awaited {
         let began = Instant::now();
         while self.wait != Duration::ZERO && !holds().await? {
             if began.elapsed() > self.wait.as_std() {
-                let cause = format!("the wish is recorded, but has not taken effect after {}", self.wait);
+                let cause = format!("the command is recorded, but has not taken effect after {}", self.wait);
                 return Err(Failure::new(Exit::CouldNotAsk, cause).and("`ebbtide status` shows what holds it up."));
             }
             sleep(POLL.as_std()).await;
@@ -118,7 +119,7 @@ pub async fn cancel(arguments: Awaited, screen: &Screen) -> Result<Exit, Failure
 
 pub async fn pause(arguments: Awaited, screen: &Screen) -> Result<Exit, Failure> {
     arguments
-        .send(DrainCommand::Pause, |state| *state == DrainState::Paused || state.has_ended(), screen)
+        .send(DrainCommand::Pause(None), |state| *state == DrainState::Paused || state.has_ended(), screen)
         .await
 }
 

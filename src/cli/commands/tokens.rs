@@ -16,7 +16,7 @@ use crate::{
 };
 
 #[derive(clap::Args)]
-pub struct Plain {
+pub struct CommonFlags {
     #[command(flatten)]
     output: Output,
 
@@ -44,22 +44,23 @@ pub enum Command {
         expires_in: Option<Duration>,
 
         #[command(flatten)]
-        plain: Plain,
+        common: CommonFlags,
     },
     /// List the tokens, without their secrets
-    List(Plain),
+    List(CommonFlags),
     /// Revoke a token, at once
     Revoke {
         name: String,
 
         #[command(flatten)]
-        plain: Plain,
+        common: CommonFlags,
     },
 }
 
 pub async fn run(command: Command, screen: &Screen) -> Result<Exit, Failure> {
-    let (Command::Create { plain, .. } | Command::List(plain) | Command::Revoke { plain, .. }) = &command;
-    let (client, output) = (plain.connection.open(screen).await?, plain.output);
+    let (Command::Create { common, .. } | Command::List(common) | Command::Revoke { common, .. }) = &command;
+    let client = common.connection.open(screen).await?;
+    let output = common.output;
     match command {
         Command::Create { name, role, clusters, expires_in, .. } => {
             let clusters = (!clusters.is_empty()).then(|| clusters.iter().map(|name| name.trim().into()).collect());
@@ -69,7 +70,8 @@ pub async fn run(command: Command, screen: &Screen) -> Result<Exit, Failure> {
             output.show(screen, &issued, || vec![issued.secret.clone()]);
         }
         Command::List(_) => {
-            let (tokens, headings) = (client.tokens().await?, ["NAME", "ROLE", "CLUSTERS", "STATE", "EXPIRES", "BY"]);
+            let tokens = client.tokens().await?;
+            let headings = ["NAME", "ROLE", "CLUSTERS", "STATE", "EXPIRES", "BY"];
             output.show(screen, &tokens, || Table::whole(headings, tokens.iter().map(row)));
         }
         Command::Revoke { name, .. } => {
@@ -80,10 +82,10 @@ pub async fn run(command: Command, screen: &Screen) -> Result<Exit, Failure> {
     Ok(Exit::Done)
 }
 
-pub async fn whoami(plain: Plain, screen: &Screen) -> Result<Exit, Failure> {
-    let me = plain.connection.open(screen).await?.whoami().await?;
-    let row = [me.actor.to_string(), me.role.to_string(), reach(me.clusters.as_deref())];
-    plain
+pub async fn whoami(common: CommonFlags, screen: &Screen) -> Result<Exit, Failure> {
+    let me = common.connection.open(screen).await?.whoami().await?;
+    let row = [me.actor.to_string(), me.role.to_string(), cluster_list(me.clusters.as_deref())];
+    common
         .output
         .show(screen, &me, || Table::whole(["ACTOR", "ROLE", "CLUSTERS"], [row].into_iter()));
     Ok(Exit::Done)
@@ -95,10 +97,11 @@ fn row(token: &TokenView) -> [String; 6] {
         (_, Some(end)) if end <= Timestamp::now() => "expired",
         _ => "active",
     };
-    let (clusters, expires) = (reach(token.clusters.as_deref()), or_dash(token.expires_at.map(to_the_second)));
+    let clusters = cluster_list(token.clusters.as_deref());
+    let expires = or_dash(token.expires_at.map(to_the_second));
     [token.name.to_string(), token.role.to_string(), clusters, state.into(), expires, token.created_by.to_string()]
 }
 
-fn reach(clusters: Option<&[ClusterName]>) -> String {
+fn cluster_list(clusters: Option<&[ClusterName]>) -> String {
     clusters.map_or_else(|| "all".into(), |clusters| clusters.join(","))
 }

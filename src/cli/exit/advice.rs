@@ -19,7 +19,8 @@ pub fn flag_for(field: &str) -> Option<String> {
 
 /// Each pod with the flags that decide about it, then the flags that would evict them all.
 pub fn refused_pods(pods: &[RefusedPod]) -> Vec<String> {
-    let (mut lines, mut all_flags) = (Vec::new(), Vec::new());
+    let mut lines = Vec::new();
+    let mut all_flags = Vec::new();
     for RefusedPod { pod, node, fields, message, .. } in pods {
         let flags: Vec<_> = fields.iter().map(|field| flag_for(field).unwrap_or_else(|| field.clone())).collect();
         lines.push(format!("  {pod} on {node}: {message} ({})", flags.join(", ")));
@@ -36,7 +37,7 @@ pub fn refused_pods(pods: &[RefusedPod]) -> Vec<String> {
     lines
 }
 
-/// kubectl's spelling of a flag that lifts a refusal.
+/// kubectl's name for the same flag.
 fn kubectl_synonym(flag: &str) -> Option<&'static str> {
     match flag {
         "--unreplicated=evict" => Some("--force"),

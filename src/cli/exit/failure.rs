@@ -32,7 +32,7 @@ impl From<Open<DrainState>> for Exit {
     }
 }
 
-/// An end without a drain's outcome.
+/// Why a command ended early: its exit code, and the lines for standard error.
 #[derive(Debug)]
 pub struct Failure {
     pub exit: Exit,

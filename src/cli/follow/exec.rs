@@ -1,4 +1,6 @@
-//! `--exec`: a command for each drained node. The server keeps to `max_parallel`, since a node that is done has a slot.
+//! `--exec`: runs a command for each drained node.
+//!
+//! There is no limit on parallel commands here. A node counts against `max_parallel` until it is released.
 
 use std::{
     collections::HashSet,
@@ -25,12 +27,13 @@ use crate::{
         terminal::{Screen, output::Output},
     },
     client::{Client, DrainCommand, Error},
-    wire::{DesiredState, DrainId, DrainView, Duration, EventQuery, Mode, NodeName, NodePhase},
+    wire::{
+        DesiredState, DrainEvent, DrainEventType, DrainId, DrainResponse, Duration, Event, EventQuery, EventView, Mode,
+        NodeEventType, NodeName, NodePhase, Open, PauseCause,
+    },
 };
 
 const POLL: Duration = Duration::millis(250);
-/// Starts the reason of the pause that follows a failure. A later run lifts only such a pause.
-const FAILED: &str = "--exec failed";
 
 pub struct Maintenance<'a> {
     pub client: &'a Client,
@@ -41,12 +44,19 @@ pub struct Maintenance<'a> {
 }
 
 impl Maintenance<'_> {
-    /// Ends when the drain has ended or a command has failed, and no command runs any more.
-    pub async fn run(&self, drain: &DrainView) -> Result<(), Failure> {
+    /// Runs until the drain has ended or a command has failed, then waits for the commands that are still running.
+    pub async fn run(&self, drain: &DrainResponse) -> Result<(), Failure> {
         if drain.request.mode != Mode::Rolling {
             return Err(Failure::usage(format!("--exec works on a rolling drain, and drain {} is not", self.drain)));
         }
-        let (mut begun, mut running) = (self.pick_up(drain).await?, FuturesUnordered::new());
+        let earlier = self.earlier_commands().await?;
+        if drain.status.wish == DesiredState::Pause && is_paused_by_failure(&earlier) {
+            self.client
+                .send_command(self.drain, &DrainCommand::Resume, Some("--exec is run again".into()))
+                .await?;
+        }
+        let mut begun: HashSet<NodeName> = earlier.into_iter().filter_map(|event| event.node).collect();
+        let mut running = FuturesUnordered::new();
         let outcome = loop {
             select! {
                 Some(outcome) = running.next() => if let Err(failure) = outcome {
@@ -69,22 +79,19 @@ impl Maintenance<'_> {
             .map_or(Ok(()), Err)
     }
 
-    /// Goes on from an earlier run, and returns the nodes that it has seen to.
-    async fn pick_up(&self, drain: &DrainView) -> Result<HashSet<NodeName>, Error> {
-        let kind = Some("pause_requested,resume_requested,node_release_requested".into());
-        let query = EventQuery { drain: Some(self.drain), kind, ..EventQuery::default() };
-        let events = self.client.feed(query).try_concat().await?;
-        let last_wish = events.iter().rfind(|event| event.node.is_none());
-        let reason = last_wish.and_then(|event| event.data["reason"].as_str()).unwrap_or_default();
-        if drain.status.wish == DesiredState::Pause && reason.starts_with(FAILED) {
-            self.client
-                .send_command(self.drain, &DrainCommand::Resume, Some("--exec is run again".into()))
-                .await?;
-        }
-        Ok(events.into_iter().filter_map(|event| event.node).collect())
+    /// The commands that an earlier run, or anybody else, has given to pause, resume or release a node.
+    async fn earlier_commands(&self) -> Result<Vec<EventView>, Error> {
+        let types = format!(
+            "{},{},{}",
+            DrainEventType::PauseRequested,
+            DrainEventType::ResumeRequested,
+            NodeEventType::NodeReleaseRequested
+        );
+        let query = EventQuery { drain: Some(self.drain), kind: Some(types), ..EventQuery::default() };
+        self.client.feed(query).try_concat().await
     }
 
-    /// The nodes whose turn has come, or nothing once the drain has ended.
+    /// The drained nodes that have had no command yet. `None` once the drain has ended.
     async fn due(&self, begun: &HashSet<NodeName>) -> Result<Option<Vec<NodeName>>, Error> {
         sleep(POLL.as_std()).await;
         let drain = self.client.drain(self.drain, None).await?.status;
@@ -108,10 +115,11 @@ impl Maintenance<'_> {
                     .await?;
                 return Ok(());
             }
-            Ok(status) => format!("{FAILED} on {node} with {status}"),
-            Err(error) => format!("{FAILED} on {node}: {error}"),
+            Ok(status) => format!("--exec failed on {node} with {status}"),
+            Err(error) => format!("--exec failed on {node}: {error}"),
         };
-        let drain = match self.client.send_command(self.drain, &DrainCommand::Pause, Some(cause.clone())).await {
+        let pause = DrainCommand::Pause(Some(PauseCause::MaintenanceFailed));
+        let drain = match self.client.send_command(self.drain, &pause, Some(cause.clone())).await {
             Ok(_) => "the drain is paused".into(),
             Err(error) => format!("the drain could not be paused: {error}"),
         };
@@ -127,7 +135,8 @@ impl Maintenance<'_> {
         shell
             .stdin(Stdio::null())
             .stdout(if self.output.is_json() { io::stderr().into() } else { Stdio::inherit() });
-        // Only the foreground group can ask for a password, and Ctrl-C reaches all of it anyway.
+        // In a terminal the command stays in our process group, because only the foreground group can ask for a
+        // password. Ctrl-C reaches that whole group.
         let has_own_group = !is_in_foreground();
         if has_own_group {
             shell.process_group(0);
@@ -136,11 +145,20 @@ impl Maintenance<'_> {
     }
 }
 
+/// Whether the last pause or resume is the pause that follows a failed command. Any other pause is somebody's decision.
+fn is_paused_by_failure(commands: &[EventView]) -> bool {
+    let last = commands.iter().rfind(|event| event.node.is_none()).map(EventView::parse);
+    matches!(
+        last,
+        Some(Event::Drain(DrainEvent::PauseRequested { cause: Some(Open::Known(PauseCause::MaintenanceFailed)), .. }))
+    )
+}
+
 fn is_in_foreground() -> bool {
     File::open("/dev/tty").is_ok_and(|terminal| tcgetpgrp(terminal) == Ok(getpgrp()))
 }
 
-/// Asks its command to stop when nobody waits for it any more, so that a later run does not meet it.
+/// Sends SIGTERM to the command when it is dropped, so that the command does not overlap with a later run.
 struct Supervised {
     shell: Child,
     has_own_group: bool,
@@ -151,5 +169,24 @@ impl Drop for Supervised {
         if let Some(id) = self.shell.id().map(|id| Pid::from_raw(id.cast_signed())) {
             let _ = if self.has_own_group { killpg(id, Signal::SIGTERM) } else { kill(id, Signal::SIGTERM) };
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::wire::samples::event;
+
+    #[test]
+    fn a_pause_is_recognised_by_its_cause_and_never_by_its_reason() {
+        let failure = event("pause_requested", None, &json!({"cause": "maintenance_failed"}));
+        let release = event("node_release_requested", Some("a"), &json!({}));
+        let resume = event("resume_requested", None, &json!({}));
+        let by_hand = event("pause_requested", None, &json!({"reason": "--exec failed, so do not go on"}));
+        assert!(is_paused_by_failure(&[failure.clone(), release]));
+        assert!(!is_paused_by_failure(&[failure.clone(), resume.clone()]));
+        assert!(!is_paused_by_failure(&[failure, resume, by_hand]));
     }
 }

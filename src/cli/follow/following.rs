@@ -10,10 +10,10 @@ use crate::{
         exit::{Exit, Failure},
         server::connection::Connection,
         terminal::{Screen, output::Output},
-        text::narration,
+        text::drain::verdict,
     },
     client::{Client, DrainCommand},
-    wire::{DrainId, DrainView, Duration},
+    wire::{DrainId, DrainResponse, Duration},
 };
 
 /// CI runners kill a job some ten seconds after they have asked it to stop.
@@ -30,7 +30,7 @@ pub struct Following {
     #[arg(long)]
     pub cancel_on_interrupt: bool,
 
-    /// How long the server may be away while the drain is followed
+    /// How long the server may be unreachable while the drain is followed
     #[arg(long, value_name = "TIME", default_value = "5m")]
     reconnect_timeout: Duration,
 
@@ -41,7 +41,7 @@ pub struct Following {
     pub connection: Connection,
 }
 
-/// An unset variable must not release every node unpatched.
+/// An empty command, from an unset variable, would succeed and release every node without its maintenance.
 fn command(text: &str) -> Result<String, &'static str> {
     if text.trim().is_empty() { Err("the command is empty") } else { Ok(text.into()) }
 }
@@ -50,22 +50,23 @@ impl Following {
     pub async fn to_the_end(
         &self,
         client: Client,
-        drain: &DrainView,
+        drain: &DrainResponse,
         mut interrupts: Interrupts,
         screen: &Screen,
     ) -> Result<Exit, Failure> {
-        let (id, client) = (drain.status.id, client.retrying_for(self.reconnect_timeout.as_std()));
-        let narrator = if self.output.is_json() { screen.aside() } else { screen.clone() };
+        let id = drain.status.id;
+        let client = client.retrying_for(self.reconnect_timeout.as_std());
+        let narrator = if self.output.is_json() { screen.only_stderr() } else { screen.clone() };
         if !drain.status.state.has_ended() {
             let effect =
                 if self.cancel_on_interrupt { "cancels the drain" } else { "only detaches: the drain goes on" };
             screen.note(&format!("Ctrl-C {effect}."));
         }
         let outcome = select! {
-            // Ctrl-C ends the commands of --exec too, which is no failure of theirs.
+            // Look at the signal first. Ctrl-C also ends the commands of --exec, which must not count as their failure.
             biased;
             () = interrupts.next() => None,
-            outcome = self.attend(&client, drain, &narrator) => Some(outcome),
+            outcome = self.follow_and_exec(&client, drain, &narrator) => Some(outcome),
         };
         let detached = || Failure::new(Exit::Detached, format!("drain {id} goes on"));
         let outcome = match outcome {
@@ -95,27 +96,33 @@ impl Following {
         }
     }
 
-    async fn attend(&self, client: &Client, drain: &DrainView, screen: &Screen) -> Result<DrainView, Failure> {
-        let told = follow(client, &drain.status, screen);
-        let Some(command) = &self.exec else { return Ok(told.await?) };
+    async fn follow_and_exec(
+        &self,
+        client: &Client,
+        drain: &DrainResponse,
+        screen: &Screen,
+    ) -> Result<DrainResponse, Failure> {
+        let narration = follow(client, &drain.status, screen);
+        let Some(command) = &self.exec else { return Ok(narration.await?) };
         screen.hide_bars();
         let maintenance = Maintenance { client, drain: drain.status.id, command, screen, output: self.output };
-        let (mut told, mut work) = (pin!(told), pin!(maintenance.run(drain)));
+        let mut narration = pin!(narration);
+        let mut work = pin!(maintenance.run(drain));
         select! {
-            worked = &mut work => worked.map(|()| told)?.await.map_err(Into::into),
-            // A command that is under way is let finish, however the drain has ended.
-            ended = &mut told => work.await.and(ended.map_err(Into::into)),
+            worked = &mut work => { worked?; Ok(narration.await?) }
+            // A running command is allowed to finish, however the drain has ended.
+            ended = &mut narration => work.await.and(ended.map_err(Into::into)),
         }
     }
 }
 
-async fn cancel(client: &Client, id: DrainId, screen: &Screen) -> Result<DrainView, Failure> {
+async fn cancel(client: &Client, id: DrainId, screen: &Screen) -> Result<DrainResponse, Failure> {
     client
         .send_command(id, &DrainCommand::Cancel, Some("the command that followed it was interrupted".into()))
         .await?;
     screen.remove_bars();
     screen.note("interrupted: the drain is being cancelled");
     let drain = client.drain(id, Some(CANCEL_WAIT)).await?;
-    screen.print(&narration::verdict(&drain.status));
+    screen.print(&verdict(&drain.status));
     Ok(drain)
 }

@@ -5,7 +5,7 @@ use tokio::{
 
 use crate::cli::exit::{Exit, Failure};
 
-/// SIGINT and SIGTERM. One that arrives while nobody waits is kept.
+/// SIGINT and SIGTERM. A signal that arrives between calls of `next` is kept for the next call.
 pub struct Interrupts([Signal; 2]);
 
 impl Interrupts {

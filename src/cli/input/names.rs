@@ -3,12 +3,14 @@
 use crate::wire::NodeName;
 
 pub fn node_names(text: &str) -> Result<Vec<NodeName>, String> {
-    let (mut names, mut is_table) = (Vec::new(), false);
+    let mut names = Vec::new();
+    let mut is_table = false;
     for line in text.split(['\n', '\r']) {
         let line = line.split('#').next().unwrap_or_default().trim().trim_start_matches("- ");
         let words = line.split(|letter: char| letter.is_whitespace() || ",;".contains(letter));
-        let mut words: Vec<_> = words.map(|word| word.trim_matches(['"', '\''])).filter(|it| !it.is_empty()).collect();
-        // No name has a capital, so kubectl's heading and its STATUS column cannot be taken for one.
+        let mut words: Vec<_> =
+            words.map(|word| word.trim_matches(['"', '\''])).filter(|word| !word.is_empty()).collect();
+        // A node's name has no capitals, so kubectl's heading and its STATUS column are never mistaken for names.
         if words.first() == Some(&"NAME") {
             is_table = true;
             continue;

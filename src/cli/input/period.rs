@@ -1,4 +1,4 @@
-//! Times as people type them. A day or a month is UTC's, so that a question has one answer wherever it is asked.
+//! Times as people type them. Days and months are in UTC, so a query gives the same result in every time zone.
 
 use jiff::{Span, Timestamp, ToSpan, civil::Date, tz::TimeZone};
 
@@ -13,7 +13,7 @@ pub struct Period {
     #[arg(long, value_name = "TIME", value_parser = |text: &str| moment(text, Timestamp::now()))]
     since: Option<Timestamp>,
 
-    /// Before this time; a day or a month stands for its start
+    /// Before this time; a day or a month means its start
     #[arg(long, value_name = "TIME", value_parser = |text: &str| moment(text, Timestamp::now()))]
     until: Option<Timestamp>,
 

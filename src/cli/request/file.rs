@@ -13,10 +13,10 @@ pub struct RequestFile {
     pub names_its_mode: bool,
 }
 
-/// JSON is read as YAML too, whose reader refuses a repeated key, and keeps the spelling of `job: 007`.
+/// JSON is also read by the YAML parser, because that refuses a repeated key and keeps the spelling of `job: 007`.
 pub fn parse(text: &str) -> Result<RequestFile, String> {
     let not_json = serde_json::from_str::<IgnoredAny>(text).err();
-    // In JSON a tab is only ever layout, and YAML refuses some of those.
+    // In valid JSON a tab is always white space, but YAML refuses tabs in some places.
     let text = if not_json.is_none() { text.replace('\t', " ") } else { text.into() };
     // A commit's hash may look like a number that is too large: `123e4567`.
     let options = serde_saphyr::options! { non_finite_float_policy: NonFiniteFloatPolicy::AsString };
@@ -39,7 +39,7 @@ pub fn parse(text: &str) -> Result<RequestFile, String> {
     Ok(RequestFile { request, names_its_mode: fields.get("mode").is_some() })
 }
 
-/// Most likely a template's variable was not set, and the default may take more pods or nodes than was meant.
+/// A field with no value usually comes from an unset variable. Its default might drain more than was meant.
 fn blank_field(fields: &Value) -> Option<String> {
     fields.as_object()?.iter().find_map(|(name, value)| match value {
         Value::Null => Some(name.clone()),
@@ -89,7 +89,7 @@ mod tests {
     }
 
     #[test]
-    fn what_could_be_taken_amiss_is_refused_by_name() {
+    fn what_could_be_misread_is_refused_by_name() {
         for (text, cause) in [
             ("nodes: [a]\npod_selector:\n", "pod_selector has no value"),
             (r#"{"pods": {"local_volume": null}}"#, "pods.local_volume has no value"),

@@ -1,4 +1,4 @@
-//! The flags of `kubectl drain` that are not a field's own: what each means here, or what to use in its place.
+//! The flags of `kubectl drain` that match no field by name: what each means here, or what to use instead.
 
 use clap::{Arg, ArgAction, ArgMatches, Args, Command, FromArgMatches};
 
@@ -138,6 +138,7 @@ impl FromArgMatches for Foreign {
     }
 
     fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {
-        Self::from_arg_matches(matches).map(|given| *self = given)
+        *self = Self::from_arg_matches(matches)?;
+        Ok(())
     }
 }

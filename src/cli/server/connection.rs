@@ -16,7 +16,7 @@ use crate::{
     client::{Client, Contact, Token, Url, local},
 };
 
-/// Enough for a server that has just been started, and short enough for somebody who mistyped its address.
+/// Long enough for a server that is just starting, and short enough to report a mistyped address soon.
 const FIRST_CONTACT: Duration = Duration::from_secs(10);
 
 // The token has no flag, since every user of a machine can read a command line.
@@ -27,7 +27,7 @@ pub struct Connection {
     #[arg(long, env = "EBBTIDE_URL", hide_env_values = true)]
     url: Option<String>,
 
-    /// A file that holds the token, and is read again for each call; it goes before EBBTIDE_TOKEN
+    /// A file that holds the token, and is read again for each call; it overrides EBBTIDE_TOKEN
     #[arg(long, env = "EBBTIDE_TOKEN_FILE", hide_env_values = true, value_name = "FILE")]
     token_file: Option<PathBuf>,
 

@@ -14,7 +14,7 @@ use crate::{
 const SHORT_ID: usize = 8;
 const SHORTEST_PART: usize = 4;
 
-/// The end of an id, since its start is the time and is shared by the drains of one minute.
+/// The end of an id. Its start is a timestamp, which all drains of the same minute share.
 pub fn short(id: DrainId) -> String {
     let mut text = id.to_string();
     text.split_off(text.len() - SHORT_ID)
@@ -71,7 +71,7 @@ pub async fn pod(client: &Client, drain: DrainId, typed: &str) -> Result<PodRef,
             let failure = Failure::usage(format!("{typed} fits several pods; give one's UID"));
             Err(several
                 .iter()
-                .map(|it| format!("  {} {}", it.pod.uid, it.pod))
+                .map(|view| format!("  {} {}", view.pod.uid, view.pod))
                 .fold(failure, Failure::and))
         }
     }

@@ -27,13 +27,13 @@ impl Output {
 
     pub fn show(self, screen: &Screen, value: &impl Serialize, text: impl FnOnce() -> Vec<String>) {
         match self.output {
-            Format::Text => text().iter().for_each(|line| screen.print(line)),
+            Format::Text => screen.print_all(text()),
             Format::Json => screen.print_json(&json!(value)),
         }
     }
 }
 
-/// Its columns only ever widen, so rows can be printed as they arrive.
+/// Columns never get narrower, so rows can be printed as they arrive.
 pub struct Table<const COLUMNS: usize> {
     widths: [usize; COLUMNS],
 }

@@ -1,4 +1,4 @@
-//! All output. Text passes through [`printable`] here, so no other module has to think of it.
+//! All output. Text passes through [`printable`] here, so no other module has to escape anything.
 
 use std::{
     io::{self, IsTerminal, Write, stderr, stdout},
@@ -8,7 +8,7 @@ use std::{
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 use jiff::{Timestamp, tz::TimeZone};
 
-use crate::wire::{DrainStatus, Progress};
+use crate::wire::Progress;
 
 const BAR_WIDTH: usize = 30;
 
@@ -16,7 +16,7 @@ const BAR_WIDTH: usize = 30;
 #[derive(Clone)]
 pub struct Screen {
     bars: ProgressBar,
-    is_aside: bool,
+    is_only_stderr: bool,
     output_error: Arc<OnceLock<io::Error>>,
 }
 
@@ -25,14 +25,14 @@ impl Screen {
         let target = if stdout().is_terminal() { ProgressDrawTarget::stderr() } else { ProgressDrawTarget::hidden() };
         Self {
             bars: ProgressBar::with_draw_target(None, target).with_style(style("")),
-            is_aside: false,
+            is_only_stderr: false,
             output_error: Arc::default(),
         }
     }
 
-    /// A screen that leaves standard output free for JSON.
-    pub fn aside(&self) -> Self {
-        Self { is_aside: true, ..self.clone() }
+    /// A screen that prints everything to standard error, so that standard output has only JSON.
+    pub fn only_stderr(&self) -> Self {
+        Self { is_only_stderr: true, ..self.clone() }
     }
 
     /// Why results were lost, if any were.
@@ -40,7 +40,7 @@ impl Screen {
         self.output_error.get()
     }
 
-    /// For when other programs write to the terminal too.
+    /// Use this when other programs write to the terminal too.
     pub fn hide_bars(&self) {
         self.bars.set_draw_target(ProgressDrawTarget::hidden());
     }
@@ -50,16 +50,22 @@ impl Screen {
     }
 
     pub fn print(&self, line: &str) {
-        if self.is_aside {
+        if self.is_only_stderr {
             self.note(line);
         } else if let Err(error) = self.write(stdout(), line) {
             self.output_error.get_or_init(|| error);
         }
     }
 
-    /// Prints JSON. What a terminal would act on is escaped, so a parser gets the same text back.
+    pub fn print_all(&self, lines: impl IntoIterator<Item = impl AsRef<str>>) {
+        for line in lines {
+            self.print(line.as_ref());
+        }
+    }
+
+    /// Characters that a terminal would act on are escaped, not removed, so a parser gets the same text back.
     pub fn print_json(&self, value: &serde_json::Value) {
-        format!("{value:#}").lines().for_each(|line| self.print(&escaped(line)));
+        self.print_all(format!("{value:#}").lines().map(escaped));
     }
 
     /// Prints a line with its time of day.
@@ -75,16 +81,15 @@ impl Screen {
         self.bars.suspend(|| writeln!(stream, "{}", printable(line)))
     }
 
-    pub fn show_progress(&self, drain: &DrainStatus) {
-        let Progress { nodes, pods, .. } = &drain.progress;
+    pub fn show_progress(&self, progress: &Progress, headline: &str) {
+        let Progress { nodes, pods, .. } = progress;
         let nodes_ended = nodes.total.saturating_sub(nodes.queued + nodes.draining);
         let nodes = format!("nodes {} {} draining", bar(nodes_ended, nodes.total), nodes.draining);
         let gone = bar(pods.gone, pods.total.saturating_sub(pods.left));
         let pods = format!("pods  {gone} {} replacing, {} terminating", pods.replacing, pods.terminating);
         self.bars.set_style(style("\n{prefix}\n{elapsed:>5} {wide_msg}"));
         self.bars.set_prefix(format!("{nodes}\n{pods}"));
-        self.bars
-            .set_message(printable(drain.blockers.first().map_or("", |blocker| &blocker.message)));
+        self.bars.set_message(printable(headline));
     }
 
     pub fn remove_bars(&self) {
@@ -101,12 +106,13 @@ fn bar(part: usize, whole: usize) -> String {
     format!("{}{} {part}/{whole},", "█".repeat(filled), "░".repeat(BAR_WIDTH - filled))
 }
 
-/// One line that can neither steer a terminal, nor forge a second line, nor reorder what is shown.
+/// Removes what could control a terminal, start a second line, or reorder the text that is shown.
 pub fn printable(text: &str) -> String {
     let shown = text.chars().filter_map(|letter| match letter {
         '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' => None,
         _ if letter.is_whitespace() => Some(' '),
-        _ => Some(letter).filter(|letter| !letter.is_control()),
+        _ if letter.is_control() => None,
+        _ => Some(letter),
     });
     shown.collect()
 }

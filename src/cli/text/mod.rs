@@ -1,4 +1,7 @@
 //! Drains, events and plans in words.
 
-pub mod narration;
+pub mod blockers;
+pub mod drain;
+pub mod event;
 pub mod plan;
+pub mod words;

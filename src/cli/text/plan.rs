@@ -1,30 +1,28 @@
 //! A plan in words: the verdict, then what needs a decision, then the details.
 
-use super::narration::{by_cause, counted};
+use super::{
+    blockers,
+    words::{counted, sections},
+};
 use crate::{
     cli::{exit::refused_pods, terminal::output::Table},
-    wire::{Blocker, BlockerCode, BudgetVerdict, Downtime, Fit, Method, Open, Plan, PlannedPod, PodAction},
+    wire::{BlockerCode, BlockerGroup, BudgetVerdict, Downtime, Fit, Method, Open, Plan, PlannedPod, PodAction},
 };
 
 pub fn report(plan: &Plan) -> Vec<String> {
     let refused = if plan.refused.is_empty() { Vec::new() } else { refused_pods(&plan.refused) };
-    let sections = [
-        ("Held by other drains", blockers(plan, is_hold)),
-        ("Can never finish", blockers(plan, |it| it.hopeless)),
+    let details = sections([
+        ("Held by other drains", groups(plan, is_held_by_drain)),
+        ("Can never finish", groups(plan, |group| group.hopeless)),
         ("Refused pods (the rest of this plan has them evicted)", refused),
-        ("Downtime", plan.downtime.iter().map(|it| downtime(it, plan)).collect()),
-        ("Waits of unknown length", blockers(plan, |it| !it.hopeless && !is_hold(it))),
+        ("Downtime", plan.downtime.iter().map(|entry| downtime(entry, plan)).collect()),
+        ("Waits of unknown length", groups(plan, |group| !group.hopeless && !is_held_by_drain(group))),
         ("Budgets", table(plan.budgets.iter().map(budget).collect())),
         ("Rounds", vec![format!("  {}, each as long as a pod takes to start", plan.rounds)]),
         ("Fit (an estimate)", fit(&plan.capacity)),
         ("Pods", table(plan.pods.iter().map(pod).collect())),
-    ];
-    let mut lines = vec![verdict(plan)];
-    for (heading, body) in sections.into_iter().filter(|(_, body)| !body.is_empty()) {
-        lines.extend([String::new(), format!("{heading}:")]);
-        lines.extend(body);
-    }
-    lines
+    ]);
+    [vec![verdict(plan)], details].concat()
 }
 
 fn verdict(plan: &Plan) -> String {
@@ -44,12 +42,16 @@ fn verdict(plan: &Plan) -> String {
     format!("The drain of {nodes} {outcome}: {pods} to move, {downtime}{room}.")
 }
 
-fn is_hold(blocker: &Blocker) -> bool {
-    blocker.cause.code == BlockerCode::NodesHeld
+fn is_held_by_drain(group: &BlockerGroup) -> bool {
+    group.code == BlockerCode::NodesHeld
 }
 
-fn blockers(plan: &Plan, is_meant: fn(&Blocker) -> bool) -> Vec<String> {
-    by_cause(plan.blockers.iter().filter(|blocker| is_meant(blocker)), |_| String::new())
+fn groups(plan: &Plan, is_meant: fn(&BlockerGroup) -> bool) -> Vec<String> {
+    plan.blocker_groups
+        .iter()
+        .filter(|group| is_meant(group))
+        .flat_map(|group| blockers::group(group, ""))
+        .collect()
 }
 
 fn downtime(Downtime { namespace, workload, pod, .. }: &Downtime, plan: &Plan) -> String {
@@ -58,9 +60,9 @@ fn downtime(Downtime { namespace, workload, pod, .. }: &Downtime, plan: &Plan) -
         .pods
         .iter()
         .find(|planned| planned.pod == *pod)
-        .and_then(|it| it.not_replaced_first.as_ref());
+        .and_then(|planned| planned.not_replaced_first.as_ref());
     let why = obstacle
-        .map(|it| format!(", and is not replaced first: {}", it.explain()))
+        .map(|obstacle| format!(", and is not replaced first: {}", obstacle.explain()))
         .unwrap_or_default();
     format!("  {} {namespace}/{}: {} is its last Ready pod{why}", workload.kind, workload.name, pod.name)
 }

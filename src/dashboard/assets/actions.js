@@ -1,14 +1,16 @@
 // Commands, each behind a confirmation that says what it will do.
 
 import { call } from "./api.js";
-import { failure, field, fill, h } from "./dom.js";
+import { failure, field, fill, h, quiet } from "./dom.js";
+import { words } from "./format.js";
 
 /**
  * @param {{ verb: string, question: string, consequence: string, asksReason?: boolean }} wording
  * @param {(reason: string | undefined) => Promise<unknown>} act
  */
 export function confirmThen({ verb, question, consequence, asksReason = true }, act) {
-  const [reason, outcome] = [h("input", { name: "reason", autocomplete: "off" }), h("div", {})];
+  const reason = h("input", { name: "reason", autocomplete: "off" });
+  const outcome = h("div", {});
   const go = h("button", { class: "primary" }, verb);
   const submit = async (/** @type {Event} */ event) => {
     event.preventDefault();
@@ -35,12 +37,13 @@ export function confirmThen({ verb, question, consequence, asksReason = true }, 
   dialog.showModal();
 }
 
+/** The actions that have a button. @type {Record<string, { verb: string, consequence: string }>} */
 const COMMANDS = {
   pause: {
     verb: "Pause",
-    consequence: "No further pod is evicted. The nodes stay cordoned, and their timeouts stand.",
+    consequence: "No further pod is evicted. The nodes stay cordoned, and their timeouts are paused.",
   },
-  resume: { verb: "Resume", consequence: "Evictions go on." },
+  resume: { verb: "Resume", consequence: "Evictions continue." },
   cancel: {
     verb: "Cancel drain",
     consequence:
@@ -52,25 +55,18 @@ const COMMANDS = {
   },
 };
 
-/** @param {Drain} drain @param {Identity} me @returns {(keyof typeof COMMANDS)[]} */
-export function commandsFor({ ended_at, wish, request, progress: { nodes } }, me) {
-  const steerable = !ended_at && wish !== "cancel";
-  const releasable =
-    nodes.done + nodes.failed > 0 &&
-    (nodes.queued + nodes.draining === 0 || (request.mode === "rolling" && nodes.done > 0));
-  const allowed = {
-    pause: steerable && wish === "run",
-    resume: steerable && wish === "pause",
-    release: releasable,
-    cancel: steerable,
-  };
-  const names = /** @type {(keyof typeof COMMANDS)[]} */ (Object.keys(allowed));
-  return me.role === "viewer" ? [] : names.filter((name) => allowed[name]);
+/** @param {string} id @param {string} action */
+function commandButton(id, action) {
+  const wording = { ...COMMANDS[action], question: `${COMMANDS[action].verb}?` };
+  const act = (/** @type {string | undefined} */ reason) => call(`drains/${id}/${action}`, { body: { reason } });
+  return h("button", { onclick: () => confirmThen(wording, act) }, wording.verb);
 }
 
-/** @param {string} id @param {keyof typeof COMMANDS} name */
-export function commandButton(id, name) {
-  const wording = { ...COMMANDS[name], question: `${COMMANDS[name].verb}?` };
-  const act = (/** @type {string | undefined} */ reason) => call(`drains/${id}/${name}`, { body: { reason } });
-  return h("button", { onclick: () => confirmThen(wording, act) }, wording.verb);
+/** The actions that the server allows. An action with no button here is named, but not offered. @param {Drain} drain */
+export function actionButtons({ id, actions }) {
+  const others = actions.filter((action) => !(action in COMMANDS));
+  return [
+    actions.filter((action) => action in COMMANDS).map((action) => commandButton(id, action)),
+    others.length > 0 && quiet(`From the command line: ${others.map(words).join(", ")}`),
+  ];
 }

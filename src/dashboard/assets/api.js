@@ -36,6 +36,13 @@ export async function call(path, { query = {}, body, key } = {}) {
   throw new Problem(reply.status, problem.detail ?? `The server answered ${reply.status}.`);
 }
 
+/** @returns {Promise<{ components: { schemas: Record<string, Schema> } }>} */
+export async function apiDocument() {
+  const reply = await fetch("openapi.json", { credentials: "omit", signal: AbortSignal.timeout(10_000) });
+  if (reply.ok) return reply.json();
+  throw new Problem(reply.status, `The server answered ${reply.status}.`);
+}
+
 /** Every page of a list. @template T @param {string} path @returns {Promise<T[]>} */
 export async function all(path) {
   /** @type {T[]} */

@@ -1,4 +1,4 @@
-// Builds elements. Children are only ever appended as nodes or as text, so nobody's text can become markup.
+// Builds elements. Children are only ever appended as nodes or as text, so no text can become markup.
 
 /**
  * @template {keyof HTMLElementTagNameMap} Tag
@@ -49,7 +49,7 @@ export function redraw(element, data, draw) {
 
 const SYMBOLS = { good: "✓", busy: "▶", warn: "▲", bad: "✕", idle: "■" };
 
-/** A symbol goes with each colour. @param {Tone} tone */
+/** Each colour has a symbol, for readers who cannot tell the colours apart. @param {Tone} tone */
 export function symbol(tone) {
   return h("span", { class: "symbol", "aria-hidden": "true" }, SYMBOLS[tone]);
 }

@@ -1,6 +1,6 @@
 // One drain: the verdict, what blocks it, its nodes, its pods, its history.
 
-import { commandButton, commandsFor } from "./actions.js";
+import { actionButtons } from "./actions.js";
 import { all, call } from "./api.js";
 import { blockerCards } from "./blockers.js";
 import { fill, h, quiet, redraw, notes, section, symbol } from "./dom.js";
@@ -9,7 +9,9 @@ import { history } from "./history.js";
 import { keepFresh } from "./live.js";
 import { pods } from "./pods.js";
 import { timeline } from "./timeline.js";
-import { isStalled, progress, verdict } from "./verdict.js";
+import { progress, verdict } from "./verdict.js";
+
+const ROUTINE_CARDS = 3;
 
 /** @param {Drain} drain */
 function summary(drain) {
@@ -27,11 +29,13 @@ function summary(drain) {
 }
 
 /** @param {Drain} drain */
-function concerns(drain) {
-  const worrying = drain.blockers.filter((blocker) => !blocker.routine);
-  const shown = worrying.length ? worrying : drain.blockers.slice(0, isStalled(drain) ? undefined : 3);
-  const title = worrying.length || isStalled(drain) ? "What is holding it up" : "What it is waiting for";
-  const unshown = Object.values(drain.blocker_counts).reduce((sum, number) => sum + number, -shown.length);
+function blockersAndWarnings(drain) {
+  const { blocker_groups: groups, health } = drain;
+  const unusual = groups.filter((group) => !group.routine);
+  const routine = health.needs_attention ? groups : groups.slice(0, ROUTINE_CARDS);
+  const shown = unusual.length > 0 ? unusual : routine;
+  const title = health.needs_attention ? "What is holding it up" : "What it is waiting for";
+  const unshown = drain.blocker_group_count - shown.length;
   const warnings = drain.warnings.map(({ node, message }) => [node && `${node}: `, message]);
   return [
     drain.error && h("p", { class: "card bad" }, symbol("bad"), drain.error),
@@ -42,9 +46,13 @@ function concerns(drain) {
 }
 
 /** @param {HTMLElement} main @param {Context} context @param {string} id */
-export function drainPage(main, { me, signal }, id) {
-  const [head, buttons, blockers] = [h("div", {}), h("div", { class: "buttons" }), h("div", {})];
-  const [nodes, podList, events] = [timeline(), pods(id), history(id)];
+export function drainPage(main, { signal }, id) {
+  const head = h("div", {});
+  const buttons = h("div", { class: "buttons" });
+  const blockers = h("div", {});
+  const nodes = timeline();
+  const podList = pods(id);
+  const events = history(id);
   let version = 0;
   fill(main, quiet("Loading the drain…"));
   keepFresh(signal, main, async () => {
@@ -64,11 +72,10 @@ export function drainPage(main, { me, signal }, id) {
     }
     const { word } = verdict(drain);
     document.title = `${word}: ${target(drain)} · Ebbtide`;
-    const commands = commandsFor(drain, me);
-    redraw(head, [word, drain.progress, drain.blockers[0]?.since], () => summary(drain));
-    redraw(buttons, commands, () => commands.map((name) => commandButton(id, name)));
-    redraw(blockers, [word, drain.blockers, drain.blocker_counts, drain.warning_count, drain.error], () =>
-      concerns(drain),
+    redraw(head, [drain.health, drain.progress], () => summary(drain));
+    redraw(buttons, drain.actions, () => actionButtons(drain));
+    redraw(blockers, [word, drain.blocker_groups, drain.blocker_group_count, drain.warning_count, drain.error], () =>
+      blockersAndWarnings(drain),
     );
     nodes.stretch(drain);
     if (drain.version !== version) {

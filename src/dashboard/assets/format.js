@@ -3,7 +3,8 @@ import { h } from "./dom.js";
 /** @param {number} milliseconds */
 export function duration(milliseconds) {
   const seconds = Math.max(0, Math.round(milliseconds / 1000));
-  const [minutes, hours] = [Math.floor(seconds / 60), Math.floor(seconds / 3600)];
+  const minutes = Math.floor(seconds / 60);
+  const hours = Math.floor(minutes / 60);
   if (seconds < 60) return `${seconds} s`;
   if (minutes < 60) return `${minutes} min`;
   return hours < 48 ? `${hours} h ${minutes % 60} min` : `${Math.floor(hours / 24)} days`;
@@ -35,14 +36,20 @@ export function words(name) {
   return name.replace("non_critical", "non-critical").replaceAll("_", " ");
 }
 
+/** A code as the start of a sentence. @param {string} code */
+export function title(code) {
+  return words(code).replace(/^./, (first) => first.toUpperCase());
+}
+
 /** @param {Named} object */
 export function qualified({ namespace, name }) {
   return `${namespace}/${name}`;
 }
 
-/** @param {string[]} names */
-export function someOf(names) {
-  return names.slice(0, 3).join(", ") + (names.length > 3 ? ` and ${names.length - 3} more` : "");
+/** @param {string[]} names @param {number} [total] How many there are, if `names` has only the first ones. */
+export function someOf(names, total = names.length) {
+  const shown = names.slice(0, 3);
+  return shown.join(", ") + (total > shown.length ? ` and ${total - shown.length} more` : "");
 }
 
 /** @param {Drain} drain */

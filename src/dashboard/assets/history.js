@@ -22,7 +22,8 @@ function cells(event) {
 /** The newest first. @param {string} id */
 export function history(id) {
   const place = h("div", {}, quiet("Loading the history…"));
-  let [wanted, version] = [PAGE, 0];
+  let wanted = PAGE;
+  let version = 0;
 
   async function refresh(latest = version) {
     version = latest;

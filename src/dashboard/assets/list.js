@@ -1,5 +1,5 @@
 import { call } from "./api.js";
-import { gist } from "./blockers.js";
+import { headline } from "./blockers.js";
 import { badge, failure, field, fill, h, quiet, redraw, select, table, values } from "./dom.js";
 import { age, target } from "./format.js";
 import { keepFresh, latest } from "./live.js";
@@ -11,11 +11,13 @@ const PAGE = 50;
 
 /** @param {Drain} drain @returns {Child[]} */
 function cells(drain) {
-  const { tone, word, needsAttention } = verdict(drain);
+  const { tone, word } = verdict(drain);
   const link = h("a", { href: `#/drains/${drain.id}` }, target(drain));
-  const [worst] = drain.blockers;
+  const [worst] = drain.blocker_groups;
   const why =
-    needsAttention && h("div", { class: `why ${tone}` }, h("strong", {}, gist(worst)), h("p", {}, worst.message));
+    drain.health.needs_attention &&
+    worst &&
+    h("div", { class: `why ${tone}` }, h("strong", {}, headline(worst)), h("p", {}, worst.message));
   return [
     badge(tone, word),
     [link, why],
@@ -28,7 +30,7 @@ function cells(drain) {
 }
 
 /**
- * Active drains are asked for by state, so that an old one which is stuck is not lost behind newer ones.
+ * Also asks for the active drains by state, so that an old, stuck drain is not hidden behind newer ones.
  * @param {Record<string, string>} filter @param {number} limit
  */
 async function load(filter, limit) {
@@ -36,7 +38,7 @@ async function load(filter, limit) {
   /** @type {Page<Drain>[]} */
   const pages = await Promise.all([{ ...filter, limit }, ...states].map((query) => call("drains", { query })));
   const drains = [...new Map(pages.flatMap((page) => page.items).map((drain) => [drain.id, drain])).values()];
-  const rank = (/** @type {Drain} */ drain) => (verdict(drain).needsAttention ? 0 : drain.ended_at ? 2 : 1);
+  const rank = (/** @type {Drain} */ drain) => (drain.health.needs_attention ? 0 : drain.ended_at ? 2 : 1);
   return { drains: drains.toSorted((a, b) => rank(a) - rank(b)), hasMore: pages[0].next !== null };
 }
 
@@ -55,7 +57,7 @@ export function listPage(main, { signal }) {
     () => load(values(form), limit),
     ({ drains, hasMore }) => {
       const isFiltered = Object.keys(values(form)).length > 0;
-      const shown = drains.map((drain) => [drain.id, verdict(drain).word, drain.progress, drain.blockers[0]?.message]);
+      const shown = drains.map((drain) => [drain.id, drain.health, drain.progress, drain.blocker_groups[0]?.message]);
       more.hidden = !hasMore || limit >= 1000;
       redraw(place, [shown, isFiltered], () =>
         drains.length ? table(HEADINGS, drains.map(cells)) : nothing(isFiltered),

@@ -5,9 +5,9 @@ import { age } from "./format.js";
 const banner = /** @type {HTMLElement} */ (document.getElementById("connection"));
 
 /**
- * Runs `refresh` now and then again and again, until the view is left. While that fails, the page says so.
+ * Runs `refresh` repeatedly until the user leaves the view. While it fails, a banner says so.
  * @param {AbortSignal} signal
- * @param {Element} place Where an error that will not pass is shown.
+ * @param {Element} place Where a permanent error is shown.
  * @param {() => Promise<void>} refresh
  */
 export async function keepFresh(signal, place, refresh) {
@@ -16,7 +16,8 @@ export async function keepFresh(signal, place, refresh) {
     const began = performance.now();
     try {
       await refresh();
-      [freshAt, banner.hidden] = [new Date().toISOString(), true];
+      freshAt = new Date().toISOString();
+      banner.hidden = true;
     } catch (error) {
       if (signal.aborted) return;
       if (error instanceof Problem && error.status === 401) return void dispatchEvent(new Event("hashchange"));
@@ -25,13 +26,13 @@ export async function keepFresh(signal, place, refresh) {
       fill(banner, `Disconnected: ${cause}. What you see is `, age(freshAt), " old. Trying again…");
       banner.hidden = false;
     }
-    // A large drain, or a tab in the background, is asked about less often.
+    // Poll less often when the server is slow or the tab is hidden.
     const pause = Math.max(document.hidden ? 5000 : 1000, Math.min(4 * (performance.now() - began), 3000));
     await new Promise((resolve) => setTimeout(resolve, pause));
   }
 }
 
-/** Drops the result of a load that a later one has overtaken. @template T @param {() => Promise<T>} load @param {(result: T) => void} show */
+/** Shows only the result of the newest call of `load`. @template T @param {() => Promise<T>} load @param {(result: T) => void} show */
 export function latest(load, show) {
   let turn = 0;
   return async () => {

@@ -57,8 +57,9 @@ function showNav(me) {
 
 async function route() {
   view.abort();
-  const { signal } = (view = new AbortController());
-  // A fragment never reaches a server or its logs, and is taken out of the address at once.
+  view = new AbortController();
+  const { signal } = view;
+  // A browser never sends the fragment to a server. It is removed from the address bar at once.
   if (location.hash.startsWith("#token=")) {
     session.signIn(new URLSearchParams(location.hash.slice(1)).get("token") ?? "");
     history.replaceState(null, "", "#/");
@@ -72,20 +73,25 @@ async function route() {
     showNav(me);
     const drain = /^#\/drains\/([\da-f-]+)$/i.exec(location.hash);
     if (drain) drainPage(main, { me, signal }, drain[1]);
-    else (location.hash === "#/plan" ? planPage : listPage)(main, { me, signal });
+    else if (location.hash === "#/plan") await planPage(main, { me, signal });
+    else listPage(main, { me, signal });
     main.focus({ preventScroll: true });
   } catch (error) {
     if (signal.aborted) return;
     const isRefused = error instanceof Problem ? error.status < 429 : /[^ -~]/.test(session.token() ?? "");
-    if (isRefused) session.signOut();
-    if (isRefused) return signInPage(error instanceof Problem ? error : "A token has only plain ASCII characters.");
+    if (isRefused) {
+      session.signOut();
+      return signInPage(error instanceof Problem ? error : "A token has only plain ASCII characters.");
+    }
     fill(
       main,
       failure(
         `Disconnected: ${error instanceof Problem ? error.message : "the server does not answer"}. Trying again…`,
       ),
     );
-    setTimeout(() => signal.aborted || route(), 2000);
+    setTimeout(() => {
+      if (!signal.aborted) route();
+    }, 2000);
   }
 }
 

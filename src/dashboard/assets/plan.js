@@ -3,35 +3,11 @@
 import { confirmThen } from "./actions.js";
 import { call } from "./api.js";
 import { blockerCards } from "./blockers.js";
-import { badge, failure, field, fill, h, notes, quiet, section, select, symbol, table, values } from "./dom.js";
+import { badge, failure, fill, h, notes, quiet, section, symbol, table } from "./dom.js";
+import { requestForm } from "./form.js";
 import { count, qualified, someOf, words } from "./format.js";
 
-const POD_CLASSES = [
-  "unreplicated",
-  "local_storage",
-  "local_volume",
-  "protected",
-  "job",
-  "custom_controller",
-  "tolerating",
-];
 const PODS_SHOWN = 200;
-
-/** @param {HTMLFormElement} form */
-function requestOf(form) {
-  const { nodes, ...fields } = values(form);
-  const entries = Object.entries(fields);
-  const pods = entries.filter(([name]) => POD_CLASSES.includes(name));
-  const names = nodes
-    ?.split(/[\s,;]+/)
-    .filter(Boolean)
-    .map((name) => name.replace(/^(no|nodes?)\//, ""));
-  return {
-    ...Object.fromEntries(entries.filter(([name]) => !POD_CLASSES.includes(name))),
-    nodes: names,
-    pods: Object.fromEntries(pods),
-  };
-}
 
 /** @param {Plan} plan @returns {[Tone, string]} */
 function verdictOf({ accepted, refused, can_finish, downtime, capacity, rounds }) {
@@ -44,7 +20,7 @@ function verdictOf({ accepted, refused, can_finish, downtime, capacity, rounds }
 }
 
 /** @param {Plan} plan @param {Child} button */
-function headline(plan, button) {
+function planVerdict(plan, button) {
   const [tone, line] = verdictOf(plan);
   const { fits, remaining_nodes, homeless } = plan.capacity;
   const fit = fits
@@ -93,14 +69,14 @@ function podTable(pods) {
 
 /** @param {Plan} plan @param {Child} button */
 function report(plan, button) {
-  const { refused, blockers, budgets, pods } = plan;
+  const { refused, blocker_groups, budgets, pods } = plan;
   const down = plan.downtime.map(({ namespace, workload, pod }) =>
     workload ? `${workload.kind} ${namespace}/${workload.name}` : `Pod ${qualified(pod)}`,
   );
   return [
-    headline(plan, button),
+    planVerdict(plan, button),
     refused.length > 0 && section("Pods that need a decision", refusedTable(refused)),
-    blockers.length > 0 && section("What would hold it up", blockerCards(blockers, false)),
+    blocker_groups.length > 0 && section("What would hold it up", blockerCards(blocker_groups, false)),
     down.length > 0 && section("Downtime", notes(down)),
     budgets.length > 0 && section("Budgets", budgetTable(budgets)),
     section("Pods", podTable(pods)),
@@ -109,9 +85,9 @@ function report(plan, button) {
 
 /** @param {Plan} plan @param {object} request */
 function startButton(plan, request) {
-  // By now a selector may match other nodes than those that are confirmed.
+  // The selector may match other nodes by now, so name the nodes that the user confirmed.
   const body = { ...request, selector: undefined, nodes: plan.nodes };
-  // One key for one plan, so that a second click after a lost reply makes no second drain.
+  // One key per plan, so that a second click after a lost reply does not start a second drain.
   const key = `dashboard-${crypto.getRandomValues(new Uint32Array(4)).join("-")}`;
   const wording = {
     verb: "Start drain",
@@ -131,33 +107,15 @@ function startButton(plan, request) {
   );
 }
 
-function requestFields() {
-  const text = (/** @type {string} */ name, placeholder = "") => h("input", { name, placeholder, autocomplete: "off" });
-  const row = (/** @type {Child[]} */ ...fields) => h("div", { class: "filters" }, fields);
-  const actions = ["evict", "wait", "leave", "refuse"];
-  const policy = POD_CLASSES.map((name) => field(words(name), select(name, actions, "default")));
-  return [
-    row(
-      field("Nodes", text("nodes", "worker-1, worker-2")),
-      field("or a selector", text("selector", "pool=old")),
-      field("Reason", text("reason")),
-    ),
-    row(
-      field("Mode", select("mode", ["retire", "rolling"])),
-      field("Nodes at once", text("max_parallel", "10; 1 if rolling")),
-      field("Timeout for each node", text("timeout", "30m")),
-      field("Cluster", text("cluster", "the only one")),
-    ),
-    h("details", {}, h("summary", {}, "Pod policy"), row(policy)),
-  ];
-}
-
 /** @param {HTMLElement} main @param {Context} context */
-export function planPage(main, { me }) {
+export async function planPage(main, { me, signal }) {
+  const fields = await requestForm();
+  if (signal.aborted) return;
   const place = h("div", { "aria-live": "polite" });
   const submit = async (/** @type {Event} */ event) => {
     event.preventDefault();
-    const [body, waiting] = [requestOf(form), quiet("Reading the cluster and rehearsing the drain…")];
+    const body = fields.read(form);
+    const waiting = quiet("Reading the cluster and planning the drain…");
     fill(place, waiting);
     const show = (/** @type {Plan} */ plan) =>
       report(
@@ -169,9 +127,9 @@ export function planPage(main, { me }) {
   };
   const form = h(
     "form",
-    // A plan must never stand beside a request that it was not made for.
+    // Any edit removes the plan, so that it is never shown next to a different request.
     { class: "card request", onsubmit: submit, oninput: () => fill(place) },
-    requestFields(),
+    fields.controls,
     h("div", { class: "buttons" }, h("button", { class: "primary" }, "Show the plan"), quiet("This changes nothing.")),
   );
   document.title = "Plan a drain · Ebbtide";

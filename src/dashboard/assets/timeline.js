@@ -1,4 +1,4 @@
-// A bar for each node, coloured by phase. Rows are kept and moved, since a drain may have thousands.
+// A bar for each node, coloured by phase. Rows are reused, because a drain may have thousands of nodes.
 
 import { fill, h, redraw, symbol } from "./dom.js";
 import { duration, words } from "./format.js";
@@ -8,13 +8,13 @@ const PHASES = ["queued", "cordoning", "delay_wait", "evicting_non_critical", "e
 const ENDINGS = { done: "good", released: "good", gone: "good", failed: "bad", cancelled: "idle" };
 
 /** @param {DrainNode} node */
-function isHeld(node) {
+function isBlocked(node) {
   return node.blockers.some((blocker) => !blocker.routine);
 }
 
-/** What needs a look comes first. @param {DrainNode} node */
+/** Blocked and failed nodes come first. @param {DrainNode} node */
 function urgency(node) {
-  if (isHeld(node) || node.phase === "failed") return 0;
+  if (isBlocked(node) || node.phase === "failed") return 0;
   return node.phase in ENDINGS ? 2 : node.phase === "queued" ? 3 : 1;
 }
 
@@ -22,18 +22,19 @@ function urgency(node) {
 function row(node, start) {
   const spans = node.timeline.flatMap(({ phase, since }, at) => {
     if (phase in ENDINGS) return [];
-    const [from, until] = [Date.parse(since) - start, node.timeline[at + 1]?.since];
+    const from = Date.parse(since) - start;
+    const until = node.timeline[at + 1]?.since;
     const length = until && Date.parse(until) - start - from;
     const span = h("span", {
       class: `phase ${phase}`,
       title: words(phase) + (until ? `: ${duration(Number(length))}` : ""),
     });
-    // As shares of a length that the list sets, so that the passing of time redraws no row.
+    // Positions are shares of `--length`, which the list sets. So no row is redrawn just because time passes.
     span.style.left = `calc(${from} * 100% / var(--length))`;
     span.style.width = until ? `calc(${length} * 100% / var(--length))` : `calc(100% - ${from} * 100% / var(--length))`;
     return [span];
   });
-  const tone = isHeld(node) ? "warn" : (ENDINGS[node.phase] ?? (node.phase === "queued" ? "idle" : "busy"));
+  const tone = isBlocked(node) ? "warn" : (ENDINGS[node.phase] ?? (node.phase === "queued" ? "idle" : "busy"));
   const { gone, total, left } = node.pods;
   return [
     h("span", { class: "name", title: node.name }, node.name),
@@ -42,14 +43,15 @@ function row(node, start) {
       "span",
       { class: `state ${tone}`, title: words(node.phase) },
       symbol(tone),
-      isHeld(node) ? "blocked" : words(node.phase),
+      isBlocked(node) ? "blocked" : words(node.phase),
     ),
     h("span", { class: "quiet tally" }, total > left && `${gone}/${total - left} pods`),
   ];
 }
 
 export function timeline() {
-  const [list, end] = [h("ol", { class: "timeline", tabindex: 0, "aria-label": "Nodes" }), h("span", {})];
+  const list = h("ol", { class: "timeline", tabindex: 0, "aria-label": "Nodes" });
+  const end = h("span", {});
   const legend = PHASES.map((phase) => h("li", {}, h("span", { class: `phase ${phase}` }), words(phase)));
   /** @type {Map<string, HTMLElement>} */
   const rows = new Map();
@@ -73,7 +75,7 @@ export function timeline() {
       const elements = sorted.map((node) => {
         const element = rows.get(node.name) ?? h("li", {});
         rows.set(node.name, element);
-        redraw(element, [node.timeline, node.pods, isHeld(node)], () => row(node, Date.parse(drain.requested_at)));
+        redraw(element, [node.timeline, node.pods, isBlocked(node)], () => row(node, Date.parse(drain.requested_at)));
         return element;
       });
       const names = sorted.map((node) => node.name).join();

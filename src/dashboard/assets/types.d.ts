@@ -6,11 +6,10 @@ type Page<T> = { items: T[]; next: string | null };
 type PodRef = { namespace: string; name: string; uid: string };
 type Named = { namespace: string; name: string };
 
-type Blocker = {
+type BlockerGroup = {
   code: string;
-  cause: { budget?: Named; workload?: Named | null; annotations?: string[]; reason?: string };
-  node: string | null;
-  pods: PodRef[];
+  nodes: string[];
+  node_count: number;
   pod_count: number;
   since: string;
   message: string;
@@ -21,21 +20,20 @@ type Blocker = {
 
 type Drain = {
   id: string;
-  state: "queued" | "running" | "paused" | "done" | "failed" | "cancelled";
-  wish: "run" | "pause" | "cancel";
+  health: { code: string; since: string | null; needs_attention: boolean };
+  actions: string[];
   version: number;
   cluster: string;
   requester: string;
   requested_at: string;
-  progressed_at: string;
   ended_at: string | null;
   request: { nodes?: string[]; selector?: string; reason?: string; mode: string; labels?: Record<string, string> };
   progress: {
     nodes: Record<"total" | "queued" | "draining" | "done" | "released" | "gone" | "failed" | "cancelled", number>;
     pods: Record<"total" | "pending" | "replacing" | "terminating" | "gone" | "left" | "unconfirmed", number>;
   };
-  blockers: Blocker[];
-  blocker_counts: Record<string, number>;
+  blocker_groups: BlockerGroup[];
+  blocker_group_count: number;
   warnings: { code: string; node: string | null; message: string }[];
   warning_count: number;
   error: string | null;
@@ -46,7 +44,7 @@ type DrainNode = {
   phase: string;
   timeline: { phase: string; since: string }[];
   pods: Drain["progress"]["pods"];
-  blockers: Blocker[];
+  blockers: { routine: boolean }[];
   handed_over_to: string | null;
 };
 
@@ -76,13 +74,25 @@ type Plan = {
     at_once: boolean;
     blocking_pod: PodRef | null;
   })[];
-  blockers: Blocker[];
+  blocker_groups: BlockerGroup[];
   downtime: { namespace: string; workload: { kind: string; name: string } | null; pod: PodRef }[];
   capacity: { fits: boolean; remaining_nodes: number; homeless: PodRef[] };
+};
+
+/** A schema of the OpenAPI document. */
+type Schema = {
+  $ref?: string;
+  type?: string | string[];
+  enum?: string[];
+  oneOf?: Schema[];
+  properties?: Record<string, Schema>;
+  description?: string;
+  default?: unknown;
+  "x-default"?: string;
 };
 
 type Tone = "good" | "busy" | "warn" | "bad" | "idle";
 type Child = Node | string | number | false | null | undefined | Child[];
 
-/** What a view is given: who is signed in, and a signal for when it is left. */
+/** What a view is given: who is signed in, and a signal that fires when the user leaves the view. */
 type Context = { me: Identity; signal: AbortSignal };

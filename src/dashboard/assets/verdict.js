@@ -1,43 +1,39 @@
-// A drain in a word and a line.
+// Shows a drain's health and progress. The server decides both.
 
 import { h } from "./dom.js";
-import { age, count, duration } from "./format.js";
-
-/** Routine waits that lead nowhere for this long are no longer routine. */
-const PATIENCE = 120_000;
+import { age, count, duration, title } from "./format.js";
 
 /** @param {Drain} drain */
-export function isStalled(drain) {
-  const waits = drain.blockers.some((blocker) => blocker.code !== "awaiting_release");
-  return drain.state === "running" && waits && Date.now() - Date.parse(drain.progressed_at) > PATIENCE;
+function took({ requested_at, ended_at }) {
+  return duration(Date.parse(ended_at ?? "") - Date.parse(requested_at));
 }
 
-/** @param {Drain} drain @returns {{ tone: Tone, word: string, line: Child, needsAttention?: boolean }} */
+/** @param {Drain} drain @returns {Child} */
+function forHowLong({ health }) {
+  return health.since && ["for ", age(health.since)];
+}
+
+/** The colour of each health code, and the words that follow its name. @type {Record<string, [Tone, (drain: Drain) => Child]>} */
+const LOOKS = {
+  queued: ["idle", () => "and about to start"],
+  on_course: ["busy", () => "and running normally"],
+  awaiting_release: ["busy", () => "of a drained node"],
+  no_progress: ["warn", forHowLong],
+  blocked: ["warn", forHowLong],
+  stuck: ["bad", (drain) => [forHowLong(drain), ", and waiting will not help"]],
+  pausing: ["warn", () => "until its calls to the cluster have ended"],
+  paused: ["warn", () => "and evicting nothing"],
+  cancelling: ["idle", () => "and cleaning up"],
+  done: ["good", (drain) => `in ${took(drain)}`],
+  failed: ["bad", (drain) => `after ${took(drain)}`],
+  cancelled: ["idle", (drain) => `after ${took(drain)}`],
+};
+
+/** A code of a later release is shown by its name and age. @param {Drain} drain @returns {{ tone: Tone, word: string, line: Child }} */
 export function verdict(drain) {
-  const took = duration(Date.parse(drain.ended_at ?? "") - Date.parse(drain.requested_at));
-  const worry = drain.blockers.find((blocker) => !blocker.routine);
-  if (drain.state === "done") return { tone: "good", word: "Done", line: `in ${took}` };
-  if (drain.state === "failed") return { tone: "bad", word: "Failed", line: `after ${took}` };
-  if (drain.state === "cancelled") return { tone: "idle", word: "Cancelled", line: `after ${took}` };
-  if (drain.wish === "cancel") return { tone: "idle", word: "Cancelling", line: "and cleaning up" };
-  if (drain.state === "paused") return { tone: "warn", word: "Paused", line: "and evicting nothing" };
-  if (drain.wish === "pause") return { tone: "warn", word: "Pausing", line: "once its calls have settled" };
-  if (worry?.hopeless) {
-    return {
-      tone: "bad",
-      word: "Stuck",
-      line: ["for ", age(worry.since), ", and waiting will not help"],
-      needsAttention: true,
-    };
-  }
-  if (worry) return { tone: "warn", word: "Blocked", line: ["for ", age(worry.since)], needsAttention: true };
-  if (isStalled(drain))
-    return { tone: "warn", word: "No progress", line: ["for ", age(drain.progressed_at)], needsAttention: true };
-  if (drain.state === "queued") return { tone: "idle", word: "Queued", line: "and about to start" };
-  if (drain.blockers.length && drain.blockers.every((blocker) => blocker.code === "awaiting_release")) {
-    return { tone: "busy", word: "Waiting", line: "for a drained node to be released" };
-  }
-  return { tone: "busy", word: "Running", line: "normally" };
+  const { code, needs_attention } = drain.health;
+  const [tone, line] = LOOKS[code] ?? [needs_attention ? "warn" : "idle", forHowLong];
+  return { tone, word: title(code), line: line(drain) };
 }
 
 /** @param {Drain} drain */

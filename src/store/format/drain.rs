@@ -9,11 +9,14 @@ use super::{
     blocker::{Blocker, BlockerKey, Warning},
     owner::Owner,
 };
-use crate::domain::{
-    capacity,
-    drain::event as domain,
-    names::{ClusterName, Name, NodeName, Uid},
-    request::{Amendment, DrainRequest},
+use crate::{
+    domain::{
+        capacity,
+        drain::event as domain,
+        names::{ClusterName, Name, NodeName, Uid},
+        request::{Amendment, DrainRequest},
+    },
+    wire::{Open, PauseCause},
 };
 
 #[derive(Serialize, Deserialize)]
@@ -21,21 +24,38 @@ use crate::domain::{
 pub enum DrainEvent {
     DrainRequested(Requested),
     DrainStarted {},
-    CancelRequested { reason: Option<String> },
-    PauseRequested { reason: Option<String> },
-    ResumeRequested { reason: Option<String> },
+    CancelRequested {
+        reason: Option<String>,
+    },
+    PauseRequested {
+        reason: Option<String>,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        cause: Option<Open<PauseCause>>,
+    },
+    ResumeRequested {
+        reason: Option<String>,
+    },
     RequestChanged(Box<Amendment>),
-    ReleaseRequested { reason: Option<String> },
+    ReleaseRequested {
+        reason: Option<String>,
+    },
     DrainBlocked(Blocker),
     DrainUnblocked(BlockerKey),
     WarningRaised(Warning),
-    ReplaceFirstAbandoned { deployment: Owner, message: String },
+    ReplaceFirstAbandoned {
+        deployment: Owner,
+        message: String,
+    },
     CapacityBackedOff(Backoff),
-    CapacityRecovered { controller: Owner },
+    CapacityRecovered {
+        controller: Owner,
+    },
     Paused {},
     Resumed {},
     Done {},
-    Failed { error: String },
+    Failed {
+        error: String,
+    },
     Cancelled {},
 }
 
@@ -75,7 +95,7 @@ impl From<domain::DrainEvent> for DrainEvent {
             Domain::DrainRequested(requested) => Self::DrainRequested((*requested).into()),
             Domain::DrainStarted {} => Self::DrainStarted {},
             Domain::CancelRequested { reason } => Self::CancelRequested { reason },
-            Domain::PauseRequested { reason } => Self::PauseRequested { reason },
+            Domain::PauseRequested { reason, cause } => Self::PauseRequested { reason, cause: cause.map(Into::into) },
             Domain::ResumeRequested { reason } => Self::ResumeRequested { reason },
             Domain::RequestChanged(changes) => Self::RequestChanged(changes),
             Domain::ReleaseRequested { reason } => Self::ReleaseRequested { reason },
@@ -103,7 +123,10 @@ impl From<DrainEvent> for domain::DrainEvent {
             Stored::DrainRequested(requested) => Self::DrainRequested(Box::new(requested.into())),
             Stored::DrainStarted {} => Self::DrainStarted {},
             Stored::CancelRequested { reason } => Self::CancelRequested { reason },
-            Stored::PauseRequested { reason } => Self::PauseRequested { reason },
+            // No decision depends on the cause, so an unknown cause does not stop a replay.
+            Stored::PauseRequested { reason, cause } => {
+                Self::PauseRequested { reason, cause: cause.and_then(|cause| cause.known_as()) }
+            }
             Stored::ResumeRequested { reason } => Self::ResumeRequested { reason },
             Stored::RequestChanged(changes) => Self::RequestChanged(changes),
             Stored::ReleaseRequested { reason } => Self::ReleaseRequested { reason },

@@ -157,6 +157,7 @@ fn fields_that_are_usually_left_out_keep_their_bytes() {
         blocked(&format!(
             r#""code":"keep_serving","cause":{{"workload":{workload},"serving":1,"needed":1,"unready":null}}"#
         )),
+        Row::of_drain("pause_requested", r#"{"reason":null,"cause":"maintenance_failed"}"#),
         blocked(r#""code":"volumes_attached","cause":{"volumes":["pv"]}"#),
     ] {
         row.assert_is_written_again_the_same();

@@ -2,6 +2,7 @@
 
 mod audit_feed;
 mod connections;
+mod health;
 mod history;
 mod limits;
 mod lists;

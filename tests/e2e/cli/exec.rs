@@ -34,6 +34,7 @@ fn a_failure_stops_the_drain_and_a_second_run_goes_on_from_there() {
     assert_exits(roll(&stage, &pool, &fails_on_the_second, &[]), 1, &["status: 7", "stays cordoned"]);
     let drain = newest_drain(&stage);
     wait::until("the drain is paused", || drain.read()["state"] == "paused");
+    assert_eq!(drain.records("pause_requested")["data"]["cause"], "maintenance_failed");
     assert_eq!(pool.each_ref().map(Node::is_cordoned), [false, true, false]);
 
     assert_exits(roll(&stage, &pool, NOTE, &[]), 0, &["3 nodes released"]);

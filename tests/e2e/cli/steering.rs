@@ -14,7 +14,7 @@ fn a_drain_in_the_background_is_listed_steered_watched_and_released_by_its_short
     assert_eq!(id.trim(), drain.id());
     drain.is_blocked_by("budget_never_allows", &[]);
 
-    let list = ebbtide(&stage, &format!("list --node node/{node} --since 1h"), 0, &["running,blocked", "kernel"]);
+    let list = ebbtide(&stage, &format!("list --node node/{node} --since 1h"), 0, &["running,stuck", "kernel"]);
     let id = list.lines().nth(1).unwrap().split(' ').next().unwrap();
     assert!(ebbtide(&stage, &format!("status {id}"), 0, &["frozen", "remedy: "]).starts_with("Stuck: "));
     ebbtide(&stage, &format!("release {id}"), 3, &["still draining"]);

@@ -152,6 +152,7 @@ fn a_receiver_hears_once_that_a_drain_starts_stays_blocked_and_ends() {
     );
     assert_eq!(time(&notice["time"]), time(&drain.records("cancelled")["time"]));
     assert_eq!(notice["data"]["state"], "cancelled");
+    assert_eq!(notice["data"]["health"]["code"], "cancelled");
     let mut ids = column(&eager.notices(), "id");
     ids.sort();
     assert!(ids.windows(2).all(|pair| pair[0] != pair[1]), "{ids:?}");

@@ -105,8 +105,11 @@ impl World {
 
     fn require_status_replays(&self, id: DrainId) -> CheckResult {
         let stored = &self.store.drains[&id];
-        let [shown, replayed] = [stored.view.status.clone(), DrainStatus::of(&stored.replayed)]
-            .map(|mut status| (take_stable_parts(&mut status.blockers), status));
+        let [shown, replayed] = [stored.view.status.clone(), DrainStatus::of(&stored.replayed)].map(|mut status| {
+            // The groups repeat the blockers' messages, which change without an event.
+            status.set_blocker_groups(Vec::new());
+            (take_stable_parts(&mut status.blockers), status)
+        });
         require!(shown == replayed, ReplayMatches, "the API shows {shown:?}, and a replay gives {replayed:?}");
         Ok(())
     }

@@ -61,8 +61,11 @@ async fn a_command_is_recorded_once_and_outdates_the_workers_batch(fixture: &imp
         let status = append_command(store, drain.id, Command::Cancel).await.unwrap().status;
         assert_eq!((status.wish.known_as(), status.version), (Some(DesiredState::Cancel), 2));
     }
-    assert!(matches!(append_command(store, drain.id, Command::Pause).await, Err(Rejection::WrongState(_))));
-    assert!(matches!(append_command(store, DrainId(Uuid::nil()), Command::Pause).await, Err(Rejection::NotFound(_))));
+    assert!(matches!(append_command(store, drain.id, Command::Pause(None)).await, Err(Rejection::WrongState(_))));
+    assert!(matches!(
+        append_command(store, DrainId(Uuid::nil()), Command::Pause(None)).await,
+        Err(Rejection::NotFound(_))
+    ));
     assert_eq!(store.open_drains(&cluster()).await.unwrap(), [(drain.id, 2)]);
     assert_eq!(store.commit(&lease, &[finish(&drain)]).await.unwrap(), Commit::Conflict);
 }
@@ -70,7 +73,7 @@ async fn a_command_is_recorded_once_and_outdates_the_workers_batch(fixture: &imp
 async fn batches_are_stored_all_or_none(fixture: &impl StoreFixture) {
     let (store, lease) = (fixture.store(), acquire_lease(fixture, 1).await.unwrap());
     let (one, two) = (create(store, 1, "a", OnConflict::Fail).await.0, create(store, 2, "b", OnConflict::Fail).await.0);
-    append_command(store, two.id, Command::Pause).await.unwrap();
+    append_command(store, two.id, Command::Pause(None)).await.unwrap();
     assert_eq!(store.commit(&lease, &[finish(&one), finish(&two)]).await.unwrap(), Commit::Conflict);
     assert_eq!(store.events_after(one.id, 1).await.unwrap(), []);
 

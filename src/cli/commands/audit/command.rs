@@ -1,11 +1,11 @@
-//! `ebbtide audit`. Digests are computed here, so a server's word is not taken for them.
+//! `ebbtide audit`. The client computes the digests itself, so it does not have to trust the server.
 
 use std::pin::pin;
 
 use futures::TryStreamExt;
 use serde_json::json;
 
-use super::digest::{Checkpoint, Tally};
+use super::digest::{Checkpoint, HistoryDigest};
 use crate::{
     cli::{
         commands::{events, events::Scope},
@@ -14,11 +14,16 @@ use crate::{
         server::connection::Connection,
         terminal::{Screen, output::Output},
     },
-    wire::EventQuery,
+    wire::{EventQuery, PodEventType},
 };
 
-const REMOVALS: &[&str] =
-    &["eviction_requested", "eviction_accepted", "force_requested", "deletion_requested", "deletion_accepted"];
+const REMOVALS: &[PodEventType] = &[
+    PodEventType::EvictionRequested,
+    PodEventType::EvictionAccepted,
+    PodEventType::ForceRequested,
+    PodEventType::DeletionRequested,
+    PodEventType::DeletionAccepted,
+];
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -60,7 +65,7 @@ pub async fn run(command: Command, screen: &Screen) -> Result<Exit, Failure> {
     match command {
         Command::Who { pod, scope } => events::run(events::Arguments::of_pod(pod, REMOVALS, *scope), screen).await,
         Command::Checkpoint { output, connection } => {
-            let checkpoint = tally(&connection, u64::MAX, screen).await?.checkpoint();
+            let checkpoint = digest_up_to(&connection, u64::MAX, screen).await?.checkpoint();
             output.show(screen, &checkpoint, || vec![checkpoint.to_string()]);
             Ok(Exit::Done)
         }
@@ -69,8 +74,9 @@ pub async fn run(command: Command, screen: &Screen) -> Result<Exit, Failure> {
                 Some(file) => file.parse(str::parse)?,
                 None => checkpoint.join(" ").parse().map_err(Failure::usage)?,
             };
-            let tally = tally(&connection, kept.position, screen).await?;
-            let (found, fault) = (tally.checkpoint(), fault(&tally, &kept));
+            let digest = digest_up_to(&connection, kept.position, screen).await?;
+            let found = digest.checkpoint();
+            let fault = fault(&digest, &kept);
             let verdict = match &fault {
                 Some(fault) => format!("CHANGED: {fault}"),
                 None => format!("intact: the events up to position {} match the checkpoint", kept.position),
@@ -82,16 +88,16 @@ pub async fn run(command: Command, screen: &Screen) -> Result<Exit, Failure> {
     }
 }
 
-fn fault(tally: &Tally, kept: &Checkpoint) -> Option<String> {
-    if tally.checkpoint() != *kept {
+fn fault(digest: &HistoryDigest, kept: &Checkpoint) -> Option<String> {
+    if digest.checkpoint() != *kept {
         return Some(format!("an event up to position {} was altered, removed or inserted", kept.position));
     }
-    tally
+    digest
         .misquoted
         .map(|position| format!("event {position} is shown with a reason that its request did not have"))
 }
 
-async fn tally(connection: &Connection, last: u64, screen: &Screen) -> Result<Tally, Failure> {
+async fn digest_up_to(connection: &Connection, last: u64, screen: &Screen) -> Result<HistoryDigest, Failure> {
     let client = connection.open(screen).await?;
     if client.whoami().await?.clusters.is_some() {
         let failure =
@@ -99,14 +105,15 @@ async fn tally(connection: &Connection, last: u64, screen: &Screen) -> Result<Ta
         return Err(failure.and("Use one made without --cluster. The role viewer is enough."));
     }
     // No `after`, not even 0, so that an event inserted before the first is read too.
-    let (mut pages, mut tally) = (pin!(client.feed(EventQuery::default())), Tally::default());
+    let mut pages = pin!(client.feed(EventQuery::default()));
+    let mut digest = HistoryDigest::default();
     while let Some(events) = pages.try_next().await? {
         for event in events {
             if event.position > last {
-                return Ok(tally);
+                return Ok(digest);
             }
-            tally.add(&event);
+            digest.add(&event);
         }
     }
-    Ok(tally)
+    Ok(digest)
 }

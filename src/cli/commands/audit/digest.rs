@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 use sha2::{Digest, Sha256};
 
-use crate::wire::{DrainId, EventView};
+use crate::wire::{DrainEventType, DrainId, EventView};
 
 const ALGORITHM: &str = "sha256:";
 
@@ -26,9 +26,10 @@ impl FromStr for Checkpoint {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let text = serde_json::from_str::<Self>(text).map_or_else(|_| text.to_lowercase(), |it| it.to_string());
+        let text = serde_json::from_str::<Self>(text)
+            .map_or_else(|_| text.to_lowercase(), |checkpoint| checkpoint.to_string());
         let parse = || {
-            let (position, digest) = text.trim().split_once(|it: char| it.is_whitespace() || it == ':')?;
+            let (position, digest) = text.trim().split_once(|letter: char| letter.is_whitespace() || letter == ':')?;
             let digest: [u8; 32] = hex::decode(digest.trim().trim_start_matches(ALGORITHM)).ok()?.try_into().ok()?;
             Some(Self { position: position.parse().ok()?, digest: format!("{ALGORITHM}{}", hex::encode(digest)) })
         };
@@ -36,17 +37,17 @@ impl FromStr for Checkpoint {
     }
 }
 
-/// The events so far.
+/// The digest of the events that have been added so far.
 #[derive(Default)]
-pub struct Tally {
+pub struct HistoryDigest {
     hash: Sha256,
     position: u64,
     reasons: HashMap<DrainId, Option<String>>,
-    /// The first event that is shown with another reason than its drain was requested with.
+    /// The position of the first event whose `reason` is not the one in its drain's request.
     pub misquoted: Option<u64>,
 }
 
-impl Tally {
+impl HistoryDigest {
     pub fn add(&mut self, event: &EventView) {
         let mut fields = json!({
             "position": event.position, "drain": event.drain, "seq": event.seq, "type": event.kind,
@@ -56,7 +57,8 @@ impl Tally {
         fields.sort_all_objects();
         self.hash.update(format!("{fields}\n"));
         self.position = event.position;
-        if event.kind == "drain_requested" {
+        // Read from the JSON that was hashed, so that the check also covers an event that this release cannot parse.
+        if event.kind == DrainEventType::DrainRequested.to_string() {
             self.reasons.insert(event.drain, event.data["request"]["reason"].as_str().map(Into::into));
         }
         if self.reasons.get(&event.drain).is_some_and(|requested| *requested != event.reason) {
