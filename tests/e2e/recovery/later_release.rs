@@ -41,7 +41,10 @@ fn an_unknown_blocker_is_cleared_and_an_unknown_warning_is_kept() {
     append(&stage, "warning_raised", "", &warning);
     stage.start();
 
-    assert_eq!(drain.records("node_unblocked")["data"], json!({"code": "outside_window", "subject": "night"}));
+    let key = json!({"code": "outside_window", "subject": "night"});
+    wait::until("the unknown blocker is cleared", || {
+        drain.events_of("node_unblocked").iter().any(|event| event["data"] == key)
+    });
     stage.end_delay();
     assert_eq!(drain.ends("done")["warnings"], json!([warning]));
 }
