@@ -1,12 +1,16 @@
-//! What callers ask of Ebbtide. A command is appended as its event, without the checks that the API makes first.
+//! What callers ask of Ebbtide. The caller is an admin.
+//!
+//! Only the store refuses a node that another drain holds, so a scenario accepts such a request.
 
 use serde_json::{Value, from_value, json};
 use uuid::Uuid;
 
-use super::{DrainEvent, NodeEvent, PodEvent, Scenario, StoredDrain};
+use super::{DrainEvent, Scenario, StoredDrain};
 use crate::{
+    access::Role,
     drain::{
-        Drain,
+        Drain, NodeState,
+        command::{Command, CommandContext, DrainFacts, NodeFacts, PodFacts, Rejection},
         event::{Event, Recorded, Requested},
     },
     dry_run::{self, Plan},
@@ -63,41 +67,77 @@ impl Scenario {
         self
     }
 
+    #[track_caller]
     pub fn cancel(&mut self) {
-        self.append(Event::Drain(DrainEvent::CancelRequested { reason: None }));
+        self.send(Command::Cancel).unwrap();
     }
 
+    #[track_caller]
     pub fn pause(&mut self) {
-        self.append(Event::Drain(DrainEvent::PauseRequested { reason: None, cause: None }));
+        self.send(Command::Pause(None)).unwrap();
     }
 
+    #[track_caller]
     pub fn resume(&mut self) {
-        self.append(Event::Drain(DrainEvent::ResumeRequested { reason: None }));
+        self.send(Command::Resume).unwrap();
     }
 
+    #[track_caller]
     pub fn amend(&mut self, changes: Value) {
-        self.append(Event::Drain(DrainEvent::RequestChanged(from_value(changes).unwrap())));
+        self.send(Command::Amend(from_value(changes).unwrap(), Role::Admin)).unwrap();
     }
 
+    #[track_caller]
     pub fn release(&mut self) {
-        self.append(Event::Drain(DrainEvent::ReleaseRequested { reason: None }));
+        self.send(Command::Release).unwrap();
     }
 
+    #[track_caller]
     pub fn release_node(&mut self, node: &str) {
-        self.append(Event::Node(node.into(), NodeEvent::NodeReleaseRequested { reason: None }));
+        self.send(Command::ReleaseNode(node.into())).unwrap();
     }
 
+    #[track_caller]
     pub fn skip(&mut self, pod: &str) {
-        self.append_for_pod(pod, PodEvent::SkipRequested { reason: None });
+        self.send(Command::Skip(self.record(pod).pod.uid.clone())).unwrap();
     }
 
+    #[track_caller]
     pub fn force(&mut self, pod: &str) {
-        self.append_for_pod(pod, PodEvent::ForceRequested { reason: None });
+        self.send(Command::Force(self.record(pod).pod.uid.clone())).unwrap();
     }
 
-    fn append_for_pod(&mut self, name: &str, event: PodEvent) {
-        let pod = self.pod(name);
-        self.append(Event::Pod(pod.node.clone().unwrap(), pod.id.clone(), event));
+    /// Sends any command, and returns why it was rejected.
+    pub fn send(&mut self, command: Command) -> Result<(), Rejection> {
+        if let Some(event) = command.decide(None, &self.context_of(&command))? {
+            self.append(event);
+        }
+        Ok(())
+    }
+
+    fn context_of(&self, command: &Command) -> CommandContext {
+        let drain = self.current();
+        let pod_on = |node: &NodeState| {
+            let record = node.pods.get(command.pod()?)?;
+            Some(PodFacts { pod: record.pod.clone(), state: record.state() })
+        };
+        let node = self
+            .nodes()
+            .find(|node| command.node() == Some(&node.target.name) || pod_on(node).is_some());
+        CommandContext {
+            drain: DrainFacts {
+                state: drain.state,
+                desired_state: drain.wish,
+                nodes: drain.progress.nodes,
+                request: Some(drain.request.clone()),
+            },
+            node: node.map(|node| NodeFacts {
+                name: node.target.name.clone(),
+                phase: node.phase,
+                handed_over_to: node.ownership.handed_over_to(),
+            }),
+            pod: node.and_then(pod_on),
+        }
     }
 
     fn append(&mut self, event: Event) {

@@ -1,1 +1,2 @@
+mod commands;
 mod history;
