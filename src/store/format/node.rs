@@ -46,7 +46,7 @@ pub enum NodeEvent {
     NodeReleaseRequested {
         reason: Option<String>,
     },
-    NodeBlocked(Blocker),
+    NodeBlocked(Box<Blocker>),
     NodeUnblocked(BlockerKey),
 }
 
@@ -74,7 +74,7 @@ impl From<domain::NodeEvent> for NodeEvent {
                 Self::NodeEnding { outcome: outcome.into(), reason, by_hand }
             }
             Domain::NodeReleaseRequested { reason } => Self::NodeReleaseRequested { reason },
-            Domain::NodeBlocked(blocker) => Self::NodeBlocked((*blocker).into()),
+            Domain::NodeBlocked(blocker) => Self::NodeBlocked(Box::new((*blocker).into())),
             Domain::NodeUnblocked(key) => Self::NodeUnblocked(key.into()),
         }
     }
@@ -98,7 +98,7 @@ impl From<NodeEvent> for domain::NodeEvent {
                 Self::NodeEnding { outcome: outcome.into(), reason, by_hand }
             }
             Stored::NodeReleaseRequested { reason } => Self::NodeReleaseRequested { reason },
-            Stored::NodeBlocked(blocker) => Self::NodeBlocked(Box::new(blocker.into())),
+            Stored::NodeBlocked(blocker) => Self::NodeBlocked(Box::new((*blocker).into())),
             Stored::NodeUnblocked(key) => Self::NodeUnblocked(key.into()),
         }
     }
