@@ -132,7 +132,7 @@ const visits = {
     await openDrain(page, node);
     await verdictIs(page, "Outside window for");
     await sees(page.locator(".blocker"), "Window closed");
-    await sees(page, "From the command line: change, hurry up");
+    await sees(page, "you can also: change, hurry up");
     await button(page, "Pause").waitFor();
     await page.unrouteAll({ behavior: "ignoreErrors" });
   },

@@ -228,7 +228,8 @@ pub async fn verify(issuers: &[Issuer], token: &str) -> Result<(Identity, Timest
     validation.set_required_spec_claims(&["exp", "iss", "aud"]);
     validation.set_issuer(&[issuer.config.issuer.trim()]);
     validation.set_audience(&[issuer.config.audience.trim()]);
-    (validation.validate_nbf, validation.leeway) = (true, LEEWAY_SECONDS.into());
+    validation.validate_nbf = true;
+    validation.leeway = LEEWAY_SECONDS.into();
     let checked = jsonwebtoken::decode::<Value>(token, &key, &validation);
     let claims = checked.map_err(|error| unauthorized(format!("the token is not valid: {error}")))?.claims;
     Ok((issuer.identity(&claims)?, expiry(&claims)))

@@ -59,7 +59,8 @@ pub async fn create(api: Data<Api>, caller: ReqData<Caller>, body: Body<TokenReq
         return Err(InvalidField::new("expires_in", "must be more than zero; leave it out for no expiry").into());
     }
     let secret = format!("{TOKEN_PREFIX}{}", hex::encode(rand::random::<[u8; 32]>()));
-    let (created_by, expires_at) = (&caller.identity.actor, expires_in.map(|span| (api.engine.clock)() + span));
+    let created_by = &caller.identity.actor;
+    let expires_at = expires_in.map(|span| (api.engine.clock)() + span);
     let new =
         NewToken { name: &name, digest: digest(&secret), role, clusters: clusters.as_deref(), created_by, expires_at };
     let taken = || ApiError::new(ProblemCode::NameTaken, format!("there is, or was, a token named {name}"));

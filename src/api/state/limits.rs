@@ -113,7 +113,7 @@ mod tests {
 
     #[test]
     fn a_full_queue_of_plans_refuses_the_next_and_holds_up_no_drain_and_no_other_cluster() {
-        let (north, south) = (ClusterName::from("north"), ClusterName::from("south"));
+        let [north, south] = ["north", "south"].map(ClusterName::from);
         let limits = Limits::new(NonZeroU32::MIN, 1, [north.clone(), south.clone()].into_iter());
         for (nodes, room) in [(1, 500), (9999, 50)] {
             let request = DrainRequest { nodes: vec!["a".into(); nodes], ..DrainRequest::default() };

@@ -38,7 +38,8 @@ fn verdict(plan: &Plan) -> String {
         count => format!("downtime for {}", counted(count, "workload")),
     };
     let room = if plan.capacity.fits { "" } else { ", too little room" };
-    let (nodes, pods) = (counted(plan.nodes.len(), "node"), counted(moving, "pod"));
+    let nodes = counted(plan.nodes.len(), "node");
+    let pods = counted(moving, "pod");
     format!("The drain of {nodes} {outcome}: {pods} to move, {downtime}{room}.")
 }
 
@@ -73,7 +74,8 @@ fn budget(verdict: &BudgetVerdict) -> [String; 4] {
         Some(pod) if verdict.can_go => format!("all can go, but {} not at once", pod.name),
         Some(pod) => format!("{} can never go", pod.name),
     };
-    let (budget, pods) = (&verdict.budget, counted(verdict.pods, "pod"));
+    let budget = &verdict.budget;
+    let pods = counted(verdict.pods, "pod");
     [budget.to_string(), format!("allows {}", budget.allowed), format!("{pods} to move"), words]
 }
 

@@ -62,11 +62,13 @@ function commandButton(id, action) {
   return h("button", { onclick: () => confirmThen(wording, act) }, wording.verb);
 }
 
-/** The actions that the server allows. An action with no button here is named, but not offered. @param {Drain} drain */
+/** A button for each action that the server allows and that this page can send. @param {Drain} drain */
 export function actionButtons({ id, actions }) {
+  return actions.filter((action) => action in COMMANDS).map((action) => commandButton(id, action));
+}
+
+/** Names the allowed actions that have no button, such as those of a later release. @param {Drain} drain */
+export function otherActions({ actions }) {
   const others = actions.filter((action) => !(action in COMMANDS));
-  return [
-    actions.filter((action) => action in COMMANDS).map((action) => commandButton(id, action)),
-    others.length > 0 && quiet(`From the command line: ${others.map(words).join(", ")}`),
-  ];
+  return others.length > 0 && quiet(`With the ebbtide command, you can also: ${others.map(words).join(", ")}`);
 }

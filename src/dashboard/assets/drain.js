@@ -1,6 +1,6 @@
 // One drain: the verdict, what blocks it, its nodes, its pods, its history.
 
-import { actionButtons } from "./actions.js";
+import { actionButtons, otherActions } from "./actions.js";
 import { all, call } from "./api.js";
 import { blockerCards } from "./blockers.js";
 import { fill, h, quiet, redraw, notes, section, symbol } from "./dom.js";
@@ -25,6 +25,7 @@ function summary(drain) {
     progress(drain),
     h("p", { class: "quiet" }, origin, age(drain.requested_at), " ago · ", h("code", {}, drain.id)),
     tags.length > 0 && h("ul", { class: "labels", "aria-label": "Labels" }, tags),
+    otherActions(drain),
   ];
 }
 
@@ -72,7 +73,7 @@ export function drainPage(main, { signal }, id) {
     }
     const { word } = verdict(drain);
     document.title = `${word}: ${target(drain)} · Ebbtide`;
-    redraw(head, [drain.health, drain.progress], () => summary(drain));
+    redraw(head, [drain.health, drain.progress, drain.actions], () => summary(drain));
     redraw(buttons, drain.actions, () => actionButtons(drain));
     redraw(blockers, [word, drain.blocker_groups, drain.blocker_group_count, drain.warning_count, drain.error], () =>
       blockersAndWarnings(drain),

@@ -7,14 +7,15 @@ const PHASES = ["queued", "cordoning", "delay_wait", "evicting_non_critical", "e
 /** @type {Record<string, Tone>} */
 const ENDINGS = { done: "good", released: "good", gone: "good", failed: "bad", cancelled: "idle" };
 
-/** @param {DrainNode} node */
-function isBlocked(node) {
-  return node.blockers.some((blocker) => !blocker.routine);
+/** The word and the colour for a node whose blockers are not all routine. @param {DrainNode} node @returns {{ word: string, tone: Tone } | undefined} */
+function trouble({ blockers }) {
+  if (blockers.some((blocker) => blocker.hopeless)) return { word: "stuck", tone: "bad" };
+  return blockers.some((blocker) => !blocker.routine) ? { word: "blocked", tone: "warn" } : undefined;
 }
 
 /** Blocked and failed nodes come first. @param {DrainNode} node */
 function urgency(node) {
-  if (isBlocked(node) || node.phase === "failed") return 0;
+  if (trouble(node) || node.phase === "failed") return 0;
   return node.phase in ENDINGS ? 2 : node.phase === "queued" ? 3 : 1;
 }
 
@@ -34,7 +35,7 @@ function row(node, start) {
     span.style.width = until ? `calc(${length} * 100% / var(--length))` : `calc(100% - ${from} * 100% / var(--length))`;
     return [span];
   });
-  const tone = isBlocked(node) ? "warn" : (ENDINGS[node.phase] ?? (node.phase === "queued" ? "idle" : "busy"));
+  const tone = trouble(node)?.tone ?? ENDINGS[node.phase] ?? (node.phase === "queued" ? "idle" : "busy");
   const { gone, total, left } = node.pods;
   return [
     h("span", { class: "name", title: node.name }, node.name),
@@ -43,7 +44,7 @@ function row(node, start) {
       "span",
       { class: `state ${tone}`, title: words(node.phase) },
       symbol(tone),
-      isBlocked(node) ? "blocked" : words(node.phase),
+      trouble(node)?.word ?? words(node.phase),
     ),
     h("span", { class: "quiet tally" }, total > left && `${gone}/${total - left} pods`),
   ];
@@ -75,7 +76,7 @@ export function timeline() {
       const elements = sorted.map((node) => {
         const element = rows.get(node.name) ?? h("li", {});
         rows.set(node.name, element);
-        redraw(element, [node.timeline, node.pods, isBlocked(node)], () => row(node, Date.parse(drain.requested_at)));
+        redraw(element, [node.timeline, node.pods, trouble(node)], () => row(node, Date.parse(drain.requested_at)));
         return element;
       });
       const names = sorted.map((node) => node.name).join();

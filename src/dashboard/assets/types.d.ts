@@ -44,7 +44,7 @@ type DrainNode = {
   phase: string;
   timeline: { phase: string; since: string }[];
   pods: Drain["progress"]["pods"];
-  blockers: { routine: boolean }[];
+  blockers: { hopeless: boolean; routine: boolean }[];
   handed_over_to: string | null;
 };
 
