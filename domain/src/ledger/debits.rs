@@ -166,6 +166,13 @@ impl Ledger {
         self.debited_in(group).any(|pod| self.is_removing(pod) && self.is_in_flight(pod))
     }
 
+    pub fn groups_with_calls_in_flight(&self) -> impl Iterator<Item = &Uid> {
+        self.debits
+            .values()
+            .filter(|debit| debit.state == DebitState::InFlight)
+            .flat_map(|debit| &debit.groups)
+    }
+
     /// Which node last moved a pod of `group`, and when.
     pub fn last_use(&self, group: &Uid) -> Option<(Rank, Timestamp)> {
         self.last_uses.get(group).copied()

@@ -17,11 +17,16 @@ use crate::{
         Reservation,
         event::{DrainEvent, Event, PodEvent, WarningCode},
     },
+    duration::Duration,
     gates::{Permit, schedulable},
     names::PodRef,
     request::PodAction,
     snapshot::{Node, Owner, Pod},
 };
+
+/// Any node of any drain can free room under the cap, or end a backoff. To requeue all nodes each time would cost more
+/// than to look again this often.
+const RECHECK: Duration = Duration::seconds(5);
 
 /// Drops the reservations of the pods that no longer need room.
 pub fn drop_needless(ctx: &NodeContext<'_>, node: &Node) -> Decision {
@@ -39,12 +44,16 @@ pub fn next(ctx: &NodeContext<'_>, node: &Node, pod: &Pod) -> Decision {
     let workload = ctx.snapshot.workload_of(pod).map(|workload| &workload.id);
     let Some(controller) = workload.or(pod.owner.as_ref()) else { return Decision::nothing() };
     match ctx.state.reservations.get(&pod.id.uid) {
-        None if may_open(ctx, pod, controller) => {
+        None if ctx.record(pod).is_some_and(|record| record.move_has_begun()) => Decision::nothing(),
+        None if ctx.backoffs.holds(controller, ctx.now) || ctx.drain.placeholders >= ctx.placeholder_room => {
+            Wait::unreported(Until::Time(ctx.now + RECHECK)).into()
+        }
+        None => {
             let opened = ctx.pod_event(&pod.id, PodEvent::PlaceholderRequested {});
             follow(ctx, pod, controller, ctx.now, opened.into())
         }
         Some(Reservation::Open { since, .. }) => follow(ctx, pod, controller, *since, Decision::nothing()),
-        None | Some(Reservation::Closed) => Decision::nothing(),
+        Some(Reservation::Closed) => Decision::nothing(),
     }
 }
 
@@ -71,12 +80,6 @@ fn will_be_recreated(ctx: &NodeContext<'_>, node: &Node, pod: &Pod) -> bool {
         && pod.detachment.is_none()
         && !rules.comes_back(pod, node)
         && rules.judge(pod, node).action == PodAction::Evict
-}
-
-fn may_open(ctx: &NodeContext<'_>, pod: &Pod, controller: &Owner) -> bool {
-    !ctx.backoffs.holds(controller, ctx.now)
-        && ctx.drain.placeholders < ctx.placeholder_room
-        && !ctx.record(pod).is_some_and(|record| record.move_has_begun())
 }
 
 /// Adds the next step of a reservation that has been open `since` then.

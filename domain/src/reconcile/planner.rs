@@ -15,6 +15,7 @@ use crate::{
         Drain, ImpossibleHistory, NodeSet,
         event::{Event, Recorded},
     },
+    duration::Duration,
     names::{DrainId, NodeName},
     reconcile::{
         apply::Effects,
@@ -22,12 +23,15 @@ use crate::{
         loaded::{DrainScratch, LoadedDrain},
         node::{NodeReconciler, OtherDrains},
         pending::PendingChanges,
-        step::Step,
+        step::{Fault, Step},
         sweep::sweep_placeholders,
         work_queue::{NodeKey, WorkQueue},
     },
     snapshot::{Change, Snapshot},
 };
+
+/// The full pass sets no wake-up of its own, because the engine steps the planner every second anyway.
+const FULL_PASS_INTERVAL: Duration = Duration::seconds(10);
 
 /// Its caller commits a [`Step`]'s events before it makes the step's calls, or else undoes the step.
 #[derive(Default)]
@@ -43,6 +47,7 @@ pub struct Planner {
     effects: Effects,
     queue: WorkQueue,
     next_sweep: Option<Timestamp>,
+    full_pass_at: Option<Timestamp>,
 }
 
 impl Planner {
@@ -106,7 +111,6 @@ impl Planner {
     pub fn close_if_idle(&mut self, id: DrainId) {
         if let Some(loaded) = self.drains.get_mut(&id).filter(|loaded| !loaded.drain().is_open()) {
             loaded.changes.mark_changed();
-            self.queue.add((id, 0));
         }
     }
 
@@ -145,23 +149,14 @@ impl Planner {
     pub fn step(&mut self, now: Timestamp) -> Step {
         let backoffs_before = self.effects.backoffs.clone();
         self.enqueue_changes(now);
-        let mut reconciled = self.active.clone();
-        self.reconcile_drains(now);
-        while !self.queue.is_empty() {
-            let mut due = self.queue.take();
-            // The node that is reconciled first gets the allowance, and that should be the one that started first.
-            due.sort_by_key(|(id, index)| {
-                self.drain(*id).map(|drain| drain.node(*index).started_at.unwrap_or(Timestamp::MAX))
-            });
-            for key in due {
-                self.reconcile_node(key, now);
-                reconciled.insert(key.0);
-            }
-            self.reconcile_drains(now);
+        self.reconcile_queue(now);
+        if *self.full_pass_at.get_or_insert(now + FULL_PASS_INTERVAL) <= now {
+            self.full_pass_at = None;
+            self.full_pass(now);
         }
         self.next_sweep = sweep_placeholders(&self.snapshot, &self.drains, &mut self.effects, now);
         Step {
-            batches: reconciled.iter().filter_map(|id| self.drains.get_mut(id)?.changes.take_batch()).collect(),
+            batches: self.drains.values_mut().filter_map(|loaded| loaded.changes.take_batch()).collect(),
             calls: mem::take(&mut self.effects.calls),
             faults: mem::take(&mut self.effects.faults),
             backoffs_before,
@@ -242,6 +237,46 @@ impl Planner {
                 }
             }
         }
+    }
+
+    fn reconcile_queue(&mut self, now: Timestamp) {
+        self.reconcile_drains(now);
+        while !self.queue.is_empty() {
+            let mut due = self.queue.take();
+            // The node that is reconciled first gets the allowance, and that should be the one that started first.
+            due.sort_by_key(|(id, index)| {
+                self.drain(*id).map(|drain| drain.node(*index).started_at.unwrap_or(Timestamp::MAX))
+            });
+            for key in due {
+                self.reconcile_node(key, now);
+            }
+            self.reconcile_drains(now);
+        }
+    }
+
+    /// Reconciles the nodes that nothing has requeued, so that a forgotten wake-up costs seconds and not a timeout.
+    /// Any work that this finds is a bug.
+    fn full_pass(&mut self, now: Timestamp) {
+        let drains = self.drains.values().map(LoadedDrain::drain);
+        let keys = drains.flat_map(|drain| drain.indexes().map(|index| (drain.id, index)));
+        // These are about to be reconciled anyway, and may well have work by now.
+        let expected = self
+            .queue
+            .expected_by(now + FULL_PASS_INTERVAL, self.effects.ledger.groups_with_calls_in_flight());
+        let idle: Vec<NodeKey> = keys.filter(|key| !expected.contains(key)).collect();
+        for key @ (id, index) in idle {
+            let work_done =
+                |planner: &Self| (planner.drain(id).map(|drain| drain.version), planner.effects.calls.len());
+            let before = work_done(self);
+            self.reconcile_node(key, now);
+            if let Some(drain) = self.drain(id)
+                && work_done(self) != before
+            {
+                let node = drain.node(index).target.name.clone();
+                self.effects.faults.push(Fault::MissedWakeUp { drain: id, node });
+            }
+        }
+        self.reconcile_queue(now);
     }
 
     /// The oldest drain comes first, so that it gets whatever room the cluster's cap leaves.

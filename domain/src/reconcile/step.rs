@@ -1,6 +1,12 @@
 //! What the planner has decided, until it is committed or undone.
 
-use crate::{call::Call, capacity::Backoffs, drain::ImpossibleHistory, reconcile::pending::Batch};
+use crate::{
+    call::Call,
+    capacity::Backoffs,
+    drain::ImpossibleHistory,
+    names::{DrainId, NodeName},
+    reconcile::pending::Batch,
+};
 
 #[derive(Debug, Default)]
 pub struct Step {
@@ -16,6 +22,8 @@ pub struct Step {
 pub enum Fault {
     #[error("an intent was dropped, together with its call: {0}")]
     Rejected(ImpossibleHistory),
+    #[error("nothing had requeued node {node} of drain {drain}, but the full pass found work there")]
+    MissedWakeUp { drain: DrainId, node: NodeName },
 }
 
 impl Step {

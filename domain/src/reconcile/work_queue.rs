@@ -63,6 +63,15 @@ impl WorkQueue {
         }
     }
 
+    /// The nodes that have a timer up to `time`, or that wait on one of `groups`.
+    pub fn expected_by<'a>(&self, time: Timestamp, groups: impl Iterator<Item = &'a Uid>) -> BTreeSet<NodeKey> {
+        let timed = self.timers.iter().take_while(|(timer, _)| *timer <= time).map(|(_, key)| key);
+        timed
+            .chain(groups.filter_map(|group| self.waiting_on.get(group)).flatten())
+            .copied()
+            .collect()
+    }
+
     pub fn next_timer(&self) -> Option<Timestamp> {
         self.timers.first().map(|(time, _)| *time)
     }
