@@ -7,8 +7,7 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 
 use ebbtide::domain::{
     call::{Action, CallResult, Inspection, Operation},
-    detachment::{DetachAnnotation, DetachStage, Detachment, HASH_LABEL},
-    marks::Marks,
+    marks::{DetachAnnotation, DetachStage, Detachment, HASH_LABEL, Marks},
     names::NodeName,
     snapshot::{Change, Kind, Node, Object, Pod, PodPhase, Version},
 };
@@ -144,9 +143,9 @@ impl Cluster {
                 self.changes.push(Change::Put(Kind::Node, Object::Node(Box::new(self.node(number)))));
             }
             Action::Change(Operation::Evict { pod, .. }) => return self.evict(number_in(&pod.uid), now),
-            Action::Change(Operation::Detach { pod, note, .. }) => {
+            Action::Change(Operation::Detach { pod, annotation, .. }) => {
                 let number = number_in(&pod.uid);
-                self.detach_annotations.insert(number, note);
+                self.detach_annotations.insert(number, annotation);
                 self.replace(number, now);
             }
             other => panic!("a healthy drain does not ask for {other:?}"),
@@ -232,10 +231,10 @@ impl Cluster {
         let replica = &self.replicas[number];
         let mut pod = pod_at(replica.old, || objects::pod(Category::Pod, number, replica.app, replica.node))?;
         pod.version = version(replica.version);
-        if let Some(note) = self.detach_annotations.get(&number).cloned() {
+        if let Some(annotation) = self.detach_annotations.get(&number).cloned() {
             pod.labels = pod.labels.without(HASH_LABEL);
             pod.owner = Some(objects::deployment(replica.app));
-            pod.detachment = Some(Box::new(Detachment { note, stage: DetachStage::Detached }));
+            pod.detachment = Some(Box::new(Detachment { annotation, stage: DetachStage::Detached }));
         }
         Some(pod)
     }
@@ -253,7 +252,7 @@ fn pod_at(stage: PodStage, running: impl FnOnce() -> Pod) -> Option<Pod> {
         PodStage::Absent => None,
         PodStage::Starting => Some(Pod { phase: PodPhase::Pending, ready_since: None, ..running() }),
         PodStage::Serving => Some(running()),
-        PodStage::Stopping(deadline) => Some(Pod { deadline: Some(deadline), ..running() }),
+        PodStage::Stopping(deadline) => Some(Pod { deletion_time: Some(deadline), ..running() }),
     }
 }
 

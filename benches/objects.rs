@@ -2,8 +2,8 @@
 //! a watch had delivered them.
 
 use ebbtide::domain::{
-    detachment::HASH_LABEL,
     duration::Duration,
+    marks::HASH_LABEL,
     names::{Name, NodeName, PodRef, Uid},
     selector::{Labels, Selector},
     snapshot::{Budget, Node, Owner, OwnerKind, Pod, PodPhase, Resources, Toleration, Workload},

@@ -58,7 +58,7 @@ impl SimulatedDrain {
         let target = |number| Target {
             name: objects::node_name(number),
             uid: objects::uid(Category::Node, number),
-            domain: None,
+            topology: None,
         };
         let requested = Requested {
             cluster: CLUSTER.into(),

@@ -1,10 +1,9 @@
 //! What the planner asks to be done to the cluster, and what can come of it.
 
 use crate::{
-    detachment::DetachAnnotation,
     drain::NodeIndex,
     duration::Duration,
-    marks::Marks,
+    marks::{DetachAnnotation, Marks},
     names::{DrainId, Name, NodeName, PodRef, Uid},
     snapshot::{Node, NodeAffinity, Owner, Pod, Version},
 };
@@ -29,7 +28,7 @@ pub struct Call {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct CallId {
     /// The node that the call is for. None for a call that belongs to no drain.
-    pub place: Option<(DrainId, NodeIndex)>,
+    pub node: Option<(DrainId, NodeIndex)>,
     pub subject: Uid,
     pub verb: Verb,
 }
@@ -90,7 +89,7 @@ pub enum Operation {
         version: Version,
         replica_set: Uid,
         deployment: Owner,
-        note: DetachAnnotation,
+        annotation: DetachAnnotation,
     },
     /// Gives the label back and ends the Deployment's control, so that a ReplicaSet adopts the pod.
     Offer {

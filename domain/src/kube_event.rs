@@ -1,4 +1,4 @@
-//! What is told to Kubernetes as an Event on the node, so that `kubectl describe node` tells the story.
+//! The Kubernetes Events that are posted on a node, so that `kubectl describe node` shows its drain.
 
 use jiff::Timestamp;
 

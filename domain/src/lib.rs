@@ -1,4 +1,8 @@
-//! Every decision that Ebbtide makes. Synchronous and pure: time and ids are arguments.
+//! Every decision that Ebbtide makes. This crate has no I/O and no clock: the time and new ids are arguments.
+//!
+//! A [`drain`] is folded from its events, and a [`snapshot`] from the cluster's watches. [`reconcile`] reads both. It
+//! asks the `gates` what has to wait and the `moves` what to do next, and returns events and [`call`]s.
+//! `docs/architecture.md` explains how to add a gate, a move or an event.
 
 /// Lets serde read and write a type through its `FromStr` and `Display`.
 macro_rules! text_form {
@@ -21,11 +25,10 @@ macro_rules! text_form {
 
 pub mod access;
 pub mod amount;
+pub mod backoff;
 pub mod blocker;
 pub mod call;
-pub mod capacity;
 mod decision;
-pub mod detachment;
 pub mod drain;
 pub mod dry_run;
 pub mod duration;
@@ -42,3 +45,4 @@ pub mod rules;
 mod scenario;
 pub mod selector;
 pub mod snapshot;
+pub mod taint;

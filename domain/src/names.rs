@@ -69,6 +69,9 @@ text_type!(
     Actor
 );
 
+/// An object's `resourceVersion`. It is only ever compared for equality.
+pub type Version = Name;
+
 impl Actor {
     pub fn ebbtide() -> Self {
         "ebbtide".into()

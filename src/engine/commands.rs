@@ -15,7 +15,7 @@ use super::{
 use crate::{
     domain::{
         drain::{
-            Drain,
+            Drain, attaches,
             event::{DrainEvent, Event, Idempotency, Recorded, Requested, Target},
         },
         dry_run::{Plan, plan},
@@ -23,7 +23,7 @@ use crate::{
         request::{DrainRequest, InvalidField, OnConflict},
         rules::{
             Rules,
-            validation::{Refusal, attaches, chosen_nodes, validate},
+            validation::{Refusal, chosen_nodes, validate},
         },
         snapshot::{Kind, Snapshot},
     },
@@ -145,9 +145,10 @@ impl Engine {
         {
             return Ok(Vec::new());
         }
-        let targets = nodes
-            .iter()
-            .map(|node| Target { name: node.name.clone(), uid: node.uid.clone(), domain: None });
+        let targets =
+            nodes
+                .iter()
+                .map(|node| Target { name: node.name.clone(), uid: node.uid.clone(), topology: None });
         Ok(self.store.held(&cluster.name, &targets.collect::<Vec<_>>()).await?)
     }
 

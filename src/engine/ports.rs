@@ -10,8 +10,8 @@ use uuid::Uuid;
 
 use crate::{
     domain::{
+        backoff::Backoffs,
         call::{CallResult, Operation},
-        capacity::Backoffs,
         drain::{
             Drain,
             command::{Command, Rejection},

@@ -11,9 +11,8 @@ use super::{
 };
 use crate::domain::{
     call::{CALL_TIMEOUT, CallResult, Operation},
-    detachment::{DETACHED_KEY, HASH_LABEL},
     kube_event::KubeEvent,
-    marks::{BALANCER_LABEL, DRAIN_KEY, Marks, QUEUED_TAINT},
+    marks::{BALANCER_LABEL, DETACHED_KEY, DRAIN_KEY, HASH_LABEL, Marks, QUEUED_TAINT},
     names::PodRef,
     snapshot::{Node, Taint, Version},
 };
@@ -40,12 +39,12 @@ pub async fn perform(cluster: &Kubernetes, operation: &Operation) -> CallResult 
         Operation::Delete { pod, grace_seconds } => {
             send(cluster, Method::DELETE, pod_path(pod), JSON, delete_options(pod, Some(*grace_seconds)), "pods").await
         }
-        Operation::Detach { pod, version, replica_set, deployment, note } => {
+        Operation::Detach { pod, version, replica_set, deployment, annotation } => {
             // The Deployment must be the pod's controller. Otherwise the pod's PDB would stop counting the pod.
             let new_owner = json!({"apiVersion": "apps/v1", "kind": "Deployment", "name": deployment.name, "uid": deployment.uid, "controller": true});
             let change = json!({
                 "labels": {HASH_LABEL: null},
-                "annotations": {DETACHED_KEY: json!(note).to_string()},
+                "annotations": {DETACHED_KEY: json!(annotation).to_string()},
                 "ownerReferences": [{"uid": replica_set, "$patch": "delete"}, new_owner],
             });
             patch_pod(cluster, pod, version, change).await

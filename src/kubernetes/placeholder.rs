@@ -5,8 +5,7 @@ use serde_json::{Map, Value, json};
 
 use super::convert::{PodResource, effective_requests, repels_itself_beyond_node, required_nodes};
 use crate::domain::{
-    capacity::PLACEHOLDER_LABEL,
-    marks::DRAIN_KEY,
+    marks::{DRAIN_KEY, PLACEHOLDER_LABEL},
     names::DrainId,
     selector::{Requirement, Test},
     snapshot::{NAME_FIELD, NodeAffinity, Object},

@@ -9,7 +9,7 @@ use uuid::Uuid;
 use super::{append, leases, postgres::Postgres, reads};
 use crate::{
     domain::{
-        capacity::Backoffs,
+        backoff::Backoffs,
         drain::{
             Drain,
             command::Rejection,

@@ -12,7 +12,7 @@ use super::{
 };
 use crate::{
     domain::{
-        capacity::Backoffs,
+        backoff::Backoffs,
         drain::event::{Event, Recorded, Target},
         names::{Actor, ClusterName, DrainId, NodeName, Uid},
     },

@@ -106,7 +106,7 @@ impl DrainStatus {
         Self {
             id: drain.id,
             state: drain.state.into(),
-            wish: drain.wish.into(),
+            wish: drain.desired_state.into(),
             version: drain.version,
             cluster: drain.cluster.clone(),
             requester: drain.requester.clone(),

@@ -7,8 +7,8 @@ use async_trait::async_trait;
 use ebbtide::{
     domain::{
         self,
+        backoff::Backoffs,
         call::{CallResult, Operation},
-        capacity::Backoffs,
         drain::{
             Drain,
             command::Rejection,

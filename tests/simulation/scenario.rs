@@ -106,7 +106,7 @@ fn special_app(rng: &mut Rng) -> App {
     let mut app = App::new(name, kind, 1);
     let until = rng.one_of([Timestamp::MAX, START + Duration::seconds(10)]);
     app.template.consent.protected_until = rng.chance(0.3).then_some(until);
-    app.template.scratch = rng.chance(0.2).then(|| "cache".into()).into_iter().collect();
+    app.template.empty_dirs = rng.chance(0.2).then(|| "cache".into()).into_iter().collect();
     app
 }
 

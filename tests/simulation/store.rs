@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use ebbtide::{
     domain::{
-        capacity::Backoffs,
+        backoff::Backoffs,
         drain::{
             Drain,
             command::Rejection,

@@ -229,7 +229,7 @@ impl Unready {
     /// One of `pods` to show. A pod with a message that says why it is not Ready is preferred.
     pub fn among<'a>(pods: impl Iterator<Item = &'a Pod>) -> Option<Self> {
         const LOOKED_AT: usize = 16;
-        let pod = pods.take(LOOKED_AT).min_by_key(|pod| pod.trouble.is_none())?;
-        Some(Self { name: pod.id.name.clone(), message: pod.trouble.clone() })
+        let pod = pods.take(LOOKED_AT).min_by_key(|pod| pod.not_running_reason.is_none())?;
+        Some(Self { name: pod.id.name.clone(), message: pod.not_running_reason.clone() })
     }
 }

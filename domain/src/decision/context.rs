@@ -3,9 +3,9 @@
 use jiff::Timestamp;
 
 use crate::{
+    backoff::Backoffs,
     blocker::Cause,
     call::Verb,
-    capacity::Backoffs,
     decision::{
         attempts::{Attempts, Retry, SeenVersions},
         policy::Policy,
@@ -54,7 +54,7 @@ pub struct NodeContext<'a> {
 impl<'a> NodeContext<'a> {
     /// Whether the drain is to take this node further: nothing has paused, ended or taken it over.
     pub fn is_running(&self) -> bool {
-        self.state.is_in_progress() && self.next_owner.is_none() && self.drain.wish == DesiredState::Run
+        self.state.is_in_progress() && self.next_owner.is_none() && self.drain.desired_state == DesiredState::Run
     }
 
     /// Whether the drain is a rolling one, and has not ended.

@@ -4,12 +4,13 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 
+pub use crate::rules::order::Target;
 use crate::{
+    backoff::Backoff,
     blocker::{Blocker, BlockerKey},
-    capacity::Backoff,
     drain::phase::{NodePhase, Outcome},
-    marks::Owned,
-    names::{Actor, ClusterName, DrainId, Name, NodeName, PodRef, Uid},
+    marks::OwnedMarks,
+    names::{Actor, ClusterName, DrainId, Name, NodeName, PodRef},
     request::{Amendment, DrainRequest, OnTimeout},
     rules::{Verdict, replace_first::HandBackReason},
     snapshot::Owner,
@@ -105,7 +106,7 @@ pub enum NodeEvent {
         phase: NodePhase,
     },
     /// The node was seen with this drain's annotation.
-    NodeMarked(Owned),
+    NodeMarked(OwnedMarks),
     NodeUnmarked {},
     /// Another drain has taken the node's marks over.
     NodeHandedOver {
@@ -199,14 +200,6 @@ pub struct Idempotency {
     pub key: String,
     /// A digest of the request that was sent with the key.
     pub fingerprint: String,
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub struct Target {
-    pub name: NodeName,
-    pub uid: Uid,
-    /// The node's value of the label in `one_at_a_time_by`.
-    pub domain: Option<Name>,
 }
 
 #[derive(Clone, Debug, PartialEq)]

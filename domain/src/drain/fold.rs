@@ -6,6 +6,7 @@ use imbl::{OrdSet, Vector};
 use jiff::Timestamp;
 
 use crate::{
+    backoff::Backoffs,
     blocker::Blockers,
     drain::{
         event::{DrainEvent, Event, NodeEvent, PodEvent, Recorded, WarningCode},
@@ -51,7 +52,7 @@ impl Drain {
             request: requested.request.clone(),
             version: 1,
             state: DrainState::Queued,
-            wish: DesiredState::Run,
+            desired_state: DesiredState::Run,
             requested_at: first.time,
             started_at: None,
             resumed_at: None,
@@ -99,10 +100,10 @@ impl Drain {
         let state = transitions::of_drain(self, event)?;
         match event {
             DrainEvent::DrainStarted {} => self.started_at = Some(time),
-            DrainEvent::CancelRequested { .. } => self.wish = DesiredState::Cancel,
-            DrainEvent::PauseRequested { .. } => self.wish = DesiredState::Pause,
+            DrainEvent::CancelRequested { .. } => self.desired_state = DesiredState::Cancel,
+            DrainEvent::PauseRequested { .. } => self.desired_state = DesiredState::Pause,
             DrainEvent::ResumeRequested { .. } => {
-                self.wish = DesiredState::Run;
+                self.desired_state = DesiredState::Run;
                 self.resumed_at = Some(time);
             }
             DrainEvent::RequestChanged(changes) => {
@@ -144,8 +145,8 @@ impl Drain {
         let index = self.index_of(name).ok_or("its node is not in the drain")?;
         let phase = transitions::of_node(self.node(index), event)?;
         self.change_node(index, |node| change_node_state(node, phase, event, time));
-        if let (NodeEvent::NodeTimedOut { action: OnTimeout::Pause }, DesiredState::Run) = (event, self.wish) {
-            self.wish = DesiredState::Pause;
+        if let (NodeEvent::NodeTimedOut { action: OnTimeout::Pause }, DesiredState::Run) = (event, self.desired_state) {
+            self.desired_state = DesiredState::Pause;
             // Nodes that started together time out together. Without this, each would pause the drain again.
             for index in self.set(NodeSet::Draining).clone() {
                 self.change_node(index, |node| node.clock = Clock::started(time));
@@ -201,6 +202,16 @@ impl Drain {
             }
         }
         Ok(())
+    }
+}
+
+impl Backoffs {
+    pub fn evolve(&mut self, event: &DrainEvent) {
+        match event {
+            DrainEvent::CapacityBackedOff(backoff) => self.begin(backoff.clone()),
+            DrainEvent::CapacityRecovered { controller } => self.end(controller),
+            _ => {}
+        }
     }
 }
 

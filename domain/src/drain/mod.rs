@@ -1,5 +1,6 @@
 //! A drain's state, the events that it is folded from, and the commands that callers can give it.
 
+mod attach;
 pub mod command;
 pub mod event;
 mod fold;
@@ -12,6 +13,7 @@ mod progress;
 mod state;
 mod transitions;
 
+pub use attach::attaches;
 pub use fold::ImpossibleHistory;
 pub use node::*;
 pub use node_sets::{NodeIndex, NodeSet};

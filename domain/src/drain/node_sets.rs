@@ -69,7 +69,7 @@ impl NodeSets {
     }
 
     pub fn reindex(&mut self, index: NodeIndex, node: &NodeState) {
-        set_member(&mut self.queued_by_label, (node.target.domain.clone(), index), NodeSet::Queued.includes(node));
+        set_member(&mut self.queued_by_label, (node.target.topology.clone(), index), NodeSet::Queued.includes(node));
         for set in NodeSet::ALL {
             set_member(&mut self.sets[set as usize], index, set.includes(node));
         }

@@ -3,7 +3,7 @@
 //! A drain reserves its nodes when it is accepted, and then writes its id into each node's `ebbtide/drain` annotation.
 //! A later drain with `take_over` overwrites that annotation, and so takes over the cordon and the other marks.
 
-use crate::{drain::phase::NodePhase, marks::Owned, names::DrainId};
+use crate::{drain::phase::NodePhase, marks::OwnedMarks, names::DrainId};
 
 /// One drain's relation to one of its nodes, as its history records it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -11,7 +11,7 @@ pub enum Ownership {
     /// The node does not have this drain's annotation: not yet, or no longer.
     Unmarked,
     /// The node has this drain's annotation. The drain has to remove the marks that it owns, and no others.
-    Marked(Owned),
+    Marked(OwnedMarks),
     /// Another drain has taken the node over. This is final.
     HandedOver(DrainId),
 }
@@ -22,7 +22,7 @@ impl Ownership {
         !phase.has_ended() || phase.awaits_release()
     }
 
-    pub fn marks(self) -> Option<Owned> {
+    pub fn marks(self) -> Option<OwnedMarks> {
         match self {
             Self::Marked(owned) => Some(owned),
             Self::Unmarked | Self::HandedOver(_) => None,

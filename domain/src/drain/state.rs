@@ -28,7 +28,7 @@ pub struct Drain {
     /// The `seq` of the latest event.
     pub version: u64,
     pub state: DrainState,
-    pub wish: DesiredState,
+    pub desired_state: DesiredState,
     pub requested_at: Timestamp,
     pub started_at: Option<Timestamp>,
     pub resumed_at: Option<Timestamp>,
@@ -102,7 +102,7 @@ impl Drain {
 
     /// Whether the drain will start no further node.
     pub fn is_halted(&self) -> bool {
-        self.wish == DesiredState::Cancel || self.failures.len() > self.request.max_failures as usize
+        self.desired_state == DesiredState::Cancel || self.failures.len() > self.request.max_failures as usize
     }
 
     /// Whether a worker has something to do for the drain. After the drain's end, a release opens it again.

@@ -2,8 +2,8 @@
 
 use std::{cmp::Reverse, collections::HashSet};
 
-use super::{Fit, PlannedPod};
 use crate::{
+    dry_run::report::{Fit, PlannedPod},
     names::NodeName,
     snapshot::{Node, Pod, PodPhase, Resources, Snapshot, TaintEffect},
 };
@@ -19,15 +19,20 @@ pub fn estimate(snapshot: &Snapshot, drained: &[&Node], pods: &[PlannedPod]) -> 
     let mut moving: Vec<&Pod> = moving.filter(|pod| pod.owner.is_some()).collect();
     moving.sort_by_key(|pod| Reverse(pod.requests));
 
-    let (mut homeless, mut last) = (Vec::new(), 0);
+    let mut homeless = Vec::new();
+    let mut last = 0;
     for pod in moving {
-        // Going on from the last node that had room spares a walk over the full ones.
+        // Starting at the last node that had room saves a walk over the full ones.
         let place = (last..room.len()).chain(0..last).find_map(|place| {
             let (node, free) = &room[place];
-            Some((place, free.minus(pod.requests).filter(|_| admits(snapshot, node, pod))?))
+            let left = free.minus(pod.requests)?;
+            admits(snapshot, node, pod).then_some((place, left))
         });
         match place {
-            Some((place, left)) => (last, room[place].1) = (place, left),
+            Some((place, left)) => {
+                last = place;
+                room[place].1 = left;
+            }
             None => homeless.push(pod.id.clone()),
         }
     }

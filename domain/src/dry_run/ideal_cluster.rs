@@ -4,7 +4,7 @@ use jiff::Timestamp;
 
 use crate::{
     call::{Action, CallResult, Inspection, Operation},
-    detachment::{DetachStage, Detachment, HASH_LABEL},
+    marks::{DetachStage, Detachment, HASH_LABEL},
     names::{Name, PodRef, Uid},
     reconcile::Planner,
     snapshot::{Budget, Change, Kind, Node, Object, Pod, PodPhase},
@@ -30,7 +30,7 @@ impl IdealCluster {
                 return CallResult::Inspected(Box::new(Inspection { node, pods }));
             }
             Action::Change(Operation::Mark { node, marks }) => {
-                let node = Node { marks, version: self.fresh(), ..*node };
+                let node = Node { marks, version: self.new_version(), ..*node };
                 self.planner.observe(Change::Put(Kind::Node, Object::Node(Box::new(node))));
             }
             Action::Change(Operation::Evict { pod, .. }) => {
@@ -40,13 +40,21 @@ impl IdealCluster {
                 }
                 self.remove(&pod);
             }
-            Action::Change(Operation::Detach { pod, deployment, note, .. }) => {
+            Action::Change(Operation::Detach { pod, deployment, annotation, .. }) => {
                 let Some(pod) = snapshot.pod(&pod.uid).cloned() else { return CallResult::Gone };
                 self.replace(&pod);
-                let detachment = Some(Box::new(Detachment { note, stage: DetachStage::Detached }));
+                let detachment = Some(Box::new(Detachment { annotation, stage: DetachStage::Detached }));
                 self.put(Pod { labels: pod.labels.without(HASH_LABEL), owner: Some(deployment), detachment, ..pod });
             }
-            _ => return CallResult::Refused("it is not rehearsed".into()),
+            // A dry run is never forced, paused or cancelled, and reserves no capacity.
+            Action::MakeWay { .. }
+            | Action::Change(
+                Operation::Delete { .. }
+                | Operation::Offer { .. }
+                | Operation::Forget { .. }
+                | Operation::Reserve { .. }
+                | Operation::Discard { .. },
+            ) => return CallResult::Refused("a plan does not simulate this call".into()),
         }
         CallResult::Done
     }
@@ -54,26 +62,29 @@ impl IdealCluster {
     pub fn remove(&mut self, pod: &Pod) {
         let budgets = self.budgets_of(pod);
         self.planner.observe(Change::Removed(pod.id.uid.clone()));
-        budgets.into_iter().for_each(|budget| self.recount(budget));
+        for budget in budgets {
+            self.recount(budget);
+        }
         if pod.detachment.is_none() {
             self.replace(pod);
         }
     }
 
-    /// Whether any pod was starting.
-    pub fn end_round(&mut self) -> bool {
-        let started = std::mem::take(&mut self.starting);
-        let any = !started.is_empty();
-        started
-            .into_iter()
-            .for_each(|pod| self.put(Pod { phase: PodPhase::Running, ready_since: Some(Timestamp::MIN), ..pod }));
-        any
+    pub fn has_starting_pods(&self) -> bool {
+        !self.starting.is_empty()
+    }
+
+    /// Makes every starting pod Available.
+    pub fn end_round(&mut self) {
+        for pod in std::mem::take(&mut self.starting) {
+            self.put(Pod { phase: PodPhase::Running, ready_since: Some(Timestamp::MIN), ..pod });
+        }
     }
 
     fn replace(&mut self, pod: &Pod) {
-        // A pod that is not Ready here is not taken to become so elsewhere.
+        // A pod that is not Ready here is not expected to become Ready elsewhere.
         if pod.owner.is_some() && pod.is_serving() {
-            let id = PodRef { uid: Uid::from(&*self.fresh()), ..pod.id.clone() };
+            let id = PodRef { uid: Uid::from(&*self.new_version()), ..pod.id.clone() };
             let replacement = Pod { id, node: None, phase: PodPhase::Pending, ready_since: None, ..pod.clone() };
             self.starting.push(replacement.clone());
             self.put(replacement);
@@ -81,12 +92,14 @@ impl IdealCluster {
     }
 
     fn put(&mut self, pod: Pod) {
-        let pod = Pod { version: self.fresh(), ..pod };
+        let pod = Pod { version: self.new_version(), ..pod };
         self.planner.observe(Change::Put(Kind::Pod, Object::Pod(Box::new(pod.clone()))));
-        self.budgets_of(&pod).into_iter().for_each(|budget| self.recount(budget));
+        for budget in self.budgets_of(&pod) {
+            self.recount(budget);
+        }
     }
 
-    pub fn budgets_of(&self, pod: &Pod) -> Vec<Budget> {
+    fn budgets_of(&self, pod: &Pod) -> Vec<Budget> {
         self.planner.snapshot().budgets_of(pod).cloned().collect()
     }
 
@@ -95,11 +108,11 @@ impl IdealCluster {
         let healthy = self.planner.snapshot().group(&budget.uid).ready.len();
         let can_count = budget.failure.is_none() && budget.expected > 0;
         let allowed = if can_count { healthy.saturating_sub(budget.desired) } else { 0 };
-        let budget = Budget { healthy, allowed, granted: 0, stale: false, version: self.fresh(), ..budget };
+        let budget = Budget { healthy, allowed, granted: 0, stale: false, version: self.new_version(), ..budget };
         self.planner.observe(Change::Put(Kind::Budget, Object::Budget(Box::new(budget))));
     }
 
-    fn fresh(&mut self) -> Name {
+    fn new_version(&mut self) -> Name {
         self.counter += 1;
         format!("model-{}", self.counter).into()
     }

@@ -1,17 +1,20 @@
-//! Runs a drain on the model, round by round.
+//! Runs a drain on the ideal cluster. A round lasts until the replacements that it has started are Available.
 
 use std::{collections::HashMap, sync::Arc};
 
 use jiff::Timestamp;
 use uuid::Uuid;
 
-use super::{Downtime, Method, ideal_cluster::IdealCluster};
 use crate::{
     blocker::Blocker,
     call::{Action, CallResult, Operation},
     drain::{
         Drain, NodeSet, NodeState,
         event::{DrainEvent, Event, Recorded, Requested, Target},
+    },
+    dry_run::{
+        ideal_cluster::IdealCluster,
+        report::{Downtime, Method},
     },
     duration::Duration,
     names::{Actor, ClusterName, DrainId, Uid},
@@ -21,7 +24,7 @@ use crate::{
 };
 
 const ID: DrainId = DrainId(Uuid::nil());
-/// Long enough for blockers to be published, and for every retry and patience of the planner's to run out.
+/// Long enough for blockers to be published, and for each of the planner's backoffs and bounded waits to end.
 const TICK: Duration = Duration::seconds(61);
 
 #[derive(Default)]
@@ -31,8 +34,15 @@ pub struct Outcome {
     pub downtime: Vec<Downtime>,
 }
 
+/// Whether any call has changed the cluster.
+#[derive(PartialEq)]
+enum Progress {
+    None,
+    Some,
+}
+
 pub struct DryRun {
-    model: IdealCluster,
+    cluster: IdealCluster,
     began: Timestamp,
     now: Timestamp,
     round: u32,
@@ -50,10 +60,12 @@ impl DryRun {
         let pods = nodes.iter().flat_map(|node| snapshot.pods_on(&node.name));
         let budgets: HashMap<_, _> = pods
             .flat_map(|pod| snapshot.budgets_of(pod))
-            .map(|it| (it.uid.clone(), it.clone()))
+            .map(|budget| (budget.uid.clone(), budget.clone()))
             .collect();
-        let mut model = IdealCluster::new(Planner::new(policy.clone(), snapshot, Default::default()));
-        budgets.into_values().for_each(|budget| model.recount(budget));
+        let mut cluster = IdealCluster::new(Planner::new(policy.clone(), snapshot, Default::default()));
+        for budget in budgets.into_values() {
+            cluster.recount(budget);
+        }
         let requested = Requested {
             cluster: ClusterName::default(),
             request: Arc::new(without_timeouts(request)),
@@ -61,57 +73,70 @@ impl DryRun {
             idempotency: None,
         };
         let event = Event::Drain(DrainEvent::DrainRequested(Box::new(requested)));
-        Drain::begin(ID, &Recorded { seq: 1, time: now, actor: Actor::ebbtide(), event })
-            .into_iter()
-            .for_each(|drain| model.planner.load(drain));
-        Self { model, began: now, now, round: 1, outcome: Outcome::default() }
+        if let Ok(drain) = Drain::begin(ID, &Recorded { seq: 1, time: now, actor: Actor::ebbtide(), event }) {
+            cluster.planner.load(drain);
+        }
+        Self { cluster, began: now, now, round: 1, outcome: Outcome::default() }
     }
 
     pub fn run(mut self) -> Outcome {
         loop {
             self.work();
-            if self.finish_awaited() {
-                continue;
-            }
-            if self.model.end_round() {
+            let awaited = self.awaited_pods();
+            if !awaited.is_empty() {
+                for pod in &awaited {
+                    self.cluster.remove(pod);
+                }
+            } else if self.cluster.has_starting_pods() {
+                self.cluster.end_round();
                 self.round += 1;
-                continue;
-            }
-            // Nothing is under way. Only time can still help, and then the blockers are the final ones.
-            if !(self.tick() || self.tick() || self.give_up_stuck_nodes()) {
-                return self.outcome;
+            } else if self.let_time_pass() == Progress::None {
+                // Nothing is under way and time does not help, so the blockers are the final ones.
+                let stuck = self.present_nodes();
+                if stuck.is_empty() {
+                    return self.outcome;
+                }
+                self.give_up(&stuck);
             }
         }
     }
 
-    /// Steps the planner until it has nothing more to ask, and returns whether anything came of it.
-    fn work(&mut self) -> bool {
-        let mut progressed = false;
+    /// Steps the planner until it makes no more calls.
+    fn work(&mut self) -> Progress {
+        let mut progress = Progress::None;
         loop {
-            let calls = self.model.planner.step(self.now).calls;
+            let calls = self.cluster.planner.step(self.now).calls;
             if calls.is_empty() {
-                return progressed;
+                return progress;
             }
             for call in calls {
                 let moved = self.about_to_move(&call.action);
-                let result = self.model.perform(call.action);
-                progressed |= result == CallResult::Done;
+                let result = self.cluster.perform(call.action);
+                if result == CallResult::Done {
+                    progress = Progress::Some;
+                }
                 if let (Some((pod, method, downtime)), CallResult::Done) = (moved, &result) {
                     self.outcome.moves.entry(pod).or_insert((method, self.round));
                     self.outcome.downtime.extend(downtime);
                 }
-                self.model.planner.handle_result(call.id, result, self.now);
+                self.cluster.planner.handle_result(call.id, result, self.now);
             }
         }
     }
 
-    fn tick(&mut self) -> bool {
-        self.now = self.now + TICK;
-        self.work()
+    /// The first tick can end a wait, and the second publishes the blocker of the wait that follows.
+    fn let_time_pass(&mut self) -> Progress {
+        for _ in 0..2 {
+            self.now = self.now + TICK;
+            if self.work() == Progress::Some {
+                return Progress::Some;
+            }
+        }
+        Progress::None
     }
 
     fn about_to_move(&self, action: &Action) -> Option<(Uid, Method, Option<Downtime>)> {
-        let snapshot = self.model.planner.snapshot();
+        let snapshot = self.cluster.planner.snapshot();
         match action {
             Action::Change(Operation::Detach { pod, .. }) => Some((pod.uid.clone(), Method::ReplaceFirst, None)),
             Action::Change(Operation::Evict { pod, .. }) => {
@@ -122,45 +147,41 @@ impl DryRun {
     }
 
     fn draining(&self) -> impl Iterator<Item = &NodeState> {
-        let drain = self.model.planner.drain(ID);
-        drain
-            .into_iter()
-            .flat_map(|drain| drain.set(NodeSet::Draining).iter().map(|index| drain.node(*index)))
+        let drain = self.cluster.planner.drain(ID);
+        drain.into_iter().flat_map(|drain| drain.nodes_in(NodeSet::Draining))
     }
 
-    /// Lets the pods that are only waited for finish, and returns whether there were any.
-    fn finish_awaited(&mut self) -> bool {
-        let records = self.draining().flat_map(|node| node.pods.values());
-        let awaited = records.filter(|record| record.remains() && record.found.verdict.action == PodAction::Wait);
-        let pods: Vec<Pod> = awaited
-            .filter_map(|record| self.model.planner.snapshot().pod(&record.pod.uid))
+    /// The pods that the drain only waits for. The dry run lets them finish at once.
+    fn awaited_pods(&self) -> Vec<Pod> {
+        let records = self.draining().flat_map(NodeState::records);
+        let awaited = records.filter(|record| record.remains() && record.action() == PodAction::Wait);
+        awaited
+            .filter_map(|record| self.cluster.planner.snapshot().pod(&record.pod.uid))
             .cloned()
-            .collect();
-        pods.iter().for_each(|pod| self.model.remove(pod));
-        !pods.is_empty()
+            .collect()
     }
 
-    /// Takes the stuck nodes out of the model, so that those queued behind them get their turn.
-    fn give_up_stuck_nodes(&mut self) -> bool {
-        let present = self
-            .draining()
-            .filter(|node| self.model.planner.snapshot().node(&node.target.uid).is_some());
-        let stuck: Vec<NodeState> = present.cloned().collect();
-        for node in &stuck {
-            let blockers = node.blockers.iter().map(|it| Blocker {
-                since: self.began,
-                hopeless: true,
-                routine: false,
-                ..it.clone()
-            });
-            self.outcome.stuck.extend(blockers);
-            self.model.planner.observe(Change::Removed(node.target.uid.clone()));
+    /// The draining nodes that the dry run has not given up yet.
+    fn present_nodes(&self) -> Vec<NodeState> {
+        let snapshot = self.cluster.planner.snapshot();
+        self.draining()
+            .filter(|node| snapshot.node(&node.target.uid).is_some())
+            .cloned()
+            .collect()
+    }
+
+    /// Takes stuck nodes out of the cluster, so that the nodes queued behind them get their turn.
+    fn give_up(&mut self, stuck: &[NodeState]) {
+        for node in stuck {
+            let as_final =
+                |blocker: &Blocker| Blocker { since: self.began, hopeless: true, routine: false, ..blocker.clone() };
+            self.outcome.stuck.extend(node.blockers.iter().map(as_final));
+            self.cluster.planner.observe(Change::Removed(node.target.uid.clone()));
         }
-        !stuck.is_empty()
     }
 }
 
-/// The request without its clocks, and with no pod that would stop it from being accepted.
+/// The request with no timeouts or fixed waits. Pods that it would refuse are evicted, so that the plan covers them.
 fn without_timeouts(request: &DrainRequest) -> DrainRequest {
     let zero = Duration::ZERO;
     let mut request = DrainRequest {

@@ -14,7 +14,7 @@ pub fn placeholder_is_bound(ctx: &NodeContext<'_>, _: &Node, pod: &Pod) -> Resul
     if placeholder.is_some_and(|placeholder| placeholder.node.is_some()) {
         return Ok(());
     }
-    let message = placeholder.and_then(|placeholder| placeholder.trouble.clone());
+    let message = placeholder.and_then(|placeholder| placeholder.not_running_reason.clone());
     // A change of a placeholder requeues the node of the pod that it stands for.
     Err(Wait::new(Cause::CapacityPending { message }, Until::NodeChanges))
 }

@@ -8,27 +8,21 @@ use crate::{
     blocker::Cause,
     decision::{NodeContext, Until, Wait, pass_if},
     drain::NodePhase,
-    duration::Duration,
     names::Name,
     snapshot::{Node, Pod},
 };
 
-/// The node's delay-deletion annotations, unless the request ignores them.
-pub fn annotations<'a>(ctx: &NodeContext<'_>, node: &'a Node) -> &'a [Name] {
-    if ctx.request.delay_timeout == Duration::ZERO { &[] } else { &node.delays }
-}
-
 /// What keeps a node in `delay_wait`.
 pub fn of_node(ctx: &NodeContext<'_>, node: &Node) -> Result<(), Wait> {
     let settled = ctx.state.since + ctx.request.settle;
-    match annotations(ctx, node) {
+    match ctx.rules().delay_annotations(node) {
         [] if ctx.now < settled => Err(Wait::new(Cause::Settling {}, Until::Time(settled))),
         annotations => wait_for_annotations(ctx, annotations, settled),
     }
 }
 
 pub fn annotations_allow_moves(ctx: &NodeContext<'_>, node: &Node, _: &Pod) -> Result<(), Wait> {
-    pass_if(ctx.state.phase != NodePhase::DelayWait || annotations(ctx, node).is_empty())
+    pass_if(ctx.state.phase != NodePhase::DelayWait || ctx.rules().delay_annotations(node).is_empty())
 }
 
 /// Replacements may start while the node settles, because that disturbs nothing. Evictions wait.
@@ -46,7 +40,7 @@ pub fn annotations_allow_finish(ctx: &NodeContext<'_>, node: &Node) -> Result<()
     if ctx.state.forced {
         return Ok(());
     }
-    wait_for_annotations(ctx, annotations(ctx, node), ctx.state.since)
+    wait_for_annotations(ctx, ctx.rules().delay_annotations(node), ctx.state.since)
 }
 
 fn wait_for_annotations(ctx: &NodeContext<'_>, annotations: &[Name], since: Timestamp) -> Result<(), Wait> {

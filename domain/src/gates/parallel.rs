@@ -14,5 +14,5 @@ pub fn below_max_parallel(ctx: &DrainContext<'_>, _: &NodeState) -> Result<(), W
 
 pub fn same_label_as_others(ctx: &DrainContext<'_>, node: &NodeState) -> Result<(), Wait> {
     let other = ctx.drain.nodes_in(ctx.drain.out_of_service()).next();
-    pass_if(other.is_none_or(|other| other.target.domain == node.target.domain))
+    pass_if(other.is_none_or(|other| other.target.topology == node.target.topology))
 }

@@ -54,7 +54,7 @@ pub fn has_room_to_surge(ctx: &NodeContext<'_>, _: &Node, pod: &Pod) -> Result<(
 
 /// The Deployment that can replace `pod` first, in this drain.
 pub fn deployment<'a>(ctx: &NodeContext<'a>, node: &Node, pod: &Pod) -> Result<&'a Workload, Obstacle> {
-    let deployment = replace_first::replacer(ctx.snapshot, pod, node, ctx.request.replace_first)?;
+    let deployment = replace_first::deployment_for(ctx.snapshot, pod, node, ctx.request.replace_first)?;
     if ctx.drain.abandoned.contains(&deployment.id.uid) { Err(Obstacle::Abandoned) } else { Ok(deployment) }
 }
 

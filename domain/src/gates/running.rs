@@ -9,7 +9,7 @@ use crate::{
 };
 
 pub fn drain_is_running(ctx: &DrainContext<'_>, _: &NodeState) -> Result<(), Wait> {
-    pass_if(ctx.snapshot.is_current() && ctx.drain.wish == DesiredState::Run && !ctx.drain.is_halted())
+    pass_if(ctx.snapshot.is_current() && ctx.drain.desired_state == DesiredState::Run && !ctx.drain.is_halted())
 }
 
 /// Once a drain or a node shows as paused or ended, no pod is disrupted for it. This has no exception.

@@ -17,9 +17,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use jiff::Timestamp;
 
 use crate::{
-    detachment::DetachAnnotation,
     duration::Duration,
     ledger::debits::Ledger,
+    marks::DetachAnnotation,
     names::Uid,
     snapshot::{Budget, Group, OwnerKind, Pod, Snapshot, Workload},
 };

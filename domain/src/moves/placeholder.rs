@@ -10,8 +10,8 @@
 use jiff::Timestamp;
 
 use crate::{
+    backoff::Backoff,
     call::{Action, CallResult, Operation, Verb},
-    capacity::Backoff,
     decision::{Decision, NO_VERSIONS, NewCall, NodeContext, Until, Wait},
     drain::{
         Reservation,

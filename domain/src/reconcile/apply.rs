@@ -3,8 +3,8 @@
 use jiff::Timestamp;
 
 use crate::{
+    backoff::Backoffs,
     call::{Call, CallId, Operation, Verb},
-    capacity::Backoffs,
     decision::{Attempts, Intent, NewCall, NodeScratch},
     drain::{NodeIndex, event::Event},
     ledger::{Ledger, Rank},
@@ -49,7 +49,7 @@ impl Effects {
             self.record(loaded, events, now)?;
         }
         let Some(call) = call else { return Ok(()) };
-        let (place, attempts) = match scope {
+        let (node, attempts) = match scope {
             Scope::Cluster | Scope::Drain(_) => (None, &mut self.attempts),
             Scope::Node(loaded, index, scratch) => {
                 let rank = Rank::of(loaded.drain(), index);
@@ -63,7 +63,7 @@ impl Effects {
         };
         let NewCall { subject, verb, seen, action } = *call;
         attempts.record_sent(&subject, verb, seen);
-        self.calls.push(Call { id: CallId { place, subject, verb }, action });
+        self.calls.push(Call { id: CallId { node, subject, verb }, action });
         Ok(())
     }
 

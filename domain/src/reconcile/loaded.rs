@@ -52,7 +52,7 @@ impl RequeueInputs {
         Self {
             is_halted: drain.is_halted(),
             all_nodes_marked: drain.set(NodeSet::StillSchedulable).is_empty(),
-            desired: drain.wish,
+            desired: drain.desired_state,
             is_paused: drain.state == DrainState::Paused,
         }
     }

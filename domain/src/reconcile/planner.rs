@@ -8,8 +8,8 @@ use std::{
 use jiff::Timestamp;
 
 use crate::{
+    backoff::Backoffs,
     call::{CallId, CallResult, Verb},
-    capacity::Backoffs,
     decision::Policy,
     drain::{
         Drain, ImpossibleHistory, NodeSet,
@@ -136,7 +136,7 @@ impl Planner {
         if matches!(call.verb, Verb::Evict | Verb::Delete | Verb::Detach) {
             self.queue.add_waiting_on(self.effects.ledger.record_result(&call.subject, &result, now));
         }
-        let Some((id, index)) = call.place else {
+        let Some((id, index)) = call.node else {
             return self.effects.attempts.record_result(&call.subject, call.verb, result, now);
         };
         if let Some(loaded) = self.drains.get_mut(&id) {
@@ -214,7 +214,7 @@ impl Planner {
         for drain in self.drains.values().map(LoadedDrain::drain) {
             if was_current != is_current {
                 self.queue.add_all(drain);
-            } else if touched.surroundings {
+            } else if touched.affects_all_nodes {
                 for index in drain.set(NodeSet::Draining) {
                     self.queue.add((drain.id, *index));
                 }

@@ -1,8 +1,8 @@
 //! What the planner has decided, until it is committed or undone.
 
 use crate::{
+    backoff::Backoffs,
     call::Call,
-    capacity::Backoffs,
     drain::ImpossibleHistory,
     names::{DrainId, NodeName},
     reconcile::pending::Batch,

@@ -1,9 +1,10 @@
-//! Which pods go.
+//! What happens to each pod: it is evicted, waited for, left or refused.
 
 use jiff::Timestamp;
 
 use crate::{
-    detachment::HASH_LABEL,
+    duration::Duration,
+    marks::HASH_LABEL,
     names::Name,
     request::{DrainRequest, PodAction},
     snapshot::{Node, OwnerKind, Pod, PodPhase, Snapshot},
@@ -11,7 +12,7 @@ use crate::{
 
 const CLUSTER_API_LABEL: &str = "cluster.x-k8s.io/drain";
 
-/// Why a pod gets its action. From `tolerating` on, each is the name of a field of the request's `pods`.
+/// Why a pod gets its action. `Tolerating` and all after it are also fields of the request's `pods`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, strum::Display)]
 #[strum(serialize_all = "snake_case")]
 pub enum PodReason {
@@ -106,7 +107,7 @@ impl Rules<'_> {
         let at_risk = !pod.consent.safe_to_evict;
         let protected = pod.consent.protected_until.is_some_and(|until| until > self.now)
             || pod.labels.get(CLUSTER_API_LABEL).is_some_and(|value| &**value == "wait-completed");
-        let local_storage = pod.scratch.iter().any(|volume| !self.scratch_volumes.contains(volume));
+        let local_storage = pod.empty_dirs.iter().any(|volume| !self.scratch_volumes.contains(volume));
         let local_volume = self
             .snapshot
             .volumes_of(pod)
@@ -124,6 +125,12 @@ impl Rules<'_> {
         .filter_map(|(fits, action, reason)| fits.then_some(Verdict { action, reason }))
     }
 
+    /// The node's delay-deletion annotations, unless the request ignores them.
+    pub fn delay_annotations<'a>(&self, node: &'a Node) -> &'a [Name] {
+        if self.request.delay_timeout == Duration::ZERO { &[] } else { &node.delays }
+    }
+
+    /// Whether the pod's successor could be put on `node` in spite of the cordon.
     pub fn comes_back(&self, pod: &Pod, node: &Node) -> bool {
         let controller = pod.owner.as_ref().and_then(|owner| self.snapshot.workload(&owner.uid));
         pod.tolerates_cordon() || controller.is_some_and(|controller| controller.node.as_ref() == Some(&node.name))
@@ -131,7 +138,7 @@ impl Rules<'_> {
 
     fn is_selected(&self, pod: &Pod) -> bool {
         self.request.pod_selector.as_ref().is_none_or(|selector| match pod.detached() {
-            Some(note) => selector.matches(&pod.labels.with(HASH_LABEL, note.hash.clone())),
+            Some(annotation) => selector.matches(&pod.labels.with(HASH_LABEL, annotation.hash.clone())),
             None => selector.matches(&pod.labels),
         })
     }

@@ -1,7 +1,7 @@
-//! Whether a pod may be replaced first, and when one that was detached has to be handed back.
+//! Whether a pod may be replaced first, and when a pod that was detached has to be handed back.
 
 use crate::{
-    detachment::{DetachAnnotation, DetachStage, Detachment, HASH_LABEL},
+    marks::{DetachAnnotation, DetachStage, Detachment, HASH_LABEL},
     request::ReplaceFirst,
     snapshot::{Node, OwnerKind, Pod, Snapshot, Workload},
 };
@@ -45,7 +45,7 @@ impl Obstacle {
 }
 
 /// The Deployment that can replace `pod` while it still serves.
-pub fn replacer<'a>(
+pub fn deployment_for<'a>(
     snapshot: &'a Snapshot,
     pod: &Pod,
     node: &Node,
@@ -83,19 +83,19 @@ fn replica_set_obstacle(snapshot: &Snapshot, deployment: &Workload, hash: &str) 
 pub fn replica_set_of<'a>(
     snapshot: &'a Snapshot,
     deployment: &Workload,
-    note: &DetachAnnotation,
+    annotation: &DetachAnnotation,
 ) -> Option<&'a Workload> {
     snapshot
         .replica_sets(&deployment.id.uid)
-        .find(|set| set.hash.as_ref() == Some(&note.hash))
+        .find(|set| set.hash.as_ref() == Some(&annotation.hash))
 }
 
 /// Whether the pod has its label back, but no ReplicaSet is left to adopt it. Such a pod is evicted like any other.
 pub fn is_stranded(snapshot: &Snapshot, pod: &Pod) -> bool {
-    let Some(Detachment { note, stage: DetachStage::Offered }) = pod.detachment.as_deref() else { return false };
+    let Some(Detachment { annotation, stage: DetachStage::Offered }) = pod.detachment.as_deref() else { return false };
     snapshot
         .workload_of(pod)
-        .and_then(|deployment| replica_set_of(snapshot, deployment, note))
+        .and_then(|deployment| replica_set_of(snapshot, deployment, annotation))
         .is_none()
 }
 
@@ -114,12 +114,12 @@ pub enum HandBackReason {
 pub fn reason_to_hand_back(
     snapshot: &Snapshot,
     deployment: &Workload,
-    note: &DetachAnnotation,
+    annotation: &DetachAnnotation,
 ) -> Option<HandBackReason> {
-    // With its ReplicaSet gone, nothing would adopt the pod, and it would serve an old version for good.
-    replica_set_of(snapshot, deployment, note)?;
-    match replica_set_obstacle(snapshot, deployment, &note.hash) {
-        _ if deployment.replicas < note.replicas => Some(HandBackReason::ScaledDown),
+    // With its ReplicaSet gone, nothing would adopt the pod, and it would serve an old version permanently.
+    replica_set_of(snapshot, deployment, annotation)?;
+    match replica_set_obstacle(snapshot, deployment, &annotation.hash) {
+        _ if deployment.replicas < annotation.replicas => Some(HandBackReason::ScaledDown),
         Some(Obstacle::ReplicaFailure) => Some(HandBackReason::ReplicaFailure),
         Some(_) => Some(HandBackReason::Rollout),
         None => None,

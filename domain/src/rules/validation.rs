@@ -1,13 +1,13 @@
 //! Whether a request can be accepted, judged on fresh reads before anything is touched.
 
-use std::{cmp::Reverse, collections::HashSet};
-
 use crate::{
-    drain::{DesiredState, command::DrainFacts, event::Target},
     names::{NodeName, PodRef, some_of},
     request::{DrainRequest, InvalidField, MOST_NODES, Mode, PodAction},
-    rules::Rules,
-    snapshot::{Node, OwnerKind, Snapshot},
+    rules::{
+        classes::Rules,
+        order::{Target, targets},
+    },
+    snapshot::{Node, Snapshot},
 };
 
 /// A pod that the request does not allow Ebbtide to evict or to leave.
@@ -20,6 +20,12 @@ pub struct RefusedPod {
     pub message: String,
 }
 
+impl RefusedPod {
+    fn with_fields(&self) -> String {
+        format!("{} ({})", self.pod, self.fields.join(", "))
+    }
+}
+
 #[derive(Debug, thiserror::Error)]
 pub enum Refusal {
     #[error(transparent)]
@@ -28,7 +34,7 @@ pub enum Refusal {
     UnknownNodes(Vec<NodeName>),
     #[error("no node matches the selector {0}")]
     NoMatch(String),
-    #[error("say what to do with {}", some_of(.0.iter().map(|it| format!("{} ({})", it.pod, it.fields.join(", ")))))]
+    #[error("say what to do with {}", some_of(.0.iter().map(RefusedPod::with_fields)))]
     Pods(Vec<RefusedPod>),
     #[error("no schedulable node would be left; set allow_empty_cluster if that is what you want")]
     EmptyCluster,
@@ -67,7 +73,7 @@ pub fn check_choice(request: &DrainRequest, snapshot: &Snapshot, nodes: &[&Node]
     if let Some(key) = request
         .one_at_a_time_by
         .as_ref()
-        .filter(|key| nodes.iter().all(|it| it.labels.get(key).is_none()))
+        .filter(|key| nodes.iter().all(|node| node.labels.get(key).is_none()))
     {
         return Err(InvalidField::new("one_at_a_time_by", format!("none of the nodes has the label {key}")).into());
     }
@@ -79,39 +85,6 @@ pub fn check_choice(request: &DrainRequest, snapshot: &Snapshot, nodes: &[&Node]
     };
     let empties = snapshot.nodes().filter(is_worker).count() <= out_at_once;
     if empties && !request.allow_empty_cluster { Err(Refusal::EmptyCluster) } else { Ok(()) }
-}
-
-/// Whether `request`, for the nodes `names`, is a re-run of the active drain that has the nodes `theirs`.
-pub fn attaches(request: &DrainRequest, names: &[NodeName], active: &DrainFacts, theirs: &[NodeName]) -> bool {
-    let (ours, theirs): (HashSet<&NodeName>, HashSet<&NodeName>) = (names.iter().collect(), theirs.iter().collect());
-    // A selector finds fewer nodes once some of them have been retired.
-    let same_selector =
-        request.selector.is_some() && active.request.as_ref().is_some_and(|active| active.selector == request.selector);
-    active.desired_state != DesiredState::Cancel && (ours == theirs || (same_selector && ours.is_subset(&theirs)))
-}
-
-pub fn targets(rules: &Rules<'_>, mut nodes: Vec<&Node>) -> Vec<Target> {
-    let domain = |node: &Node| node.labels.get(rules.request.one_at_a_time_by.as_ref()?).cloned();
-    if rules.request.selector.is_some() {
-        // The slowest first, so that the quick ones fill the gaps at the end.
-        nodes.sort_by_cached_key(|node| (domain(node), Reverse(work_on(rules, node))));
-    }
-    nodes
-        .into_iter()
-        .map(|node| Target { name: node.name.clone(), uid: node.uid.clone(), domain: domain(node) })
-        .collect()
-}
-
-/// Pods that are waited for or go one at a time, then all pods that have to go.
-fn work_on(rules: &Rules<'_>, node: &Node) -> (usize, usize) {
-    rules.snapshot.pods_on(&node.name).fold((0, 0), |(slow, all), pod| {
-        let stateful = pod.owner.as_ref().is_some_and(|owner| owner.kind == OwnerKind::StatefulSet);
-        match rules.judge(pod, node).action {
-            PodAction::Evict => (slow + usize::from(stateful), all + 1),
-            PodAction::Wait => (slow + 1, all + 1),
-            PodAction::Leave | PodAction::Refuse => (slow, all),
-        }
-    })
 }
 
 pub fn refused_pods(rules: &Rules<'_>, nodes: &[&Node]) -> Vec<RefusedPod> {

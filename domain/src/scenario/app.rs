@@ -123,7 +123,7 @@ impl App {
 
     /// The pods have an `emptyDir` on disk.
     pub fn scratch(self, volume: &str) -> Self {
-        self.pods(|pod| pod.scratch = [volume.into()].into())
+        self.pods(|pod| pod.empty_dirs = [volume.into()].into())
     }
 
     /// A node has 32 cores.

@@ -127,7 +127,7 @@ impl Scenario {
         CommandContext {
             drain: DrainFacts {
                 state: drain.state,
-                desired_state: drain.wish,
+                desired_state: drain.desired_state,
                 nodes: drain.progress.nodes,
                 request: Some(drain.request.clone()),
             },

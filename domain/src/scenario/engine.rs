@@ -6,8 +6,8 @@ use jiff::Timestamp;
 
 use super::{CallKind, DrainState, NodePhase, Scenario, at, cluster::Objects, seconds};
 use crate::{
+    backoff::Backoffs,
     call::{Action, Call, CallResult},
-    capacity::Backoffs,
     drain::{
         Drain,
         event::{Event, Recorded},

@@ -1,3 +1,5 @@
+//! The live pods of each controller and each budget, kept up to date as pods change.
+
 use std::collections::{BTreeSet, HashMap};
 
 use super::Pod;
@@ -8,7 +10,7 @@ use crate::names::Uid;
 pub struct Group {
     pub ready: BTreeSet<Uid>,
     pub unready: BTreeSet<Uid>,
-    /// Those of either set that are detached.
+    /// The pods of either set that are detached.
     pub detached: BTreeSet<Uid>,
 }
 
@@ -16,7 +18,7 @@ impl Group {
     pub(super) const EMPTY: Self = Self { ready: BTreeSet::new(), unready: BTreeSet::new(), detached: BTreeSet::new() };
 }
 
-/// Enters `pod` into the group of `key`, or takes it out. A group with no pods is forgotten.
+/// Adds `pod` to the group of `key`, or removes it. A group with no pods is forgotten.
 pub(super) fn set_member(groups: &mut HashMap<Uid, Group>, key: &Uid, pod: &Pod, present: bool) {
     if !pod.is_live() {
         return;
@@ -33,7 +35,7 @@ fn set(members: &mut BTreeSet<Uid>, uid: &Uid, present: bool) {
     if present {
         members.insert(uid.clone());
     } else if members.remove(uid) && members.is_empty() {
-        // An emptied tree keeps its root, and nearly every group has had an unready pod.
+        // An emptied B-tree keeps the memory of its root, and nearly every group has had an unready pod.
         *members = BTreeSet::new();
     }
 }

@@ -1,11 +1,12 @@
+//! Sets of UIDs by key. A key whose set is empty is forgotten.
+
 use std::{
-    collections::{BTreeSet, HashMap, hash_map::Entry},
+    collections::{BTreeSet, HashMap},
     hash::Hash,
 };
 
 use crate::names::Uid;
 
-/// Sets of UIDs by key, which forgets the keys whose set is empty.
 #[derive(Debug)]
 pub struct Index<K>(HashMap<K, Members>);
 
@@ -24,16 +25,27 @@ impl<K> Default for Index<K> {
 
 impl<K: Clone + Eq + Hash> Index<K> {
     pub fn set(&mut self, key: &K, uid: &Uid, present: bool) {
-        match (self.0.entry(key.clone()), present) {
-            (Entry::Vacant(entry), true) => drop(entry.insert(Members { one: uid.clone(), others: BTreeSet::new() })),
-            (Entry::Vacant(_), false) => {}
-            (Entry::Occupied(entry), true) if entry.get().one == *uid => {}
-            (Entry::Occupied(mut entry), true) => drop(entry.get_mut().others.insert(uid.clone())),
-            (Entry::Occupied(mut entry), false) if entry.get().one != *uid => drop(entry.get_mut().others.remove(uid)),
-            (Entry::Occupied(mut entry), false) => match entry.get_mut().others.pop_first() {
-                Some(next) => entry.get_mut().one = next,
-                None => drop(entry.remove()),
-            },
+        if present { self.insert(key, uid) } else { self.remove(key, uid) }
+    }
+
+    fn insert(&mut self, key: &K, uid: &Uid) {
+        let members = self
+            .0
+            .entry(key.clone())
+            .or_insert_with(|| Members { one: uid.clone(), others: BTreeSet::new() });
+        if members.one != *uid {
+            members.others.insert(uid.clone());
+        }
+    }
+
+    fn remove(&mut self, key: &K, uid: &Uid) {
+        let Some(members) = self.0.get_mut(key) else { return };
+        if members.one != *uid {
+            members.others.remove(uid);
+        } else if let Some(next) = members.others.pop_first() {
+            members.one = next;
+        } else {
+            self.0.remove(key);
         }
     }
 

@@ -1,4 +1,4 @@
-//! The cluster as the domain sees it: small copies of Kubernetes objects, and an indexed observation of them.
+//! The cluster as the domain sees it: small copies of Kubernetes objects, and a [`Snapshot`] that indexes them.
 
 mod group;
 mod index;
@@ -12,3 +12,8 @@ pub use node::*;
 pub use objects::*;
 pub use pod::*;
 pub use state::*;
+
+pub use crate::{
+    names::Version,
+    taint::{Taint, TaintEffect, Toleration},
+};

@@ -1,10 +1,10 @@
-use jiff::Timestamp;
+//! A node, and the rules that say which nodes a pod or a volume can use.
 
-use super::Version;
 use crate::{
     marks::Marks,
-    names::{Name, NodeName, Uid},
+    names::{Name, NodeName, Uid, Version},
     selector::{Labels, Requirement, Selector, Test},
+    taint::{Taint, TaintEffect},
 };
 
 const CONTROL_PLANE_TAINTS: [&str; 2] = ["node-role.kubernetes.io/control-plane", "node-role.kubernetes.io/master"];
@@ -19,7 +19,7 @@ pub struct Node {
     pub version: Version,
     pub labels: Labels,
     pub marks: Marks,
-    /// Every taint but Ebbtide's own.
+    /// Every taint except Ebbtide's own.
     pub taints: Vec<Taint>,
     /// The keys of its delay-deletion annotations.
     pub delays: Vec<Name>,
@@ -55,27 +55,12 @@ impl Resources {
     }
 }
 
-#[derive(Clone, Debug, PartialEq)]
-pub struct Taint {
-    pub key: Name,
-    pub value: Option<Name>,
-    pub effect: TaintEffect,
-    pub added: Option<Timestamp>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum TaintEffect {
-    NoSchedule,
-    PreferNoSchedule,
-    NoExecute,
-}
-
-/// Where something may be: on a node that matches any one of the terms, or anywhere if there is none.
+/// The nodes that match any one of the terms. With no term, all nodes.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct NodeAffinity(pub Vec<Selector>);
 
 impl NodeAffinity {
-    /// Where both this and `other` admit.
+    /// The nodes that both affinities admit.
     pub fn and(self, other: &Self) -> Self {
         match (&self.0[..], &other.0[..]) {
             (_, []) => self,

@@ -1,12 +1,11 @@
+//! The kinds that are watched, and the objects other than nodes and pods.
+
 use super::{Node, NodeAffinity, Owner, Pod};
 use crate::{
     duration::Duration,
-    names::{Name, NodeName, Uid},
+    names::{Name, NodeName, Uid, Version},
     selector::Selector,
 };
-
-/// An object's `resourceVersion`. It is only ever compared for equality.
-pub type Version = Name;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Kind {
@@ -75,19 +74,19 @@ pub struct Budget {
     pub name: Name,
     pub uid: Uid,
     pub version: Version,
-    /// With none, it matches no pod.
+    /// With no selector, the budget matches no pod.
     pub selector: Option<Selector>,
     /// `maxUnavailable: 0` or `minAvailable: 100%`.
     pub forbids_eviction: bool,
     /// `unhealthyPodEvictionPolicy: AlwaysAllow`.
     pub frees_unready: bool,
-    /// Its status is behind its spec, and until it has caught up the API server allows nothing.
+    /// The status is behind the spec. Until it has caught up, the API server allows no eviction.
     pub stale: bool,
     pub allowed: usize,
     pub healthy: usize,
     pub desired: usize,
     pub expected: usize,
-    /// Evictions that it has granted, and whose pods its controller has not seen go yet.
+    /// The evictions that the budget has granted, whose pods its controller has not yet seen terminating.
     pub granted: usize,
     /// Why its controller cannot count its pods.
     pub failure: Option<Name>,

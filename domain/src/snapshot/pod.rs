@@ -1,11 +1,13 @@
+//! A pod, with only the fields that Ebbtide decides on.
+
 use jiff::Timestamp;
 
-use super::{NodeAffinity, Resources, TaintEffect, Version};
+use super::{NodeAffinity, Resources};
 use crate::{
-    capacity::Placeholder,
-    detachment::{DetachAnnotation, DetachStage, Detachment},
-    names::{Name, NodeName, PodRef, Uid},
+    marks::{DetachAnnotation, DetachStage, Detachment, Placeholder},
+    names::{Name, NodeName, PodRef, Uid, Version},
     selector::Labels,
+    taint::{TaintEffect, Toleration},
 };
 
 const UNSCHEDULABLE_TAINT: &str = "node.kubernetes.io/unschedulable";
@@ -21,16 +23,16 @@ pub struct Pod {
     /// Since when its Ready condition has been true.
     pub ready_since: Option<Timestamp>,
     /// Its `deletionTimestamp`: the time of the request plus the grace period.
-    pub deadline: Option<Timestamp>,
+    pub deletion_time: Option<Timestamp>,
     pub grace_seconds: i64,
     pub finalizers: Box<[Name]>,
     pub critical: bool,
     pub mirror: bool,
     pub consent: Consent,
-    /// Its `emptyDir` volumes on disk, but for those that it declares safe to lose.
-    pub scratch: Box<[Name]>,
+    /// Its `emptyDir` volumes on disk, except those that it declares safe to lose.
+    pub empty_dirs: Box<[Name]>,
     pub claims: Box<[Name]>,
-    /// The claims that were made for this pod alone, and go with it.
+    /// The claims that were created for this pod alone, and are deleted with it.
     pub ephemeral_claims: Box<[Name]>,
     pub tolerations: Box<[Toleration]>,
     /// Its node selector and its required node affinity, in one.
@@ -42,8 +44,8 @@ pub struct Pod {
     pub crowds_replacement: bool,
     pub detachment: Option<Box<Detachment>>,
     pub placeholder: Option<Box<Placeholder>>,
-    /// Why it is not running, in the scheduler's or the kubelet's words.
-    pub trouble: Option<Name>,
+    /// Why the pod is not running, in the scheduler's or the kubelet's words.
+    pub not_running_reason: Option<Name>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -88,24 +90,16 @@ impl OwnerKind {
     }
 }
 
-/// An empty part matches anything.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
-pub struct Toleration {
-    pub key: Option<Name>,
-    pub value: Option<Name>,
-    pub effect: Option<TaintEffect>,
-}
-
 impl Pod {
-    /// Its note, while its Deployment is its controller.
+    /// The pod's annotation, while the pod is detached from its ReplicaSet.
     pub fn detached(&self) -> Option<&DetachAnnotation> {
         self.detachment
             .as_deref()
-            .filter(|it| it.stage == DetachStage::Detached)
-            .map(|it| &it.note)
+            .filter(|detachment| detachment.stage == DetachStage::Detached)
+            .map(|detachment| &detachment.annotation)
     }
 
-    /// Takes over `other`'s copy of whatever the two have in common. Replicas have most of it in common.
+    /// Saves memory by sharing the values that are equal in both pods. Replicas have most of them in common.
     pub(super) fn share_with(&mut self, other: &Self) {
         fn share<T: Clone + PartialEq>(ours: &mut T, theirs: &T) {
             if ours == theirs {
@@ -121,10 +115,10 @@ impl Pod {
     }
 
     pub fn is_terminating(&self) -> bool {
-        self.deadline.is_some()
+        self.deletion_time.is_some()
     }
 
-    /// Neither finished nor on its way out.
+    /// Neither finished nor terminating.
     pub fn is_live(&self) -> bool {
         !self.is_terminating() && self.phase != PodPhase::Finished
     }

@@ -7,7 +7,7 @@ use super::{
     group::set_member, index::Index,
 };
 use crate::{
-    detachment::HASH_LABEL,
+    marks::HASH_LABEL,
     names::{DrainId, Name, NodeName, Uid},
     selector::Selector,
 };
@@ -23,14 +23,14 @@ pub enum Change {
     Broken(Kind, String),
 }
 
-/// What a run of changes may have affected.
+/// What the changes since the last step may have affected.
 #[derive(Debug, Default)]
 pub struct Touched {
     pub nodes: BTreeSet<NodeName>,
     /// Budgets and workloads, whose own state or whose pods changed.
     pub groups: BTreeSet<Uid>,
-    /// Something changed that any node being drained may depend on.
-    pub surroundings: bool,
+    /// A Service, a NetworkPolicy or storage changed, which any draining node may depend on.
+    pub affects_all_nodes: bool,
 }
 
 static NO_PODS: Group = Group::EMPTY;
@@ -53,9 +53,9 @@ pub struct Snapshot {
     returning: Index<Name>,
     attachments: Index<NodeName>,
     local_services: Index<Name>,
-    /// Of all namespaces, since a NetworkPolicy also selects its peers in others.
-    routes_by_hash: Index<()>,
-    /// By the pod that they keep room for. They are in no other index, and so in no list or count.
+    /// Not by namespace, because a NetworkPolicy also selects its peers in other namespaces.
+    selecting_by_hash: Index<()>,
+    /// By the pod that they keep room for. Placeholders are in no other index, so no list or count includes them.
     placeholders: BTreeMap<Uid, Uid>,
     groups: HashMap<Uid, Group>,
     touched: Touched,
@@ -80,7 +80,9 @@ impl Snapshot {
             Change::Listed(kind, present) => {
                 let known = self.objects.iter().filter(|(uid, (of, _))| *of == kind && !present.contains(*uid));
                 let vanished: BTreeSet<Uid> = known.map(|(uid, _)| uid.clone()).collect();
-                vanished.iter().for_each(|uid| self.remove(uid));
+                for uid in &vanished {
+                    self.remove(uid);
+                }
             }
             Change::Watching(kind) => {
                 self.broken.remove(&kind);
@@ -113,7 +115,7 @@ impl Snapshot {
     getter!(claim_by_uid, Claim, VolumeClaim);
     getter!(volume_by_uid, Volume, Volume);
     getter!(attachment, Attachment, Attachment);
-    getter!(route, TrafficSelector, TrafficSelector);
+    getter!(traffic_selector, TrafficSelector, TrafficSelector);
 
     pub fn node_named(&self, name: &str) -> Option<&Node> {
         self.node(self.nodes.get(name)?)
@@ -183,23 +185,27 @@ impl Snapshot {
 
     /// Whether a load balancer reaches `pod` only through the pod's own node.
     pub fn is_local_backend(&self, pod: &Pod) -> bool {
-        let services = self.local_services.get(&pod.id.namespace).filter_map(|uid| self.route(uid));
-        pod.is_serving() && services.filter_map(|it| it.local_backends.as_ref()).any(|it| it.matches(&pod.labels))
+        let services = self.local_services.get(&pod.id.namespace).filter_map(|uid| self.traffic_selector(uid));
+        pod.is_serving()
+            && services
+                .filter_map(|service| service.local_backends.as_ref())
+                .any(|backends| backends.matches(&pod.labels))
     }
 
     /// Whether a Service, budget or NetworkPolicy would see `pod` differently without its `pod-template-hash`.
     pub fn depends_on_hash(&self, pod: &Pod) -> bool {
-        let routes = self
-            .routes_by_hash
+        let selectors = self
+            .selecting_by_hash
             .get(&())
-            .filter_map(|uid| self.route(uid))
-            .flat_map(|route| &route.by_hash);
+            .filter_map(|uid| self.traffic_selector(uid))
+            .flat_map(|traffic_selector| &traffic_selector.by_hash);
         let budgets = self
             .budgets_in
             .get(&pod.id.namespace)
             .filter_map(|uid| self.budget(uid)?.selector.as_ref());
-        let differs = |it: &Selector| it.matches(&pod.labels) != it.matches(&pod.labels.without(HASH_LABEL));
-        routes.chain(budgets.filter(|selector| selector.mentions(HASH_LABEL))).any(differs)
+        let differs =
+            |selector: &Selector| selector.matches(&pod.labels) != selector.matches(&pod.labels.without(HASH_LABEL));
+        selectors.chain(budgets.filter(|selector| selector.mentions(HASH_LABEL))).any(differs)
     }
 
     pub fn returning_in(&self, namespace: &Name) -> impl Iterator<Item = &Pod> + use<'_> {
@@ -258,12 +264,12 @@ impl Snapshot {
         }
     }
 
-    /// Enters `object` into the indexes or takes it out, and notes what that touches.
+    /// Adds `object` to the indexes or removes it, and notes which nodes and groups that concerns.
     fn index(&mut self, object: &Object, present: bool, rematch: bool) {
         let uid = object.uid();
         match object {
             Object::Node(node) => {
-                point(&mut self.nodes, node.name.clone(), uid, present);
+                set_name(&mut self.nodes, node.name.clone(), uid, present);
                 if let Some(drain) = node.marks.marked_by() {
                     self.marked.set(&drain, uid, present);
                 }
@@ -271,7 +277,7 @@ impl Snapshot {
             }
             Object::Pod(pod) => match &pod.placeholder {
                 Some(placeholder) => {
-                    point(&mut self.placeholders, placeholder.pod.clone(), uid, present);
+                    set_name(&mut self.placeholders, placeholder.pod.clone(), uid, present);
                     self.touched.nodes.extend(self.pod(&placeholder.pod).and_then(|pod| pod.node.clone()));
                 }
                 None => self.index_pod(pod, present, rematch),
@@ -280,11 +286,12 @@ impl Snapshot {
                 self.attachments.set(&attachment.node, uid, present);
                 self.touched.nodes.insert(attachment.node.clone());
             }
-            Object::TrafficSelector(route) => {
-                let (is_local, by_hash) = (route.local_backends.is_some(), !route.by_hash.is_empty());
-                self.local_services.set(&route.namespace, uid, present && is_local);
-                self.routes_by_hash.set(&(), uid, present && by_hash);
-                self.touched.surroundings |= is_local || by_hash;
+            Object::TrafficSelector(traffic_selector) => {
+                let (is_local, by_hash) =
+                    (traffic_selector.local_backends.is_some(), !traffic_selector.by_hash.is_empty());
+                self.local_services.set(&traffic_selector.namespace, uid, present && is_local);
+                self.selecting_by_hash.set(&(), uid, present && by_hash);
+                self.touched.affects_all_nodes |= is_local || by_hash;
             }
             Object::Budget(budget) => {
                 self.touched.groups.insert(uid.clone());
@@ -305,8 +312,8 @@ impl Snapshot {
     }
 
     fn index_storage(&mut self, key: (Name, Name), uid: &Uid, present: bool) {
-        point(&mut self.storage, key, uid, present);
-        self.touched.surroundings = true;
+        set_name(&mut self.storage, key, uid, present);
+        self.touched.affects_all_nodes = true;
     }
 
     fn index_pod(&mut self, pod: &Pod, present: bool, rematch: bool) {
@@ -316,7 +323,7 @@ impl Snapshot {
             self.touched.nodes.insert(node.clone());
         }
         if let Some(detachment) = &pod.detachment {
-            self.marked.set(&detachment.note.drain, uid, present);
+            self.marked.set(&detachment.annotation.drain, uid, present);
             self.returning.set(&pod.id.namespace, uid, present && pod.detached().is_none());
         }
         let mut groups: Vec<Uid> = if rematch && present {
@@ -327,7 +334,9 @@ impl Snapshot {
         };
         if rematch {
             self.pods_in.set(&pod.id.namespace, uid, present);
-            groups.iter().for_each(|budget| self.budgets_of.set(uid, budget, present));
+            for budget in &groups {
+                self.budgets_of.set(uid, budget, present);
+            }
         }
         if let Some(owner) = &pod.owner {
             groups.push(owner.uid.clone());
@@ -354,8 +363,9 @@ impl Snapshot {
     }
 }
 
-/// On a relist a namesake arrives before its predecessor is known to be gone, and must not go with it.
-fn point<K: Ord>(names: &mut BTreeMap<K, Uid>, name: K, uid: &Uid, present: bool) {
+/// In a relist, a new object arrives before the old one of the same name is known to be gone. Removing the old one must
+/// not remove the name.
+fn set_name<K: Ord>(names: &mut BTreeMap<K, Uid>, name: K, uid: &Uid, present: bool) {
     if present {
         names.insert(name, uid.clone());
     } else if names.get(&name) == Some(uid) {

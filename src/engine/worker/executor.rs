@@ -46,7 +46,7 @@ impl Executor {
 
     pub fn start(&mut self, Call { id: call_id, action }: Call) {
         let limiter = self.limiter.clone();
-        let drain = call_id.place.map(|(drain, _)| field::display(drain));
+        let drain = call_id.node.map(|(drain, _)| field::display(drain));
         let span = info_span!("call", drain, verb = %call_id.verb, subject = %call_id.subject);
         let call = async move {
             let result = limiter.send(&action).await;

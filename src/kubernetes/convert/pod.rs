@@ -10,10 +10,10 @@ use super::{
     scheduling::{effect, node_affinity, selector},
 };
 use crate::domain::{
-    capacity::{PLACEHOLDER_LABEL, Placeholder},
-    detachment::{DETACHED_KEY, DetachStage, Detachment, HASH_LABEL, OPT_OUT_KEY},
     duration::Duration,
-    marks::DRAIN_KEY,
+    marks::{
+        DETACHED_KEY, DRAIN_KEY, DetachStage, Detachment, HASH_LABEL, OPT_OUT_KEY, PLACEHOLDER_LABEL, Placeholder,
+    },
     names::{Name, PodRef},
     selector::{Labels, Selector},
     snapshot::{Consent, HOSTNAME_LABEL, NodeAffinity, Owner, OwnerKind, Pod, PodPhase, Resources, Toleration},
@@ -63,14 +63,14 @@ pub fn pod(PodResource { metadata: ref meta, spec, status }: PodResource) -> Pod
             Some(_) => PodPhase::Running,
         },
         ready_since: ready.map(|ready| ready.last_transition_time.as_ref().map(|time| time.0).unwrap_or_default()),
-        deadline: meta.deletion_timestamp.as_ref().map(|time| time.0),
+        deletion_time: meta.deletion_timestamp.as_ref().map(|time| time.0),
         grace_seconds: spec.termination_grace_period_seconds.unwrap_or(30),
         finalizers: meta.finalizers.clone().unwrap_or_default().into(),
         critical: spec.priority.is_some_and(|priority| priority >= CRITICAL_PRIORITY)
             || spec.priority_class_name.as_deref().is_some_and(|class| CRITICAL_CLASSES.contains(&class)),
         mirror: annotation(meta, MIRROR).is_some(),
         consent: consent(meta, &status),
-        scratch: scratch.map(|volume| volume.name.clone()).collect(),
+        empty_dirs: scratch.map(|volume| volume.name.clone()).collect(),
         claims: volumes()
             .filter_map(|volume| Some(volume.persistent_volume_claim.as_ref()?.claim_name.as_str().into()))
             .collect(),
@@ -79,7 +79,7 @@ pub fn pod(PodResource { metadata: ref meta, spec, status }: PodResource) -> Pod
             .filter(|volume| volume.ephemeral.is_some())
             .map(|volume| format!("{}-{}", meta.name, volume.name).into())
             .collect(),
-        trouble: trouble(&status),
+        not_running_reason: not_running_reason(&status),
         affinity: required_nodes(&spec).and(&by_node_selector(&spec)),
         requests: Resources { pods: 1, ..quantity::resources(&quantity::effective_requests(&spec)) },
         opted_out: annotation(meta, OPT_OUT_KEY).is_some_and(opts_out)
@@ -92,13 +92,13 @@ pub fn pod(PodResource { metadata: ref meta, spec, status }: PodResource) -> Pod
 }
 
 fn detachment(meta: &Meta, labels: &Labels, controller: Option<&Owner>) -> Option<Box<Detachment>> {
-    let note = serde_json::from_str(annotation(meta, DETACHED_KEY)?).ok()?;
+    let annotation = serde_json::from_str(annotation(meta, DETACHED_KEY)?).ok()?;
     let stage = match (controller.map(|owner| owner.kind), labels.get(HASH_LABEL)) {
         (None, Some(_)) => DetachStage::Offered,
         (Some(OwnerKind::Deployment) | None, _) => DetachStage::Detached,
         (Some(_), _) => DetachStage::Adopted,
     };
-    Some(Box::new(Detachment { note, stage }))
+    Some(Box::new(Detachment { annotation, stage }))
 }
 
 fn placeholder(labels: &Labels) -> Option<Box<Placeholder>> {
@@ -165,7 +165,7 @@ fn toleration(toleration: &core::Toleration) -> Option<Toleration> {
     })
 }
 
-fn trouble(status: &PodStatus) -> Option<Name> {
+fn not_running_reason(status: &PodStatus) -> Option<Name> {
     let unscheduled =
         condition(&status.conditions, "PodScheduled", "False").and_then(|condition| condition.message.as_deref());
     // The scheduler adds what it tried without success, such as preemption. Only the reason before that is useful.

@@ -9,7 +9,7 @@ use super::{
     resource::{Resource, labels},
     scheduling::selector,
 };
-use crate::domain::{detachment::HASH_LABEL, selector::Selector, snapshot::TrafficSelector};
+use crate::domain::{marks::HASH_LABEL, selector::Selector, snapshot::TrafficSelector};
 
 #[derive(Default, Deserialize)]
 #[serde(rename_all = "camelCase")]

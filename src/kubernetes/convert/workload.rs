@@ -12,8 +12,8 @@ use super::{
 };
 use crate::domain::{
     amount::{Amount, Percent},
-    detachment::HASH_LABEL,
     duration::Duration,
+    marks::HASH_LABEL,
     names::NodeName,
     snapshot::{Budget, Owner, OwnerKind, Workload},
 };

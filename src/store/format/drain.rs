@@ -11,7 +11,7 @@ use super::{
 };
 use crate::{
     domain::{
-        capacity,
+        backoff,
         drain::event as domain,
         names::{ClusterName, Name, NodeName, Uid},
         request::{Amendment, DrainRequest},
@@ -173,15 +173,15 @@ impl From<Requested> for domain::Requested {
 
 impl From<domain::Target> for Target {
     fn from(target: domain::Target) -> Self {
-        let domain::Target { name, uid, domain } = target;
-        Self { name, uid, domain }
+        let domain::Target { name, uid, topology } = target;
+        Self { name, uid, domain: topology }
     }
 }
 
 impl From<Target> for domain::Target {
     fn from(target: Target) -> Self {
         let Target { name, uid, domain } = target;
-        Self { name, uid, domain }
+        Self { name, uid, topology: domain }
     }
 }
 
@@ -199,14 +199,14 @@ impl From<Idempotency> for domain::Idempotency {
     }
 }
 
-impl From<capacity::Backoff> for Backoff {
-    fn from(backoff: capacity::Backoff) -> Self {
-        let capacity::Backoff { controller, failures, until } = backoff;
+impl From<backoff::Backoff> for Backoff {
+    fn from(backoff: backoff::Backoff) -> Self {
+        let backoff::Backoff { controller, failures, until } = backoff;
         Self { controller: controller.into(), failures, until }
     }
 }
 
-impl From<Backoff> for capacity::Backoff {
+impl From<Backoff> for backoff::Backoff {
     fn from(backoff: Backoff) -> Self {
         let Backoff { controller, failures, until } = backoff;
         Self { controller: controller.into(), failures, until }

@@ -20,7 +20,7 @@ pub enum NodeEvent {
     NodePhaseChanged {
         phase: NodePhase,
     },
-    NodeMarked(Owned),
+    NodeMarked(OwnedMarks),
     NodeUnmarked {},
     NodeHandedOver {
         to: DrainId,
@@ -51,7 +51,7 @@ pub enum NodeEvent {
 }
 
 #[derive(Serialize, Deserialize)]
-pub struct Owned {
+pub struct OwnedMarks {
     own_cordon: bool,
     own_label: bool,
 }
@@ -104,16 +104,16 @@ impl From<NodeEvent> for domain::NodeEvent {
     }
 }
 
-impl From<marks::Owned> for Owned {
-    fn from(owned: marks::Owned) -> Self {
-        let marks::Owned { own_cordon, own_label } = owned;
+impl From<marks::OwnedMarks> for OwnedMarks {
+    fn from(owned: marks::OwnedMarks) -> Self {
+        let marks::OwnedMarks { own_cordon, own_label } = owned;
         Self { own_cordon, own_label }
     }
 }
 
-impl From<Owned> for marks::Owned {
-    fn from(owned: Owned) -> Self {
-        let Owned { own_cordon, own_label } = owned;
+impl From<OwnedMarks> for marks::OwnedMarks {
+    fn from(owned: OwnedMarks) -> Self {
+        let OwnedMarks { own_cordon, own_label } = owned;
         Self { own_cordon, own_label }
     }
 }

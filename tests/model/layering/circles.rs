@@ -12,8 +12,7 @@ use std::{
 use super::source::{files_in, lines_without_comments, paths_in};
 
 /// Modules that still have circles.
-const NOT_CHECKED: &[&str] =
-    &["store", "webhooks", "blocker", "capacity", "drain", "marks", "reconcile", "rules", "snapshot"];
+const NOT_CHECKED: &[&str] = &[];
 const TEST_CODE: [&str; 2] = ["tests", "scenario"];
 const ITEM_KEYWORDS: [&str; 7] = ["const", "enum", "fn", "static", "struct", "trait", "type"];
 

@@ -4,8 +4,7 @@ use std::time::Duration;
 
 use ebbtide::domain::{
     call::{CallResult, Operation},
-    capacity::Placeholder,
-    detachment::{DetachStage, Detachment, HASH_LABEL},
+    marks::{DetachStage, Detachment, HASH_LABEL, Placeholder},
     names::{DrainId, PodRef, Uid},
     snapshot::{Pod, PodPhase, Version},
 };
@@ -27,10 +26,11 @@ impl Cluster {
             Operation::Delete { pod, grace_seconds } => self.delete(pod, Some(*grace_seconds)),
             Operation::Discard { placeholder } => self.delete(placeholder, Some(0)),
             Operation::Reserve { pod, drain, .. } => self.reserve(pod, *drain),
-            Operation::Detach { pod, version, deployment, note, .. } => self.patch(pod, version, |pod| {
+            Operation::Detach { pod, version, deployment, annotation, .. } => self.patch(pod, version, |pod| {
                 pod.labels = pod.labels.without(HASH_LABEL);
                 pod.owner = Some(deployment.clone());
-                pod.detachment = Some(Box::new(Detachment { note: note.clone(), stage: DetachStage::Detached }));
+                pod.detachment =
+                    Some(Box::new(Detachment { annotation: annotation.clone(), stage: DetachStage::Detached }));
             }),
             Operation::Offer { pod, version, hash, .. } => self.patch(pod, version, |pod| {
                 pod.labels = pod.labels.with(HASH_LABEL, hash.clone());
@@ -81,7 +81,7 @@ impl Cluster {
         }
         let deadline = self.now + Duration::from_secs(grace);
         self.kubelet_due.remove(uid);
-        self.edit_pod(uid, |pod| pod.deadline = Some(deadline));
+        self.edit_pod(uid, |pod| pod.deletion_time = Some(deadline));
     }
 
     fn patch(&mut self, pod: &PodRef, version: &Version, edit: impl FnOnce(&mut Pod)) -> CallResult {

@@ -3,8 +3,8 @@
 use std::cmp::Reverse;
 
 use ebbtide::domain::{
-    detachment::{DetachStage, HASH_LABEL},
     duration::Duration,
+    marks::{DetachStage, HASH_LABEL},
     names::{Name, NodeName, PodRef},
     snapshot::{Kind, NodeAffinity, Object, Owner, OwnerKind, Pod, PodPhase, Volume, VolumeClaim, Workload},
 };

@@ -202,7 +202,7 @@ fn describe(object: &Object) -> String {
             word(pod.is_terminating(), " terminating"),
             pod.detachment
                 .as_ref()
-                .map(|detachment| format!(" {:?} serving={}", detachment.stage, detachment.note.serving))
+                .map(|detachment| format!(" {:?} serving={}", detachment.stage, detachment.annotation.serving))
                 .unwrap_or_default(),
         ),
         Object::Budget(budget) => {

@@ -16,7 +16,7 @@ impl Cluster {
         for (uid, node) in std::mem::take(&mut self.placements) {
             self.edit_pod(&uid, |pod| {
                 pod.node = Some(node);
-                pod.trouble = None;
+                pod.not_running_reason = None;
             });
         }
         for uid in uids(self.pods.values().filter(|pod| pod.node.is_none() && pod.is_live())) {
@@ -28,7 +28,7 @@ impl Cluster {
                     self.placements.insert(uid, node.clone());
                     self.preempt_on(&node);
                 }
-                None => self.edit_pod(&uid, |pod| pod.trouble = Some("no node is available".into())),
+                None => self.edit_pod(&uid, |pod| pod.not_running_reason = Some("no node is available".into())),
             }
         }
     }
@@ -84,7 +84,7 @@ impl Cluster {
         let (pod, now) = (&self.pods[uid], self.now);
         let app = app_of(pod).map(|app| &self.apps[app]);
         let (start, stop) = app.map_or((Duration::ZERO, Duration::ZERO), |app| (app.starts_in, app.stops_in));
-        let due = match (pod.phase, pod.deadline) {
+        let due = match (pod.phase, pod.deletion_time) {
             (PodPhase::Finished, Some(_)) if pod.finalizers.is_empty() => return self.remove_pod(uid),
             (PodPhase::Finished, _) => None,
             (_, Some(deadline)) => Some(deadline.min(now + stop)),

@@ -2,8 +2,7 @@
 
 use ebbtide::domain::{
     call::{CallResult, Operation},
-    detachment::{self, DetachAnnotation, HASH_LABEL},
-    marks::Marks,
+    marks::{self, DetachAnnotation, HASH_LABEL, Marks},
     names::DrainId,
     snapshot::{Budget, Change, Kind, Object, OwnerKind, Pod, PodPhase, Snapshot, TaintEffect},
 };
@@ -48,7 +47,7 @@ async fn the_scheduler_keeps_off_a_tainted_node_and_a_cordoned_one(fixture: &imp
         mark(fixture, closed).await;
         assert_eq!(evict(fixture, &pods[0]).await, CallResult::Done);
         fixture
-            .wait_for_pods(|pods| matches!(pods, [only] if only.node.is_none() && only.trouble.is_some()))
+            .wait_for_pods(|pods| matches!(pods, [only] if only.node.is_none() && only.not_running_reason.is_some()))
             .await;
         mark(fixture, Marks::default().queued_for(DRAIN, TaintEffect::PreferNoSchedule)).await;
         pods = fixture.wait_for_pods(|pods| matches!(pods, [only] if only.is_serving())).await;
@@ -128,10 +127,11 @@ async fn a_detached_pod_is_replaced_and_its_replica_set_takes_it_back(fixture: &
     mark(fixture, Marks::default().cordoned_for(DRAIN)).await;
     let deployment = read_snapshot(&mut fixture.cluster().watch()).await.workload_of(&pod).unwrap().id.clone();
     let (id, owner) = (pod.id.clone(), Some(deployment.uid.clone()));
-    let note =
+    let annotation =
         DetachAnnotation { drain: DRAIN, hash: pod.labels.get(HASH_LABEL).unwrap().clone(), replicas: 1, serving: 1 };
     let (version, replica_set) = (pod.version.clone(), pod.owner.clone().unwrap().uid);
-    let detach = Operation::Detach { pod: id.clone(), version, replica_set, deployment, note: note.clone() };
+    let detach =
+        Operation::Detach { pod: id.clone(), version, replica_set, deployment, annotation: annotation.clone() };
     assert_eq!(fixture.cluster().perform(&detach).await, CallResult::Done);
     assert_eq!(fixture.cluster().perform(&detach).await, CallResult::Outdated);
     let detached = fixture
@@ -140,15 +140,19 @@ async fn a_detached_pod_is_replaced_and_its_replica_set_takes_it_back(fixture: &
         .into_iter()
         .find(|pod| pod.id == id)
         .unwrap();
-    assert_eq!((detached.detached(), detached.labels.get(HASH_LABEL)), (Some(&note), None));
+    assert_eq!((detached.detached(), detached.labels.get(HASH_LABEL)), (Some(&annotation), None));
     assert_eq!(detached.owner.unwrap().kind, OwnerKind::Deployment);
 
-    let offer =
-        Operation::Offer { pod: id.clone(), version: detached.version, hash: note.hash, deployment: owner.clone() };
+    let offer = Operation::Offer {
+        pod: id.clone(),
+        version: detached.version,
+        hash: annotation.hash,
+        deployment: owner.clone(),
+    };
     assert_eq!(fixture.cluster().perform(&offer).await, CallResult::Done);
     // The ReplicaSet now has one pod too many. It deletes the replacement, because that pod has no node.
     let adopted = fixture.wait_for_pods(|pods| pods.len() == 1).await.remove(0);
-    assert_eq!((&adopted.id, adopted.detachment.unwrap().stage), (&id, detachment::DetachStage::Adopted));
+    assert_eq!((&adopted.id, adopted.detachment.unwrap().stage), (&id, marks::DetachStage::Adopted));
 
     let forget = Operation::Forget { pod: id, version: adopted.version, deployment: owner };
     assert_eq!(fixture.cluster().perform(&forget).await, CallResult::Done);

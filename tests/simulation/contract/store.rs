@@ -135,7 +135,7 @@ async fn create(store: &dyn Store, number: u128, node: &str, on_conflict: OnConf
     let requested = Requested {
         cluster: cluster(),
         request: Arc::new(DrainRequest { nodes: vec![node.into()], on_conflict, ..DrainRequest::default() }),
-        nodes: vec![Target { name: node.into(), uid: node.into(), domain: None }],
+        nodes: vec![Target { name: node.into(), uid: node.into(), topology: None }],
         idempotency: Some(Idempotency { key: format!("key-{number}"), fingerprint: "digest".into() }),
     };
     let event = Event::Drain(DrainEvent::DrainRequested(Box::new(requested)));

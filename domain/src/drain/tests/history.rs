@@ -17,7 +17,7 @@ const ID: DrainId = DrainId(Uuid::nil());
 const NODE: &str = "worker-1";
 
 fn requested() -> Event {
-    let nodes = vec![Target { name: NODE.into(), uid: "node-uid".into(), domain: None }];
+    let nodes = vec![Target { name: NODE.into(), uid: "node-uid".into(), topology: None }];
     let requested = Requested { cluster: "default".into(), request: Default::default(), nodes, idempotency: None };
     Event::Drain(DrainEvent::DrainRequested(Box::new(requested)))
 }

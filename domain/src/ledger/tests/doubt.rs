@@ -1,7 +1,7 @@
 //! A pod that may be about to go does not count as serving.
 
 use crate::{
-    detachment::{DetachAnnotation, DetachStage, Detachment},
+    marks::{DetachAnnotation, DetachStage, Detachment},
     names::DrainId,
     scenario::*,
     snapshot::{Change, Kind, Object},
@@ -57,8 +57,9 @@ fn a_shared_budget_does_not_count_on_a_pod_that_a_replica_set_is_about_to_delete
         scene.set_budget(Pdb::min_available("all", 2).over(&["web", "db"]));
         scene.drain(json!({}));
         let mut returning = scene.pod("web-0").clone();
-        let note = DetachAnnotation { drain: DrainId(uuid::Uuid::max()), hash: "1".into(), replicas: 1, serving: 1 };
-        returning.detachment = Some(Detachment { note, stage: DetachStage::Adopted }.into());
+        let annotation =
+            DetachAnnotation { drain: DrainId(uuid::Uuid::max()), hash: "1".into(), replicas: 1, serving: 1 };
+        returning.detachment = Some(Detachment { annotation, stage: DetachStage::Adopted }.into());
         let mut set = scene.snapshot().workload(&returning.owner.as_ref().unwrap().uid).unwrap().clone();
         set.replicas = replicas_in_the_end;
 

@@ -3,9 +3,9 @@
 use crate::{
     call::{Operation, Verb},
     decision::{Decision, NewCall, NodeContext, Until, version_of},
-    detachment::{DetachAnnotation, HASH_LABEL},
     drain::{Replacement, event::PodEvent},
     gates::{Permit, replacement},
+    marks::{DetachAnnotation, HASH_LABEL},
     moves::placeholder,
     snapshot::Workload,
 };
@@ -31,7 +31,7 @@ pub fn detach(ctx: &NodeContext<'_>, permit: &Permit<'_>, deployment: &Workload)
         version: pod.version.clone(),
         replica_set: replica_set.uid.clone(),
         deployment: deployment.id.clone(),
-        note: DetachAnnotation {
+        annotation: DetachAnnotation {
             drain: ctx.drain.id,
             hash: hash.clone(),
             replicas: deployment.replicas,

@@ -2,8 +2,8 @@
 
 use crate::{
     decision::NodeContext,
-    detachment::{DetachAnnotation, DetachStage},
     drain::Replacement,
+    marks::{DetachAnnotation, DetachStage},
     rules::replace_first::is_stranded,
     snapshot::Pod,
 };
@@ -39,12 +39,14 @@ impl<'a> State<'a> {
             };
         };
         // A drain that is draining a node also looks after the pods that an earlier drain has detached there.
-        if detachment.note.drain != ctx.drain.id && !ctx.state.phase.is_draining() {
+        if detachment.annotation.drain != ctx.drain.id && !ctx.state.phase.is_draining() {
             return Self::Attached;
         }
         match detachment.stage {
-            DetachStage::Detached if replacement == Some(Replacement::HandingBack) => Self::Returning(&detachment.note),
-            DetachStage::Detached => Self::Detached(&detachment.note),
+            DetachStage::Detached if replacement == Some(Replacement::HandingBack) => {
+                Self::Returning(&detachment.annotation)
+            }
+            DetachStage::Detached => Self::Detached(&detachment.annotation),
             DetachStage::Offered if is_stranded(ctx.snapshot, pod) => Self::Stranded,
             DetachStage::Offered => Self::Offered,
             DetachStage::Adopted => Self::Adopted,

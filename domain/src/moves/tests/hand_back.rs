@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::{detachment::HASH_LABEL, rules::replace_first::HandBackReason, scenario::*, snapshot::OwnerKind};
+use crate::{marks::HASH_LABEL, rules::replace_first::HandBackReason, scenario::*, snapshot::OwnerKind};
 
 /// Ten seconds into a drain that has detached `web-0`, whose replacement does not start.
 fn detached(options: Value) -> Scenario {

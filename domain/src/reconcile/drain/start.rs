@@ -24,7 +24,7 @@ pub fn report_unreachable_cluster(ctx: &DrainContext<'_>) -> Decision {
 }
 
 pub fn resume_if_asked(ctx: &DrainContext<'_>) -> Decision {
-    match (ctx.drain.state, ctx.drain.wish) {
+    match (ctx.drain.state, ctx.drain.desired_state) {
         (DrainState::Paused, DesiredState::Run) => Event::Drain(DrainEvent::Resumed {}).into(),
         (DrainState::Paused, DesiredState::Pause) => Wait::new(Cause::Paused {}, Until::NodeChanges).into(),
         _ => Decision::nothing(),
@@ -34,7 +34,7 @@ pub fn resume_if_asked(ctx: &DrainContext<'_>) -> Decision {
 /// The first queued node, preferring one whose `one_at_a_time_by` label has the value of the nodes that are out.
 pub fn next_node(drain: &Drain) -> Option<NodeIndex> {
     let out = drain.nodes_in(drain.out_of_service()).next();
-    let beside_others = out.and_then(|out| drain.first_queued_with(&out.target.domain));
+    let beside_others = out.and_then(|out| drain.first_queued_with(&out.target.topology));
     beside_others.or(drain.set(NodeSet::Queued).get_min().copied())
 }
 

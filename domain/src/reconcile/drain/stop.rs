@@ -18,7 +18,7 @@ pub enum Stop {
 
 impl Stop {
     pub fn due(drain: &Drain) -> Option<Self> {
-        let is_pausing = drain.wish == DesiredState::Pause && drain.state != DrainState::Paused;
+        let is_pausing = drain.desired_state == DesiredState::Pause && drain.state != DrainState::Paused;
         outcome(drain).map(Self::End).or(is_pausing.then_some(Self::Pause))
     }
 

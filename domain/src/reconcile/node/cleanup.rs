@@ -10,7 +10,7 @@ use crate::{
         event::{NodeEvent, WarningCode},
     },
     duration::Duration,
-    marks::{Marks, Owned},
+    marks::{Marks, OwnedMarks},
     moves::replace_first,
     reconcile::node::marks,
     request::OnFailure,
@@ -97,7 +97,7 @@ fn marks_after(ctx: &NodeContext<'_>, node: &Node, outcome: Outcome) -> Option<M
         None if ctx.drain.state.has_ended() => None,
         None if ctx.state.ending.is_some_and(|ending| ending.by_hand) => ctx.state.ownership.marks(),
         // The clean-up itself may have removed the annotation, and a cordon since then is somebody else's.
-        None => ctx.state.ownership.marks().map(|_| Owned::default()),
+        None => ctx.state.ownership.marks().map(|_| OwnedMarks::default()),
     };
     Some(match owned {
         Some(_) if keeps_cordon(ctx, outcome) => Marks { queued: None, ..node.marks.clone() },

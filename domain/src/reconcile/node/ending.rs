@@ -2,6 +2,7 @@
 
 use crate::{
     blocker::Cause,
+    call::Inspection,
     decision::{Decision, NodeContext, Until, Wait},
     drain::{
         DesiredState, NodePhase, NodeSet, Outcome, Ownership,
@@ -44,7 +45,7 @@ pub fn end_if_needed(ctx: &NodeContext<'_>, node: Option<&Node>) -> Decision {
     if !state.is_in_progress() {
         return Decision::nothing();
     }
-    if ctx.drain.wish == DesiredState::Cancel {
+    if ctx.drain.desired_state == DesiredState::Cancel {
         return ending(ctx, Outcome::Cancelled, "the drain was cancelled".into()).into();
     }
     if state.phase == NodePhase::Queued && ctx.drain.is_halted() {
@@ -70,8 +71,8 @@ pub fn confirm_gone(ctx: &NodeContext<'_>) -> Decision {
     if !matters || !ctx.snapshot.is_current() || ctx.attempts().any_in_flight() {
         return Decision::nothing();
     }
-    let read = fresh_read::latest(ctx);
-    if !read.is_some_and(|read| read.node.as_ref().is_none_or(|node| node.uid != state.target.uid)) {
+    let lacks_node = |read: &Inspection| read.node.as_ref().is_none_or(|node| node.uid != state.target.uid);
+    if !fresh_read::latest(ctx).is_some_and(lacks_node) {
         return fresh_read::request(ctx);
     }
     let pods = state.records().filter(|record| record.remains()).map(|record| {

@@ -39,7 +39,7 @@ fn end_delay(ctx: &NodeContext<'_>, node: &Node) -> Decision {
     if let Err(wait) = delay::of_node(ctx, node) {
         return wait.into();
     }
-    let annotations = delay::annotations(ctx, node).to_vec();
+    let annotations = ctx.rules().delay_annotations(node).to_vec();
     let timed_out = (!annotations.is_empty()).then(|| ctx.node_event(NodeEvent::DelayTimedOut { annotations }));
     Decision::nothing().record(timed_out).record(next)
 }
@@ -75,7 +75,7 @@ fn shows_drained(ctx: &NodeContext<'_>, Inspection { node, pods }: &Inspection) 
 /// What the node stopped waiting for, or could not do.
 fn warnings_at_finish(ctx: &NodeContext<'_>, node: &Node) -> Vec<Event> {
     let mut warnings = Vec::new();
-    let annotations = delay::annotations(ctx, node);
+    let annotations = ctx.rules().delay_annotations(node);
     if !annotations.is_empty() {
         let message = format!("The annotation {} outlasted delay_timeout", some_of(annotations));
         warnings.push(ctx.warning(WarningCode::DelayAnnotation, message));

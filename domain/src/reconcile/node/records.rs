@@ -91,7 +91,7 @@ pub fn record_result(ctx: &NodeContext<'_>, pod: &PodRef) -> Decision {
 
 /// Records a pod that is terminating without Ebbtide's doing, and gives up on one that is stuck at that.
 pub fn record_termination(ctx: &NodeContext<'_>, pod: &Pod) -> Decision {
-    let Some(deletion_time) = pod.deadline else { return Decision::nothing() };
+    let Some(deletion_time) = pod.deletion_time else { return Decision::nothing() };
     let Some(record) = ctx.record(pod).filter(|record| record.remains()) else { return Decision::nothing() };
     // The call's result will say whether it is Ebbtide's doing.
     if ctx.attempts().is_removing(&pod.id.uid) {

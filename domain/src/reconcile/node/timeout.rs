@@ -30,7 +30,7 @@ pub fn pause_or_resume(ctx: &NodeContext<'_>, of_waits: Timeout) -> Decision {
     };
     let paused_until = last_progress.map(|time| time + limit).filter(|until| ctx.now < *until);
     let decision = Decision::nothing().wait(paused_until.map(|time| Wait::unreported(Until::Time(time))));
-    match (ctx.state.clock, ctx.drain.wish == DesiredState::Pause || paused_until.is_some()) {
+    match (ctx.state.clock, ctx.drain.desired_state == DesiredState::Pause || paused_until.is_some()) {
         (Clock::Running { .. }, true) => decision.record(ctx.node_event(NodeEvent::ClockStopped {})),
         (Clock::Stopped { at, .. }, false) => {
             // If no pod of the budget moved for a whole timeout, the time since its last eviction counts.
@@ -62,7 +62,7 @@ fn deadline(ctx: &NodeContext<'_>) -> Option<Timestamp> {
     let state = ctx.state;
     let limit = ctx.request.timeout;
     let Clock::Running { since, spent } = state.clock else { return None };
-    if limit == Duration::ZERO || !state.phase.is_draining() || ctx.drain.wish == DesiredState::Pause {
+    if limit == Duration::ZERO || !state.phase.is_draining() || ctx.drain.desired_state == DesiredState::Pause {
         return None;
     }
     if !state.forced {

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use crate::{
-    detachment::HASH_LABEL,
+    marks::HASH_LABEL,
     rules::replace_first::Obstacle,
     scenario::*,
     snapshot::{HOSTNAME_LABEL, NodeAffinity, OwnerKind},

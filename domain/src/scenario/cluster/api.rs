@@ -3,9 +3,8 @@
 use super::{AppPod, Cluster};
 use crate::{
     call::{Action, CallResult, Inspection, Operation},
-    capacity::Placeholder,
-    detachment::{DetachStage, Detachment, HASH_LABEL},
     duration::Duration,
+    marks::{DetachStage, Detachment, HASH_LABEL, Placeholder},
     names::{DrainId, PodRef},
     snapshot::{Pod, PodPhase, Version},
 };
@@ -81,10 +80,10 @@ impl Cluster {
                 self.existing(&pod)?;
                 self.terminate(&pod.name, Some(grace_seconds));
             }
-            Operation::Detach { pod, version, deployment, note, .. } => self.patch(&pod, &version, |pod| {
+            Operation::Detach { pod, version, deployment, annotation, .. } => self.patch(&pod, &version, |pod| {
                 pod.labels = pod.labels.without(HASH_LABEL);
                 pod.owner = Some(deployment);
-                pod.detachment = Some(Detachment { note, stage: DetachStage::Detached }.into());
+                pod.detachment = Some(Detachment { annotation, stage: DetachStage::Detached }.into());
             })?,
             Operation::Offer { pod, version, hash, .. } => self.patch(&pod, &version, |pod| {
                 pod.labels = pod.labels.with(HASH_LABEL, hash);
@@ -136,7 +135,7 @@ impl Cluster {
         }
         self.entry(name).due = Some(now + Duration::seconds(1));
         self.edit_pod(name, |pod| {
-            pod.deadline = Some(now + Duration::seconds(grace_seconds.unwrap_or(pod.grace_seconds)));
+            pod.deletion_time = Some(now + Duration::seconds(grace_seconds.unwrap_or(pod.grace_seconds)));
         });
     }
 

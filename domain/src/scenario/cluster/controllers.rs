@@ -6,8 +6,8 @@ use jiff::Timestamp;
 
 use super::{AppPod, Cluster, Hold};
 use crate::{
-    detachment::DetachStage,
     duration::Duration,
+    marks::DetachStage,
     names::{Name, NodeName},
     scenario::{Pdb, budget::Limit},
     snapshot::{Budget, Node, OwnerKind, Pod, PodPhase, Workload},
@@ -106,7 +106,7 @@ impl Cluster {
         let is_offered = |entry: &AppPod| {
             entry.app.as_ref() == Some(app)
                 && entry.pod.detachment.as_ref().is_some_and(|detachment| {
-                    detachment.stage == DetachStage::Offered && Some(&detachment.note.hash) == set.hash.as_ref()
+                    detachment.stage == DetachStage::Offered && Some(&detachment.annotation.hash) == set.hash.as_ref()
                 })
         };
         for name in self.names_of(is_offered) {
@@ -127,11 +127,11 @@ impl Cluster {
                     self.entry(&name).due = Some(self.now + starts_in);
                     self.edit_pod(&name, |pod| {
                         pod.node = Some(node);
-                        pod.trouble = None;
+                        pod.not_running_reason = None;
                     });
                 }
-                None if pod.trouble.is_none() => {
-                    self.edit_pod(&name, |pod| pod.trouble = Some("no node has room".into()));
+                None if pod.not_running_reason.is_none() => {
+                    self.edit_pod(&name, |pod| pod.not_running_reason = Some("no node has room".into()));
                 }
                 None => {}
             }

@@ -10,7 +10,7 @@ use jiff::Timestamp;
 
 use super::{App, Disk, NAMESPACE, Pdb, START, at, label_in};
 use crate::{
-    detachment::HASH_LABEL,
+    marks::HASH_LABEL,
     names::{Name, NodeName, PodRef, Uid},
     snapshot::{
         HOSTNAME_LABEL, Kind, Node, NodeAffinity, Object, Owner, OwnerKind, Pod, PodPhase, Resources, Version, Volume,

@@ -78,7 +78,7 @@ fn only_an_empty_dir_on_disk_that_is_not_declared_safe_holds_local_data() {
             {"name": "settings", "configMap": {"name": "settings"}},
         ]},
     }));
-    assert_eq!(texts(&pod.scratch), ["data", "log"]);
+    assert_eq!(texts(&pod.empty_dirs), ["data", "log"]);
 }
 
 #[test]
@@ -140,10 +140,10 @@ fn the_owner_is_the_controller_and_its_api_group_matters() {
 
 #[test]
 fn a_detached_pod_has_an_owner_at_each_stage_of_its_return() {
-    let note = json!({"drain": DRAIN, HASH_LABEL: "abc", "replicas": 1, "serving": 1}).to_string();
+    let annotation = json!({"drain": DRAIN, HASH_LABEL: "abc", "replicas": 1, "serving": 1}).to_string();
     let stage_and_owner = |labels: Value, owners: Value| {
         let pod = read(
-            json!({"metadata": {"annotations": {DETACHED_KEY: note}, "labels": labels, "ownerReferences": owners}}),
+            json!({"metadata": {"annotations": {DETACHED_KEY: annotation}, "labels": labels, "ownerReferences": owners}}),
         );
         (pod.detachment.unwrap().stage, pod.owner.unwrap().kind)
     };
@@ -240,16 +240,17 @@ fn an_unschedulable_pod_has_the_reason_of_the_scheduler_without_its_attempts() {
     let message = "0/3 nodes are available: 3 Insufficient cpu. preemption: 0/3 nodes are available";
     let pod =
         read(json!({"status": {"conditions": [{"type": "PodScheduled", "status": "False", "message": message}]}}));
-    assert_eq!(pod.trouble.as_deref(), Some("0/3 nodes are available: 3 Insufficient cpu."));
+    assert_eq!(pod.not_running_reason.as_deref(), Some("0/3 nodes are available: 3 Insufficient cpu."));
 }
 
 #[test]
 fn a_waiting_container_is_trouble_unless_it_is_only_starting() {
-    let trouble = |init: &str, main: &str| {
+    let not_running_reason = |init: &str, main: &str| {
         let waiting = |reason: &str| json!([{"state": {"waiting": {"reason": reason}}}]);
-        read(json!({"status": {"initContainerStatuses": waiting(init), "containerStatuses": waiting(main)}})).trouble
+        read(json!({"status": {"initContainerStatuses": waiting(init), "containerStatuses": waiting(main)}}))
+            .not_running_reason
     };
-    assert_eq!(trouble("ImagePullBackOff", "PodInitializing").as_deref(), Some("ImagePullBackOff"));
-    assert_eq!(trouble("PodInitializing", "CrashLoopBackOff").as_deref(), Some("CrashLoopBackOff"));
-    assert_eq!(trouble("ContainerCreating", "PodInitializing"), None);
+    assert_eq!(not_running_reason("ImagePullBackOff", "PodInitializing").as_deref(), Some("ImagePullBackOff"));
+    assert_eq!(not_running_reason("PodInitializing", "CrashLoopBackOff").as_deref(), Some("CrashLoopBackOff"));
+    assert_eq!(not_running_reason("ContainerCreating", "PodInitializing"), None);
 }

@@ -1,31 +1,17 @@
-//! Placeholder pods, and the controllers that get none for a while.
+//! A controller whose placeholders found no room gets none for a while.
 
 use imbl::HashMap;
 use jiff::Timestamp;
 
-use crate::{
-    drain::event::DrainEvent,
-    duration::Duration,
-    names::{DrainId, Uid},
-    snapshot::Owner,
-};
+use crate::{duration::Duration, names::Uid, snapshot::Owner};
 
-/// A placeholder's label, whose value is the UID of the pod that it keeps room for.
-pub const PLACEHOLDER_LABEL: &str = "ebbtide/placeholder-for";
 const FIRST_BACKOFF_SECONDS: i64 = 5 * 60;
 const LONGEST_BACKOFF_SECONDS: i64 = 30 * 60;
 
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Placeholder {
-    pub drain: DrainId,
-    pub pod: Uid,
-}
-
-/// No placeholders for this controller's pods until then.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Backoff {
     pub controller: Owner,
-    /// How often in a row its placeholders found no room.
+    /// How many times in a row its placeholders found no room.
     pub failures: u32,
     pub until: Timestamp,
 }
@@ -45,14 +31,12 @@ fn seconds_after(failures: u32) -> i64 {
 pub struct Backoffs(HashMap<Uid, Backoff>);
 
 impl Backoffs {
-    pub fn evolve(&mut self, event: &DrainEvent) {
-        match event {
-            DrainEvent::CapacityBackedOff(backoff) => {
-                drop(self.0.insert(backoff.controller.uid.clone(), backoff.clone()))
-            }
-            DrainEvent::CapacityRecovered { controller } => drop(self.0.remove(&controller.uid)),
-            _ => {}
-        }
+    pub fn begin(&mut self, backoff: Backoff) {
+        self.0.insert(backoff.controller.uid.clone(), backoff);
+    }
+
+    pub fn end(&mut self, controller: &Owner) {
+        self.0.remove(&controller.uid);
     }
 
     pub fn of(&self, controller: &Owner) -> Option<&Backoff> {
@@ -80,12 +64,12 @@ mod tests {
         let mut backoffs = Backoffs::default();
         let fail = |backoffs: &mut Backoffs| {
             let backoff = backoffs.after_failure(&controller, Timestamp::UNIX_EPOCH);
-            backoffs.evolve(&DrainEvent::CapacityBackedOff(backoff.clone()));
+            backoffs.begin(backoff.clone());
             assert_eq!(backoff.began(), Timestamp::UNIX_EPOCH);
             backoff.until.as_second()
         };
         assert_eq!([(); 7].map(|()| fail(&mut backoffs)), [300, 450, 675, 1012, 1518, 1800, 1800]);
-        backoffs.evolve(&DrainEvent::CapacityRecovered { controller: controller.clone() });
+        backoffs.end(&controller);
         assert_eq!(fail(&mut backoffs), 300);
     }
 }

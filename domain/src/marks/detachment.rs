@@ -15,24 +15,24 @@ pub struct DetachAnnotation {
     /// The label that was removed.
     #[serde(rename = "pod-template-hash")]
     pub hash: Name,
-    /// The Deployment's replicas at the time.
+    /// The Deployment's replicas when the pod was detached.
     pub replicas: usize,
-    /// How many of its pods served at the time. Once as many others are Available, this one has been replaced.
+    /// How many of the Deployment's pods served then. Once as many others are Available, this pod has been replaced.
     pub serving: usize,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum DetachStage {
-    /// Its Deployment is its controller, and its ReplicaSet has started another.
+    /// The Deployment is the pod's controller, and the ReplicaSet starts another pod.
     Detached,
-    /// It has its label back, and no ReplicaSet has adopted it yet.
+    /// The pod has its label back, and no ReplicaSet has adopted it yet.
     Offered,
-    /// A ReplicaSet has it again, and only Ebbtide's reference and annotation are left.
+    /// A ReplicaSet has the pod again, and only Ebbtide's reference and annotation are left.
     Adopted,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Detachment {
-    pub note: DetachAnnotation,
+    pub annotation: DetachAnnotation,
     pub stage: DetachStage,
 }

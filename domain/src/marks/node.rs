@@ -1,10 +1,10 @@
-//! What Ebbtide writes on a node, and how it takes only that off again.
+//! What Ebbtide writes on a node, and how it removes only that again.
 
 use serde::{Deserialize, Serialize};
 
 use crate::{
     names::{DrainId, Name},
-    snapshot::TaintEffect,
+    taint::TaintEffect,
 };
 
 pub const DRAIN_KEY: &str = "ebbtide/drain";
@@ -14,7 +14,7 @@ const BALANCER_VALUE: &str = "true";
 
 /// Which marks Ebbtide set itself. The others were there before, and stay.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Owned {
+pub struct OwnedMarks {
     pub own_cordon: bool,
     pub own_label: bool,
 }
@@ -24,7 +24,7 @@ pub struct Owned {
 pub struct DrainAnnotation {
     pub drain: DrainId,
     #[serde(flatten)]
-    pub owned: Owned,
+    pub owned: OwnedMarks,
 }
 
 /// The parts of a node that Ebbtide may change.
@@ -42,7 +42,7 @@ impl Marks {
     }
 
     /// What an earlier drain owned passes to the drain that marks the node next.
-    fn owned(&self) -> Owned {
+    fn owned(&self) -> OwnedMarks {
         self.annotation.map(|annotation| annotation.owned).unwrap_or_default()
     }
 
@@ -51,7 +51,7 @@ impl Marks {
     }
 
     pub fn cordoned_for(&self, drain: DrainId) -> Self {
-        let owned = Owned { own_cordon: self.owned().own_cordon || !self.cordoned, ..self.owned() };
+        let owned = OwnedMarks { own_cordon: self.owned().own_cordon || !self.cordoned, ..self.owned() };
         Self { annotation: Some(DrainAnnotation { drain, owned }), cordoned: true, queued: None, ..self.clone() }
     }
 
@@ -63,8 +63,8 @@ impl Marks {
         self
     }
 
-    pub fn without(&self, owned: Owned) -> Self {
-        // A label that somebody has since given another value is theirs now.
+    pub fn without(&self, owned: OwnedMarks) -> Self {
+        // If somebody has given the label another value since, it is no longer Ebbtide's.
         let balancer_label = self.balancer_label.clone().filter(|value| !owned.own_label || &**value != BALANCER_VALUE);
         Self { annotation: None, cordoned: self.cordoned && !owned.own_cordon, balancer_label, queued: None }
     }
