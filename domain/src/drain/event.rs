@@ -202,6 +202,7 @@ pub struct Idempotency {
     pub fingerprint: String,
 }
 
+/// What a drain knew of a pod when it first saw the pod.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Found {
     pub verdict: Verdict,

@@ -9,7 +9,7 @@ use crate::{
 };
 
 pub fn enough_remain(ctx: &NodeContext<'_>, node: &Node, pod: &Pod) -> Result<(), Wait> {
-    let share = ctx.request.floor();
+    let share = ctx.request.share_to_keep();
     let is_covered = ctx.snapshot.budgets_of(pod).next().is_some();
     // A detached pod has its replacement by now, so its workload loses nothing.
     if share == Percent::NONE

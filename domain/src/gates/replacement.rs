@@ -37,7 +37,7 @@ pub fn is_not_needed(ctx: &NodeContext<'_>, node: &Node, pod: &Pod) -> Result<()
     // The next Ready pod belongs to the pod that is detached already. Another eviction could starve that one for ever.
     let is_behind_detached = ctx.counts().owes_replacement(workload, pod);
     // A budget may well allow an outage, but that is no reason to cause one that can be avoided.
-    let is_last = ctx.request.floor() != Percent::NONE && ctx.counts().others_serving(workload, pod) == 0;
+    let is_last = ctx.request.share_to_keep() != Percent::NONE && ctx.counts().others_serving(workload, pod) == 0;
     if is_behind_detached || (is_last && is_possible(ctx, node, pod)) {
         return Err(pending(ctx, workload, pod, Until::MorePodsReady));
     }

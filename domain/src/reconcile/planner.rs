@@ -313,3 +313,32 @@ fn enqueue_in_all_drains(queue: &mut WorkQueue, drains: &BTreeMap<DrainId, Loade
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{
+        scenario::*,
+        snapshot::{Kind, Object},
+    };
+
+    #[test]
+    fn the_full_pass_makes_up_for_a_forgotten_wake_up_and_reports_it() {
+        let mut scene = Scenario::with([App::stateful_set("db", 1)]);
+        scene.set_delays("a", &["backup"]);
+        scene.drain(json!({}));
+        scene.wait(2);
+        let mut node = scene.snapshot().node_named("a").unwrap().clone();
+        node.delays.clear();
+        let mut planner = scene.into_planner();
+        planner.observe(Change::Put(Kind::Node, Object::Node(node.into())));
+        // The planner loses the news that the node has changed.
+        planner.snapshot.take_touched();
+
+        assert!(planner.step(at(9)).is_empty());
+        let step = planner.step(at(10));
+        let calls: Vec<_> = step.calls.iter().map(|call| CallKind::of(&call.action)).collect();
+        assert_eq!(calls, [(Evict, "db-0")]);
+        assert!(matches!(&step.faults[..], [Fault::MissedWakeUp { node, .. }] if &**node == "a"));
+    }
+}

@@ -132,7 +132,7 @@ impl DrainRequest {
     }
 
     /// The share of each workload that has to keep serving.
-    pub fn floor(&self) -> Percent {
+    pub fn share_to_keep(&self) -> Percent {
         if self.allow_empty_cluster { Percent::NONE } else { self.keep_serving }
     }
 

@@ -87,7 +87,12 @@ impl World {
                 "an eviction judged by its budget"
             }
             (None, detached) => {
-                let floors = self.store.drains.values().flat_map(StoredDrain::requests).map(|request| request.floor());
+                let floors = self
+                    .store
+                    .drains
+                    .values()
+                    .flat_map(StoredDrain::requests)
+                    .map(|request| request.share_to_keep());
                 let floor = floors.min_by_key(|floor| floor.of(100)).unwrap_or(Percent::NONE);
                 let needed = match (app.kind, detached) {
                     _ if floor == Percent::NONE => return Ok(()),

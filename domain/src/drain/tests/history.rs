@@ -5,7 +5,7 @@ use uuid::Uuid;
 
 use crate::{
     drain::{
-        Drain, DrainState, ImpossibleHistory, NodePhase,
+        Drain, DrainState, ImpossibleHistory, NodePhase, Outcome,
         event::{DrainEvent, Event, Found, NodeEvent, PodEvent, Recorded, Requested, Target},
     },
     names::{Actor, DrainId, PodRef},
@@ -122,4 +122,53 @@ fn a_pod_is_found_once() {
 fn another_pod_with_the_name_of_a_found_pod_cannot_be_evicted() {
     let history = cordoning_and([found("a"), of_pod("b", PodEvent::EvictionRequested {})]);
     assert_eq!(refusal(&history), (5, "its pod was never found"));
+}
+
+#[test]
+fn a_node_cannot_skip_a_phase_or_end_without_its_clean_up() {
+    use NodePhase::*;
+    for phase in
+        [Queued, Cordoning, EvictingNonCritical, EvictingCritical, Finishing, Done, Released, Failed, Cancelled]
+    {
+        assert_eq!(
+            refusal(&cordoning_and([entered(NODE, phase)])),
+            (4, "its node's phase does not allow it"),
+            "{phase}"
+        );
+    }
+}
+
+#[test]
+fn a_node_that_is_being_cleaned_up_ends_with_that_outcome_and_goes_no_further() {
+    let ending = NodeEvent::NodeEnding { outcome: Outcome::Cancelled, reason: "cancelled".into(), by_hand: false };
+    let then = |phase| cordoning_and([Event::Node(NODE.into(), ending.clone()), entered(NODE, phase)]);
+    assert!(Drain::replay(ID, None, &then(NodePhase::Cancelled)).is_ok());
+    assert_eq!(refusal(&then(NodePhase::Failed)).0, 5);
+    assert_eq!(refusal(&then(NodePhase::DelayWait)).0, 5);
+}
+
+#[test]
+fn a_pod_event_has_to_follow_from_the_pods_state() {
+    use PodEvent::*;
+    let refused = || EvictionRefused { message: "no".into() };
+    for events in [
+        vec![EvictionAccepted {}],
+        vec![refused()],
+        vec![PodHandedBack {}],
+        vec![EvictionRequested {}, refused(), refused()],
+        vec![PodTerminating {}, PodTerminating {}],
+        vec![PodGone {}, EvictionRequested {}],
+        vec![PodGone {}, PodGone {}],
+    ] {
+        let history =
+            cordoning_and([found("a")].into_iter().chain(events.iter().map(|event| of_pod("a", event.clone()))));
+        assert_eq!(refusal(&history), (history.len() as u64, "its pod's state does not allow it"), "{events:?}");
+    }
+}
+
+#[test]
+fn no_pod_is_evicted_for_a_node_that_has_ended() {
+    let history =
+        cordoning_and([found("a"), entered(NODE, NodePhase::Gone), of_pod("a", PodEvent::EvictionRequested {})]);
+    assert_eq!(refusal(&history), (6, "its node is not being drained"));
 }

@@ -123,3 +123,16 @@ fn a_placeholder_that_turns_up_after_its_drains_end_is_deleted() {
     scene.add_stray_placeholder("db-0", drain);
     assert_eq!(scene.calls(Discard), [("placeholder-db-0", 1.0)]);
 }
+
+#[test]
+fn a_queued_nodes_pod_gets_its_placeholder_once_the_cap_has_room_again() {
+    let apps = ["a", "b", "c"].map(|name| App::job(name).on(&[name]).slow_to_stop());
+    let mut scene = Scenario::with_policy(Policy { most_placeholders: 1, ..Policy::default() }, apps);
+    scene.drain(reserving(json!({"nodes": ["a", "b", "c"], "max_parallel": 1})));
+    scene.wait(7);
+    let [(first, _)] = scene.calls(Reserve)[..] else { panic!("the cap is one") };
+    let (first, second) = if first == "b" { ("b", "c") } else { ("c", "b") };
+    scene.complete_pod(first);
+    scene.wait(30);
+    assert_eq!(scene.calls(Reserve), [(first, 0.0), (second, 10.0)]);
+}

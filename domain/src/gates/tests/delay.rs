@@ -53,3 +53,13 @@ fn a_delay_timeout_of_zero_skips_the_wait() {
     assert_eq!(scene.run_until(DrainState::Done), 2.0);
     assert_eq!((scene.calls(Evict), scene.warnings()), (vec![("db-0", 1.0)], vec![]));
 }
+
+#[test]
+fn a_refused_patch_keeps_its_blocker_while_the_node_settles() {
+    let mut scene = delayed_by(&[]);
+    scene.drain(json!({"settle": "1m"}));
+    scene.reply(Mark, Reply::Refuse("forbidden"));
+    scene.edit_node("a", |node| node.marks.balancer_label = None);
+    scene.wait(5);
+    assert_eq!(scene.blockers(), [BlockerCode::NodePatchRefused, BlockerCode::Settling]);
+}

@@ -1,3 +1,4 @@
+mod apply;
 mod endings;
 mod marks;
 mod races;
