@@ -47,7 +47,9 @@ impl StoredDrain {
 
     fn held_nodes(&self) -> impl Iterator<Item = &NodeView> {
         self.nodes.iter().filter(|node| {
-            !self.view.status.state.has_ended() && (!node.phase.has_ended() || node.phase.awaits_release())
+            !self.view.status.state.has_ended()
+                && node.handed_over_to.is_none()
+                && (!node.phase.has_ended() || node.phase.awaits_release())
         })
     }
 }

@@ -274,7 +274,7 @@ fn enter(node: &mut NodeState, phase: NodePhase, time: Timestamp) {
 }
 
 fn begin_release(node: &mut NodeState) {
-    if node.phase.awaits_release() && node.ownership.handed_over_to().is_none() {
+    if node.phase.awaits_release() && node.is_held() {
         node.ending.get_or_insert(Ending { outcome: Outcome::Released, by_hand: false });
     }
 }

@@ -32,7 +32,7 @@ impl NodeSet {
             Self::Queued => node.phase == NodePhase::Queued && node.ending.is_none(),
             Self::Draining => node.phase.is_draining(),
             Self::Out => match node.phase {
-                NodePhase::Done => node.ownership.handed_over_to().is_none(),
+                NodePhase::Done => node.is_held(),
                 NodePhase::Failed => node.ownership.marks().is_some(),
                 NodePhase::Released => !node.returned,
                 phase => phase.is_draining(),

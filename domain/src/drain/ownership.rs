@@ -18,8 +18,9 @@ pub enum Ownership {
 
 impl Ownership {
     /// Whether a node in `phase` belongs to this drain. While the drain is active, no other drain may have the node.
+    /// The planner, the fold and the store all ask this.
     pub fn holds(self, phase: NodePhase) -> bool {
-        !phase.has_ended() || phase.awaits_release()
+        self.handed_over_to().is_none() && (!phase.has_ended() || phase.awaits_release())
     }
 
     pub fn marks(self) -> Option<OwnedMarks> {

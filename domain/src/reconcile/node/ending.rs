@@ -19,7 +19,6 @@ pub fn follow_annotation(ctx: &NodeContext<'_>, node: &Node) -> Decision {
         return Decision::nothing();
     }
     match (node.marks.annotation, state.ownership) {
-        (_, Ownership::HandedOver(_)) => Decision::nothing(),
         (Some(ours), ownership) if ours.drain == ctx.drain.id => {
             let is_new = ownership != Ownership::Marked(ours.owned);
             Decision::nothing().record(is_new.then(|| ctx.node_event(NodeEvent::NodeMarked(ours.owned))))

@@ -62,3 +62,18 @@ fn a_late_cordon_of_a_node_that_was_handed_over_is_taken_off() {
     scene.edit_node("a", |node| node.marks = old_marks);
     assert!(scene.is_unmarked("a"));
 }
+
+#[test]
+fn a_failed_node_that_was_taken_over_can_be_released_while_its_older_drain_goes_on() {
+    let mut scene = Scenario::with([App::stateful_set("db", 1), App::job("slow").on(&["b"]).slow_to_stop()]);
+    scene.set_budget(Pdb::max_unavailable("db", 0));
+    let old = scene.drain(json!({"nodes": ["a", "b"], "max_parallel": 1, "max_failures": 1, "timeout": "20s"}));
+    scene.run_until_phase("a", NodePhase::Failed);
+    scene.remove_budget("db");
+    scene.drain(json!({"on_conflict": "take_over"}));
+    scene.run_until(DrainState::Done);
+    scene.release();
+    assert!(scene.phase("a") == NodePhase::Released && scene.is_unmarked("a"));
+    assert_eq!(scene.select(old).state(), DrainState::Running);
+    assert!(!scene.current().node(0).is_held());
+}
