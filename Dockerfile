@@ -3,7 +3,7 @@ WORKDIR /src
 COPY . .
 RUN --mount=type=cache,target=/usr/local/cargo/registry \
     --mount=type=cache,target=/src/target \
-    cargo build --release --locked --bin ebbtide && cp target/release/ebbtide /ebbtide
+    cargo build --profile dist --locked --bin ebbtide && cp target/dist/ebbtide /ebbtide
 
 # There is no Postgres in this image: it needs DATABASE_URL.
 FROM gcr.io/distroless/cc-debian12:nonroot
