@@ -88,7 +88,7 @@ random() {
 }
 
 answer=$(mktemp)
-# Messages quote the cluster, and the runner must not take them for workflow commands.
+# Messages quote the cluster, and the runner must not read them as workflow commands.
 resume=$(random)
 exec 2>&1
 echo "::stop-commands::$resume"

@@ -33,7 +33,7 @@ spec:
         - topologyKey: kubernetes.io/hostname
           maxSkew: 1
           whenUnsatisfiable: DoNotSchedule
-          # A cordoned node must not count, or a replica could not leave it for the last other one.
+          # Ignore cordoned nodes. Otherwise a replica could not move to the only node that is left.
           nodeTaintsPolicy: Honor
           matchLabelKeys: [pod-template-hash]
           labelSelector:

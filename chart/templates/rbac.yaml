@@ -25,7 +25,7 @@ rules:
   - {apiGroups: [""], resources: [pods], verbs: [delete]}
   {{- end }}
   {{- if .Values.placeholders.enabled }}
-  # Copies a pod's needs to its placeholder.
+  # Copies a pod's requests and constraints to its placeholder.
   - {apiGroups: [""], resources: [pods], verbs: [get]}
   {{- end }}
 ---

@@ -11,8 +11,6 @@ use std::{
 
 use super::source::{files_in, lines_without_comments, paths_in};
 
-/// Modules that still have circles.
-const NOT_CHECKED: &[&str] = &[];
 const TEST_CODE: [&str; 2] = ["tests", "scenario"];
 const ITEM_KEYWORDS: [&str; 7] = ["const", "enum", "fn", "static", "struct", "trait", "type"];
 
@@ -159,8 +157,7 @@ impl Crate {
 
 #[test]
 fn no_modules_import_each_other_in_a_circle() {
-    let mut circles = [Crate::read("src").circles(), Crate::read("domain/src").circles()].concat();
-    circles.retain(|line| !NOT_CHECKED.iter().any(|module| line.starts_with(module)));
+    let circles = [Crate::read("src").circles(), Crate::read("domain/src").circles()].concat();
     assert!(circles.is_empty(), "these imports form circles:\n{}", circles.join("\n"));
 }
 
