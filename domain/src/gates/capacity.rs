@@ -15,6 +15,6 @@ pub fn placeholder_is_bound(ctx: &NodeContext<'_>, _: &Node, pod: &Pod) -> Resul
         return Ok(());
     }
     let message = placeholder.and_then(|placeholder| placeholder.not_running_reason.clone());
-    // A change of a placeholder requeues the node of the pod that it stands for.
+    // A change of a placeholder requeues the node of the pod that it keeps room for.
     Err(Wait::new(Cause::CapacityPending { message }, Until::NodeChanges))
 }

@@ -60,7 +60,7 @@ fn a_listener_that_fell_silent_is_replaced() {
     link.silence();
     link.wait_for_attempts(1);
     link.restore();
-    wait::until("it listens anew", || listeners() == "2");
+    wait::until("it listens again", || listeners() == "2");
 }
 
 #[test]

@@ -40,7 +40,7 @@ fn a_leader_that_loses_the_database_hands_over(fault: fn(&Link)) {
     stage.end_delay();
     drain.ends("done");
     link.restore();
-    wait::until("the old leader stands down", || !stage.server.leads("default"));
+    wait::until("the old leader stops leading", || !stage.server.leads("default"));
     assert_eq!((stage.account.evictions().len(), account.wait_for_evictions(1).len()), (0, 1));
 }
 

@@ -97,7 +97,7 @@ fn a_thawed_leader_does_not_carry_on_with_a_drain_that_was_cancelled_meanwhile()
     let (history, writes) = (drain.events(), stage.account.writes().len());
 
     stage.server.thaw();
-    wait::until("the old leader stands down", || !stage.server.leads("default"));
+    wait::until("the old leader stops leading", || !stage.server.leads("default"));
     assert_eq!((drain.events(), stage.account.writes().len()), (history, writes));
     standby.kill();
     stage.give_the_server_a_turn();
