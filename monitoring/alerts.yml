@@ -17,7 +17,7 @@ groups:
           severity: critical
         annotations:
           summary: No replica holds the lease of {{ $labels.cluster }}
-          description: Its drains stand still. Check that the replicas can write to Postgres.
+          description: Its drains do not move. Check that the replicas can write to Postgres.
       - alert: EbbtideClusterUnreachable
         expr: max by (cluster) (ebbtide_watches_healthy) == 0 and max by (cluster) (ebbtide_lease_held) == 1
         for: 3m
@@ -25,7 +25,7 @@ groups:
           severity: critical
         annotations:
           summary: Ebbtide cannot watch {{ $labels.cluster }}
-          description: Its drains stand still while their timeouts run. Check its API server, and Ebbtide's credentials.
+          description: Its drains do not move while their timeouts run. Check its API server, and Ebbtide's credentials.
       - alert: EbbtideDown
         expr: absent(ebbtide_lease_held)
         for: 3m

@@ -20,7 +20,7 @@ pub enum Error {
     /// From a proxy, or from some other program on that port.
     #[error("{url} answered {status}, and not as Ebbtide would")]
     Foreign { url: String, status: StatusCode },
-    #[error("the answer is not one that this version of Ebbtide knows: {0}")]
+    #[error("the answer is not one that this version of Ebbtide knows: {0}. If the server is older, upgrade it first")]
     Unreadable(#[from] serde_json::Error),
 }
 

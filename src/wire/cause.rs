@@ -5,7 +5,10 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::codes::{OwnerKind, PodReason};
+use super::{
+    codes::{OwnerKind, PodReason},
+    progress::is_zero,
+};
 use crate::domain::{
     blocker as domain,
     names::{DrainId, Name, NodeName},
@@ -97,10 +100,6 @@ pub struct BudgetCounts {
     /// The evictions that Kubernetes has charged to the budget, and whose pods are not terminating yet.
     #[serde(default, skip_serializing_if = "is_zero")]
     pub charged: usize,
-}
-
-fn is_zero(count: &usize) -> bool {
-    *count == 0
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]

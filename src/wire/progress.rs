@@ -27,6 +27,9 @@ pub struct NodeCounts {
     pub gone: usize,
     pub failed: usize,
     pub cancelled: usize,
+    /// Those of `done` and `failed` that a later drain has taken over. Left out if there is none.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub handed_over: usize,
     #[serde(flatten)]
     #[schema(ignore)]
     pub unknown: UnknownFields,
@@ -44,6 +47,10 @@ pub struct PodCounts {
     #[serde(flatten)]
     #[schema(ignore)]
     pub unknown: UnknownFields,
+}
+
+pub(super) fn is_zero(count: &usize) -> bool {
+    *count == 0
 }
 
 impl NodeCounts {
@@ -68,15 +75,28 @@ impl From<domain::Progress> for Progress {
 
 impl From<domain::NodeCounts> for NodeCounts {
     fn from(counts: domain::NodeCounts) -> Self {
-        let domain::NodeCounts { total, queued, draining, done, released, gone, failed, cancelled } = counts;
-        Self { total, queued, draining, done, released, gone, failed, cancelled, unknown: UnknownFields::default() }
+        let domain::NodeCounts { total, queued, draining, done, released, gone, failed, cancelled, handed_over } =
+            counts;
+        Self {
+            total,
+            queued,
+            draining,
+            done,
+            released,
+            gone,
+            failed,
+            cancelled,
+            handed_over,
+            unknown: UnknownFields::default(),
+        }
     }
 }
 
 impl From<&NodeCounts> for domain::NodeCounts {
     fn from(counts: &NodeCounts) -> Self {
-        let NodeCounts { total, queued, draining, done, released, gone, failed, cancelled, unknown: _ } = *counts;
-        Self { total, queued, draining, done, released, gone, failed, cancelled }
+        let NodeCounts { total, queued, draining, done, released, gone, failed, cancelled, handed_over, unknown: _ } =
+            *counts;
+        Self { total, queued, draining, done, released, gone, failed, cancelled, handed_over }
     }
 }
 

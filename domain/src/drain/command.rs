@@ -212,7 +212,7 @@ impl CommandContext {
         if nodes.queued + nodes.draining > 0 && (nodes.done == 0 || self.drain.request()?.mode != Mode::Rolling) {
             return wrong_state("nodes are still draining: release those that are done one by one, or cancel");
         }
-        Ok((nodes.done + nodes.failed > 0).then_some(Event::Drain(DrainEvent::ReleaseRequested { reason })))
+        Ok((nodes.releasable() > 0).then_some(Event::Drain(DrainEvent::ReleaseRequested { reason })))
     }
 
     fn release_node(&self, name: &NodeName, reason: Option<String>) -> Decision {
@@ -286,6 +286,7 @@ mod tests {
             (Mode::Retire, NodeCounts { done: 1, ..none }, true),
             (Mode::Retire, NodeCounts { failed: 1, ..none }, true),
             (Mode::Retire, NodeCounts { released: 1, ..none }, false),
+            (Mode::Retire, NodeCounts { failed: 1, handed_over: 1, ..none }, false),
             (Mode::Retire, NodeCounts { done: 1, queued: 1, ..none }, false),
             (Mode::Rolling, NodeCounts { done: 1, queued: 1, ..none }, true),
             (Mode::Rolling, NodeCounts { failed: 1, queued: 1, ..none }, false),

@@ -159,8 +159,11 @@ impl Drain {
     fn change_node(&mut self, index: NodeIndex, change: impl FnOnce(&mut NodeState)) {
         let node = Arc::make_mut(&mut self.nodes[index]);
         let before = node.phase;
+        let is_handed_over = |node: &NodeState| usize::from(node.phase.awaits_release() && !node.is_held());
         self.placeholders -= node.open_reservations().count();
+        self.progress.nodes.handed_over -= is_handed_over(node);
         change(node);
+        self.progress.nodes.handed_over += is_handed_over(node);
         self.placeholders += node.open_reservations().count();
         self.progress.nodes.shift(before, node.phase);
         if node.error.is_some() {

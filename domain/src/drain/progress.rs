@@ -20,6 +20,8 @@ pub struct NodeCounts {
     pub gone: usize,
     pub failed: usize,
     pub cancelled: usize,
+    /// Those of `done` and `failed` that a later drain has taken over.
+    pub handed_over: usize,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -40,6 +42,11 @@ impl Progress {
 }
 
 impl NodeCounts {
+    /// How many nodes a release of the drain would put back into service.
+    pub fn releasable(self) -> usize {
+        (self.done + self.failed).saturating_sub(self.handed_over)
+    }
+
     pub(super) fn shift(&mut self, from: NodePhase, to: NodePhase) {
         *self.count_mut(from) -= 1;
         *self.count_mut(to) += 1;

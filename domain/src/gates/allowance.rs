@@ -25,8 +25,8 @@ pub fn timeout(ctx: &NodeContext<'_>, pod: &Pod) -> Timeout {
     }
 }
 
-/// Pods whose evictions fail hold each other up in turn, so the failure is the real cause. Once no call is open in
-/// the pod's groups, an old failure no longer is.
+/// When evictions keep failing, each pod waits for another pod's debit, and the failure is the real cause. So the pod's
+/// last failure is shown for as long as its budget or workload has any debit.
 pub fn last_refusal(ctx: &NodeContext<'_>, pod: &Pod) -> Option<Cause> {
     let refusal = ctx.refusal(&pod.id.uid, Verb::Evict)?;
     groups_of(ctx.snapshot, pod)

@@ -29,7 +29,8 @@ const DISRUPT_POD: &[(PodGate, &[Disruption])] = &[
     (hand_back::is_not_under_way, &[ForceNode, ForcePod]),
     (replacement::is_available, &[ForceNode, ForcePod]),
     (controller::is_visible, &[ForceNode, ForcePod]),
-    // Replacing first is the way round these three, so they come after all that also holds a replacement.
+    // If one of the next three holds an eviction, the pod may be detached instead. A gate that has to hold a detach
+    // too belongs above them.
     (budget::allows_eviction, &[Detach, Signal, ForceNode, ForcePod]),
     (keep_serving::enough_remain, &[Detach, Signal, ForceNode, ForcePod]),
     (replacement::is_not_needed, &[Detach, Signal, ForceNode, ForcePod]),

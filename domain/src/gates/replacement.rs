@@ -44,7 +44,7 @@ pub fn is_not_needed(ctx: &NodeContext<'_>, node: &Node, pod: &Pod) -> Result<()
     Ok(())
 }
 
-/// `maxSurge`. The wait that made a replacement necessary explains this one.
+/// A Deployment runs at most `maxSurge` extra pods. Users see the eviction's blocker, so this wait needs none.
 pub fn has_room_to_surge(ctx: &NodeContext<'_>, _: &Node, pod: &Pod) -> Result<(), Wait> {
     match ctx.snapshot.workload_of(pod) {
         Some(deployment) if ctx.counts().can_surge(deployment, pod) => Ok(()),

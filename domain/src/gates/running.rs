@@ -1,4 +1,4 @@
-//! Nothing starts or moves in a drain that is paused, cancelled or out of sight of its cluster.
+//! Nothing starts or moves while a drain is paused or cancelled, or while its cluster cannot be read.
 //!
 //! The drain's own state and blockers explain these waits.
 

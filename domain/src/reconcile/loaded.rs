@@ -32,7 +32,7 @@ impl LoadedDrain {
 pub struct DrainScratch {
     pub requeue_inputs: Option<RequeueInputs>,
     pub published_at: Option<Timestamp>,
-    /// Since when only a clean-up has kept the drain from showing as paused or ended.
+    /// When the drain began to clean up for its pause or its end.
     pub stopping_since: Option<Timestamp>,
     pub wake: Option<Timestamp>,
 }

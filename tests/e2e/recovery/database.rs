@@ -109,12 +109,12 @@ fn a_change_is_checked_against_what_an_admin_has_just_committed() {
 fn old_outbox_messages_are_deleted_unless_they_are_due_or_their_drain_is_active() {
     let mut stage = Stage::with([]);
     let active = stage.delayed_drain().id().to_owned();
-    let letters = format!(
+    let messages = format!(
         "INSERT INTO outbox (receiver, id, body, created_at, due_at) VALUES
          ('old', 'a', '', '2020-01-01', NULL), ('new', 'b', '', now(), NULL), ('due', 'c', '', '2020-01-01', now()),
          ('active', '{active}-blocked-1', '', '2020-01-01', NULL)"
     );
-    stage.database.query(&letters).unwrap();
+    stage.database.query(&messages).unwrap();
     stage.start();
     let kept = || {
         stage
@@ -122,5 +122,5 @@ fn old_outbox_messages_are_deleted_unless_they_are_due_or_their_drain_is_active(
             .query("SELECT string_agg(receiver, ' ' ORDER BY receiver) FROM outbox")
             .unwrap()
     };
-    wait::until("the old letter is gone", || kept() == "active due new");
+    wait::until("the old message is gone", || kept() == "active due new");
 }

@@ -98,7 +98,8 @@ fn evict_if_replaced(ctx: &NodeContext<'_>, node: &Node, pod: &Pod, annotation: 
 
 /// Adds the patch that gives the pod its label back, so that its ReplicaSet adopts it.
 fn offer(ctx: &NodeContext<'_>, pod: &Pod, annotation: &DetachAnnotation, decision: Decision) -> Decision {
-    // The ReplicaSet would delete the replacement, and an eviction that lands after all would take this pod too.
+    // An eviction that got no result may still take effect. Both pods would then be lost, because a hand-back makes the
+    // ReplicaSet delete the replacement.
     if ctx.ledger.is_removing(&pod.id.uid) {
         return decision.wait(handing_back()).wait(poll());
     }

@@ -1,4 +1,4 @@
-//! Reconciles one node of one drain. `reconciler.rs` has the order of the stages, and each other file decides some.
+//! Reconciles one node of one drain. `reconciler.rs` runs the stages in order, and the other files make their decisions.
 
 mod cleanup;
 mod ending;

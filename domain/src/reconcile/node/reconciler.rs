@@ -107,7 +107,7 @@ impl<'a> NodeReconciler<'a> {
             return self.run(|ctx| cleanup::remove_stale_marks(ctx, node));
         }
         self.run(|ctx| marks::set_for_phase(ctx, node));
-        // A label that is still on its way holds up only the node's end.
+        // Pods need only the cordon. The load balancer label may come later, as long as it is there before `done`.
         if self.state().phase == NodePhase::Queued || !marks::has_cordon(&self.context(), node) {
             return;
         }

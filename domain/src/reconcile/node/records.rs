@@ -89,11 +89,11 @@ pub fn record_result(ctx: &NodeContext<'_>, pod: &PodRef) -> Decision {
     ctx.pod_event(pod, event).into()
 }
 
-/// Records a pod that is terminating without Ebbtide's doing, and gives up on one that is stuck at that.
+/// Records a pod that somebody else has deleted, and stops waiting for any pod once `stuck_timeout` has passed.
 pub fn record_termination(ctx: &NodeContext<'_>, pod: &Pod) -> Decision {
     let Some(deletion_time) = pod.deletion_time else { return Decision::nothing() };
     let Some(record) = ctx.record(pod).filter(|record| record.remains()) else { return Decision::nothing() };
-    // The call's result will say whether it is Ebbtide's doing.
+    // The call's result will say whether Ebbtide caused the termination.
     if ctx.attempts().is_removing(&pod.id.uid) {
         return Decision::nothing();
     }

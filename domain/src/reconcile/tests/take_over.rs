@@ -76,4 +76,5 @@ fn a_failed_node_that_was_taken_over_can_be_released_while_its_older_drain_goes_
     assert!(scene.phase("a") == NodePhase::Released && scene.is_unmarked("a"));
     assert_eq!(scene.select(old).state(), DrainState::Running);
     assert!(!scene.current().node(0).is_held());
+    assert_eq!(scene.current().progress.nodes.releasable(), 0);
 }
