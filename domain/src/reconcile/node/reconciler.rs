@@ -57,13 +57,14 @@ impl<'a> NodeReconciler<'a> {
     pub fn reconcile(mut self) -> Requeue {
         // While a watch is broken the snapshot proves nothing, so no call is made. Only the clock can end the node.
         let node = if self.snapshot.is_current() { self.snapshot.node(&self.state().target.uid) } else { None };
+        let pods: Vec<&Pod> = node.map(|node| self.snapshot.pods_on(&node.name).collect()).unwrap_or_default();
         if let Some(node) = node {
             self.run(|ctx| ending::follow_annotation(ctx, node));
-            self.update_records(node);
+            self.update_records(node, &pods);
         }
         self.run(|ctx| ending::end_if_needed(ctx, node));
         match node {
-            Some(node) => self.work_on(node),
+            Some(node) => self.work_on(node, &pods),
             None => self.run(ending::confirm_gone),
         }
         if let Some(drain) = self.others.next_owner {
@@ -80,16 +81,16 @@ impl<'a> NodeReconciler<'a> {
     }
 
     /// Brings the history of the node's pods up to date with the snapshot and with the results of calls.
-    fn update_records(&mut self, node: &'a Node) {
+    fn update_records(&mut self, node: &Node, pods: &[&Pod]) {
         if !self.state().phase.is_draining() {
             return;
         }
-        for pod in self.snapshot.pods_on(&node.name) {
+        for pod in pods {
             self.run(|ctx| records::judge(ctx, node, pod));
             self.run(|ctx| records::record_result(ctx, &pod.id));
             self.run(|ctx| records::record_termination(ctx, pod));
         }
-        for pod in records::vanished(&self.context()) {
+        for pod in records::vanished(&self.context(), pods) {
             self.run(|ctx| records::record_gone(ctx, &pod));
             if self.state().record(&pod.uid).is_some_and(|record| record.departure == Departure::Gone) {
                 self.scratch.attempts.forget(&pod.uid, Verb::Detach);
@@ -97,11 +98,11 @@ impl<'a> NodeReconciler<'a> {
         }
     }
 
-    fn work_on(&mut self, node: &'a Node) {
-        self.run_for_each(self.snapshot.pods_on(&node.name), node, replace_first::hand_back_if_needed);
+    fn work_on(&mut self, node: &Node, pods: &[&Pod]) {
+        self.run_for_each(pods, node, replace_first::hand_back_if_needed);
         if self.loaded.drain().request.reserve_capacity {
             self.run(|ctx| placeholder::drop_needless(ctx, node));
-            self.run_for_each(self.snapshot.pods_on(&node.name), node, placeholder::next);
+            self.run_for_each(pods, node, placeholder::next);
         }
         if !self.context().is_running() {
             return self.run(|ctx| cleanup::remove_stale_marks(ctx, node));
@@ -111,9 +112,9 @@ impl<'a> NodeReconciler<'a> {
         if self.state().phase == NodePhase::Queued || !marks::has_cordon(&self.context(), node) {
             return;
         }
-        self.run_for_each(self.snapshot.pods_on(&node.name), node, force::delete_if_named);
+        self.run_for_each(pods, node, force::delete_if_named);
         self.advance_phases(node);
-        self.move_pods(node);
+        self.move_pods(node, pods);
     }
 
     fn advance_phases(&mut self, node: &Node) {
@@ -127,16 +128,16 @@ impl<'a> NodeReconciler<'a> {
     }
 
     /// Gives each remaining pod its turn. A pod that waits holds up no other.
-    fn move_pods(&mut self, node: &'a Node) {
+    fn move_pods(&mut self, node: &Node, pods: &[&Pod]) {
         let ctx = self.context();
         let remains = |pod: &&Pod| ctx.record(pod).is_some_and(|record| record.remains());
-        let mut pods: Vec<&'a Pod> = self.snapshot.pods_on(&node.name).filter(remains).collect();
+        let mut pods: Vec<&Pod> = pods.iter().copied().filter(remains).collect();
         order::sort_pods(&mut pods, |pod| ctx.record(pod).is_some_and(|record| record.move_has_begun()));
         if ctx.state.phase == NodePhase::DelayWait {
             // Replacements may start already, but the node's own wait is all that users need to see.
-            self.run_for_each(pods, node, |ctx, node, pod| moves::next(ctx, node, pod).unreported());
+            self.run_for_each(&pods, node, |ctx, node, pod| moves::next(ctx, node, pod).unreported());
         } else {
-            self.run_for_each(pods, node, moves::next);
+            self.run_for_each(&pods, node, moves::next);
         }
     }
 
@@ -201,12 +202,7 @@ impl<'a> NodeReconciler<'a> {
     }
 
     /// Asks for a decision about each pod, and applies it.
-    fn run_for_each(
-        &mut self,
-        pods: impl IntoIterator<Item = &'a Pod>,
-        node: &Node,
-        decide: impl Fn(&NodeContext<'_>, &Node, &Pod) -> Decision,
-    ) {
+    fn run_for_each(&mut self, pods: &[&Pod], node: &Node, decide: impl Fn(&NodeContext<'_>, &Node, &Pod) -> Decision) {
         for pod in pods {
             let decision = decide(&self.context(), node, pod);
             self.apply(decision, Some(pod));

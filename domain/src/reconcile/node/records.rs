@@ -113,9 +113,13 @@ pub fn record_termination(ctx: &NodeContext<'_>, pod: &Pod) -> Decision {
 }
 
 /// The pods that the snapshot no longer has, and that the history does not show as gone yet.
-pub fn vanished(ctx: &NodeContext<'_>) -> Vec<PodRef> {
-    let records = ctx.state.records().filter(|record| record.departure != Departure::Gone);
-    records
+pub fn vanished(ctx: &NodeContext<'_>, on_node: &[&Pod]) -> Vec<PodRef> {
+    let records = || ctx.state.records().filter(|record| record.departure != Departure::Gone);
+    // Each pod on the node has a record by now, so equal counts save a look-up for each pod.
+    if records().count() == on_node.len() {
+        return Vec::new();
+    }
+    records()
         .map(|record| &record.pod)
         .filter(|pod| ctx.snapshot.pod(&pod.uid).is_none())
         .cloned()
