@@ -24,15 +24,17 @@ use crate::{
     snapshot::{Node, Owner, Pod},
 };
 
-/// Any node of any drain can free room under the cap, or end a backoff. To requeue all nodes each time would cost more
-/// than to look again this often.
+/// Reservations depend on much that requeues no node: the cap and the backoffs, which all drains share, and protections
+/// that expire on a queued node. So a node with `reserve_capacity` is reconciled this often.
 const RECHECK: Duration = Duration::seconds(5);
 
 /// Drops the reservations of the pods that no longer need room.
 pub fn drop_needless(ctx: &NodeContext<'_>, node: &Node) -> Decision {
     let is_needed = |pod: &PodRef| ctx.snapshot.pod(&pod.uid).is_some_and(|pod| will_be_recreated(ctx, node, pod));
     let needless = ctx.state.open_reservations().filter(|pod| !is_needed(pod));
-    Decision::nothing().record_all(needless.map(|pod| dropped(ctx, pod, "the pod needs no room any more".into())))
+    Decision::nothing()
+        .record_all(needless.map(|pod| dropped(ctx, pod, "the pod needs no room any more".into())))
+        .wait(ctx.is_running().then(|| Wait::unreported(Until::Time(ctx.now + RECHECK))))
 }
 
 pub fn next(ctx: &NodeContext<'_>, node: &Node, pod: &Pod) -> Decision {
@@ -46,7 +48,7 @@ pub fn next(ctx: &NodeContext<'_>, node: &Node, pod: &Pod) -> Decision {
     match ctx.state.reservations.get(&pod.id.uid) {
         None if ctx.record(pod).is_some_and(|record| record.move_has_begun()) => Decision::nothing(),
         None if ctx.backoffs.holds(controller, ctx.now) || ctx.drain.placeholders >= ctx.placeholder_room => {
-            Wait::unreported(Until::Time(ctx.now + RECHECK)).into()
+            Decision::nothing()
         }
         None => {
             let opened = ctx.pod_event(&pod.id, PodEvent::PlaceholderRequested {});

@@ -71,6 +71,10 @@ impl PendingChanges {
         &self.drain
     }
 
+    pub fn events(&self) -> &[Recorded] {
+        &self.events
+    }
+
     /// For an event that is in the store already.
     pub fn catch_up(&mut self, recorded: &Recorded) -> Result<(), ImpossibleHistory> {
         self.drain.evolve(recorded)

@@ -263,20 +263,25 @@ impl Planner {
         let expected = self
             .queue
             .expected_by(now + FULL_PASS_INTERVAL, self.effects.ledger.groups_with_calls_in_flight());
-        let idle: Vec<NodeKey> = keys.filter(|key| !expected.contains(key)).collect();
+        let idle: Vec<NodeKey> = keys.filter(|key| !expected.contains(key) && !self.has_call_in_flight(*key)).collect();
         for key @ (id, index) in idle {
-            let work_done =
-                |planner: &Self| (planner.drain(id).map(|drain| drain.version), planner.effects.calls.len());
-            let before = work_done(self);
+            let version = self.drain(id).map(|drain| drain.version);
+            let calls = self.effects.calls.len();
             self.reconcile_node(key, now);
-            if let Some(drain) = self.drain(id)
-                && work_done(self) != before
-            {
-                let node = drain.node(index).target.name.clone();
-                self.effects.faults.push(Fault::MissedWakeUp { drain: id, node });
+            let Some(loaded) = self.drains.get(&id) else { continue };
+            let event = loaded.changes.events().iter().find(|recorded| Some(recorded.seq) > version);
+            let call = self.effects.calls.get(calls).map(|call| call.id.verb.to_string());
+            if let Some(work) = event.map(|recorded| format!("{:?}", recorded.event)).or(call) {
+                let node = loaded.drain().node(index).target.name.clone();
+                self.effects.faults.push(Fault::MissedWakeUp { drain: id, node, work });
             }
         }
         self.reconcile_queue(now);
+    }
+
+    fn has_call_in_flight(&self, (id, index): NodeKey) -> bool {
+        let scratch = self.drains.get(&id).and_then(|loaded| loaded.nodes.get(&index));
+        scratch.is_some_and(|scratch| scratch.attempts.any_in_flight())
     }
 
     /// The oldest drain comes first, so that it gets whatever room the cluster's cap leaves.
@@ -295,6 +300,7 @@ impl Planner {
 
     fn reconcile_node(&mut self, key @ (id, index): NodeKey, now: Timestamp) {
         let Some(drain) = self.drain(id) else { return };
+        let was_held = drain.node(index).is_held();
         let others = OtherDrains {
             next_owner: drain.next_owner(index, self.active_drains()),
             placeholders: self.active_drains().filter(|other| other.id != id).map(|other| other.placeholders).sum(),
@@ -303,6 +309,12 @@ impl Planner {
         let reconciler =
             NodeReconciler::new(&self.snapshot, &self.policy, &mut self.effects, loaded, index, others, now);
         self.queue.requeue(key, reconciler.reconcile());
+        // Another drain may have been yielding the node to this one.
+        if let Some(node) = self.drains.get(&id).map(|loaded| loaded.drain().node(index))
+            && node.is_held() != was_held
+        {
+            enqueue_in_all_drains(&mut self.queue, &self.drains, &node.target.name);
+        }
     }
 }
 

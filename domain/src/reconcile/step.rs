@@ -22,8 +22,8 @@ pub struct Step {
 pub enum Fault {
     #[error("an intent was dropped, together with its call: {0}")]
     Rejected(ImpossibleHistory),
-    #[error("nothing had requeued node {node} of drain {drain}, but the full pass found work there")]
-    MissedWakeUp { drain: DrainId, node: NodeName },
+    #[error("nothing had requeued node {node} of drain {drain}, but the full pass found work there: {work}")]
+    MissedWakeUp { drain: DrainId, node: NodeName, work: String },
 }
 
 impl Step {
