@@ -10,7 +10,7 @@ use super::{connection::Client, error::Error};
 use crate::wire::{
     Amendment, DrainId, DrainQuery, DrainRequest, DrainResponse, Duration, EventQuery, EventView, Identity,
     IssuedToken, Justification, NodeName, NodeView, Page, PageQuery, PauseCause, PauseRequest, Plan, PodQuery, PodView,
-    Rebuilt, TokenRequest, TokenView, Uid, WaitQuery,
+    Rebuilt, ResumeRequest, TokenRequest, TokenView, Uid, WaitQuery,
 };
 
 const PAGE: u32 = 1000;
@@ -19,7 +19,7 @@ const PAGE: u32 = 1000;
 pub enum DrainCommand {
     Cancel,
     Pause(Option<PauseCause>),
-    Resume,
+    Resume(Option<PauseCause>),
     Release,
     ReleaseNode(NodeName),
     Skip(Uid),
@@ -81,7 +81,7 @@ impl Client {
         let tail = match command {
             DrainCommand::Cancel => "cancel".into(),
             DrainCommand::Pause(_) => "pause".into(),
-            DrainCommand::Resume => "resume".into(),
+            DrainCommand::Resume(_) => "resume".into(),
             DrainCommand::Release => "release".into(),
             DrainCommand::ReleaseNode(node) => format!("nodes/{}/release", segment(node)),
             DrainCommand::Skip(pod) => format!("pods/{}/skip", segment(pod)),
@@ -89,6 +89,7 @@ impl Client {
         };
         let body = match command {
             DrainCommand::Pause(cause) => json!(PauseRequest { reason, cause: *cause }),
+            DrainCommand::Resume(cause) => json!(ResumeRequest { reason, cause: *cause }),
             _ => json!(Justification { reason }),
         };
         self.json(|| self.call(Method::POST, &format!("drains/{id}/{tail}")).json(&body)).await

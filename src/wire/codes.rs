@@ -107,6 +107,18 @@ codes! {
 }
 
 codes! {
+    /// Whose pause a drain is in.
+    PausedBy for drain::PausedBy {
+        /// A pause with no `cause`. It replaces the others.
+        Person = "person",
+        /// A pause with the cause `maintenance_failed`.
+        Maintenance = "maintenance",
+        /// A node timed out under `on_timeout: pause`.
+        Timeout = "timeout",
+    }
+}
+
+codes! {
     NodePhase for drain::NodePhase {
         Queued = "queued",
         Cordoning = "cordoning",

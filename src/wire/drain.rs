@@ -9,7 +9,7 @@ use utoipa::ToSchema;
 use super::{
     blocker::{Blocker, Warning},
     blocker_group::BlockerGroup,
-    codes::{BlockerCode, DesiredState, DrainState},
+    codes::{BlockerCode, DesiredState, DrainState, PausedBy},
     progress::Progress,
     tolerant::{Lenient, Open, UnknownFields},
 };
@@ -40,6 +40,10 @@ pub struct DrainStatus {
     pub state: Open<DrainState>,
     #[schema(value_type = DesiredState)]
     pub wish: Open<DesiredState>,
+    /// Present while `wish` is `pause`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schema(value_type = Option<PausedBy>)]
+    pub paused_by: Option<Open<PausedBy>>,
     /// The `seq` of the drain's latest event.
     pub version: u64,
     pub cluster: ClusterName,
@@ -107,6 +111,7 @@ impl DrainStatus {
             id: drain.id,
             state: drain.state.into(),
             wish: drain.desired_state.into(),
+            paused_by: drain.paused_by.map(Into::into),
             version: drain.version,
             cluster: drain.cluster.clone(),
             requester: drain.requester.clone(),

@@ -2,6 +2,7 @@
 
 use super::{drain::DrainView, node::NodeView, pod::PodView, tolerant::Open};
 use crate::domain::drain::{
+    DesiredState,
     command::{Command, CommandContext, DrainFacts, NodeFacts, PodFacts, Rejection},
     event::Event,
 };
@@ -26,6 +27,10 @@ impl DrainView {
         let after = context.drain.after(&event)?;
         self.status.version += 1;
         self.status.wish = after.desired_state.into();
+        // A value of a later release stays for as long as its pause does.
+        if after.paused_by.is_some() || after.desired_state != DesiredState::Pause {
+            self.status.paused_by = after.paused_by.map(Into::into);
+        }
         if let Some(request) = after.request {
             self.request = request.into();
         }
@@ -36,6 +41,7 @@ impl DrainView {
         Ok(DrainFacts {
             state: known(&self.status.state)?,
             desired_state: known(&self.status.wish)?,
+            paused_by: self.status.paused_by.as_ref().and_then(|by| by.known_as()),
             nodes: (&self.status.progress.nodes).into(),
             request: self.request.exact().cloned(),
         })

@@ -82,6 +82,17 @@ pub struct PauseRequest {
     pub cause: Option<PauseCause>,
 }
 
+/// The body of a resume, which may be left out.
+#[derive(Debug, Default, Serialize, Deserialize, ToSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct ResumeRequest {
+    /// Why, for the history.
+    pub reason: Option<String>,
+    /// Lifts only a pause with this cause. Any other pause stays.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cause: Option<PauseCause>,
+}
+
 #[derive(Debug, Serialize, Deserialize, ToSchema)]
 pub struct Health {
     pub version: String,

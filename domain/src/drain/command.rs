@@ -10,7 +10,7 @@ use strum::IntoEnumIterator;
 use crate::{
     access::Role,
     drain::{
-        DesiredState, DrainState, NodeCounts, NodePhase, PodState,
+        DesiredState, DrainState, NodeCounts, NodePhase, PausedBy, PodState,
         event::{DrainEvent, Event, NodeEvent, PauseCause, PodEvent},
     },
     names::{DrainId, NodeName, PodRef, Uid},
@@ -24,7 +24,8 @@ pub const ROLE_TO_STEER: Role = Role::Operator;
 pub enum Command {
     Cancel,
     Pause(Option<PauseCause>),
-    Resume,
+    /// With a cause, it lifts only a pause that has this cause.
+    Resume(Option<PauseCause>),
     /// Carries the caller's role, because the role that a change needs depends on the drain's current request.
     Amend(Box<Amendment>, Role),
     Release,
@@ -75,6 +76,8 @@ pub struct CommandContext {
 pub struct DrainFacts {
     pub state: DrainState,
     pub desired_state: DesiredState,
+    /// Also `None` for a pause that another release has stored.
+    pub paused_by: Option<PausedBy>,
     pub nodes: NodeCounts,
     /// `None` if the request has a field or a value of a later release.
     pub request: Option<Arc<DrainRequest>>,
@@ -97,9 +100,18 @@ impl DrainFacts {
     /// The facts once a command's event is stored.
     pub fn after(mut self, event: &Event) -> Result<Self, Rejection> {
         match event {
-            Event::Drain(DrainEvent::CancelRequested { .. }) => self.desired_state = DesiredState::Cancel,
-            Event::Drain(DrainEvent::PauseRequested { .. }) => self.desired_state = DesiredState::Pause,
-            Event::Drain(DrainEvent::ResumeRequested { .. }) => self.desired_state = DesiredState::Run,
+            Event::Drain(DrainEvent::CancelRequested { .. }) => {
+                self.desired_state = DesiredState::Cancel;
+                self.paused_by = None;
+            }
+            Event::Drain(DrainEvent::PauseRequested { cause, .. }) => {
+                self.desired_state = DesiredState::Pause;
+                self.paused_by = Some((*cause).into());
+            }
+            Event::Drain(DrainEvent::ResumeRequested { .. }) => {
+                self.desired_state = DesiredState::Run;
+                self.paused_by = None;
+            }
             Event::Drain(DrainEvent::RequestChanged(changes)) => {
                 self.request = Some(Arc::new(changes.applied_to(self.request()?)?));
             }
@@ -114,7 +126,7 @@ impl DrainFacts {
         let has_effect = |command: Command| matches!(command.decide(None, &context), Ok(Some(_)));
         let is_allowed = |action: &Action| match action {
             Action::Pause => has_effect(Command::Pause(None)),
-            Action::Resume => has_effect(Command::Resume),
+            Action::Resume => has_effect(Command::Resume(None)),
             Action::Change => self.check_amendable(None, role).is_ok(),
             Action::Release => has_effect(Command::Release),
             Action::Cancel => has_effect(Command::Cancel),
@@ -168,10 +180,8 @@ impl Command {
     pub fn decide(&self, reason: Option<String>, context: &CommandContext) -> Decision {
         match self {
             Self::Cancel => context.desire(DesiredState::Cancel, DrainEvent::CancelRequested { reason }),
-            Self::Pause(cause) => {
-                context.desire(DesiredState::Pause, DrainEvent::PauseRequested { reason, cause: *cause })
-            }
-            Self::Resume => context.desire(DesiredState::Run, DrainEvent::ResumeRequested { reason }),
+            Self::Pause(cause) => context.pause(*cause, reason),
+            Self::Resume(cause) => context.resume(*cause, reason),
             Self::Amend(amendment, role) => context.amend(amendment, *role, reason),
             Self::Release => context.release(reason),
             Self::ReleaseNode(name) => context.release_node(name, reason),
@@ -184,9 +194,6 @@ impl Command {
 impl CommandContext {
     fn desire(&self, desired: DesiredState, event: DrainEvent) -> Decision {
         let drain = &self.drain;
-        if desired == DesiredState::Pause {
-            drain.check_active()?;
-        }
         if drain.state.has_ended() || drain.desired_state == desired {
             return Ok(None);
         }
@@ -194,6 +201,24 @@ impl CommandContext {
             return wrong_state("the drain is being cancelled");
         }
         Ok(Some(Event::Drain(event)))
+    }
+
+    fn pause(&self, cause: Option<PauseCause>, reason: Option<String>) -> Decision {
+        let drain = &self.drain;
+        drain.check_active()?;
+        let event = DrainEvent::PauseRequested { reason, cause };
+        // A person's pause replaces any other, so that no program lifts it.
+        if drain.desired_state == DesiredState::Pause && cause.is_none() && drain.paused_by != Some(PausedBy::Person) {
+            return Ok(Some(Event::Drain(event)));
+        }
+        self.desire(DesiredState::Pause, event)
+    }
+
+    fn resume(&self, cause: Option<PauseCause>, reason: Option<String>) -> Decision {
+        if cause.is_some() && self.drain.paused_by != Some(cause.into()) {
+            return Ok(None);
+        }
+        self.desire(DesiredState::Run, DrainEvent::ResumeRequested { reason })
     }
 
     fn amend(&self, amendment: &Amendment, role: Role, reason: Option<String>) -> Decision {
@@ -257,7 +282,8 @@ mod tests {
 
     fn drain(state: DrainState, desired_state: DesiredState, request: DrainRequest) -> DrainFacts {
         let nodes = NodeCounts { total: 1, draining: 1, ..NodeCounts::default() };
-        DrainFacts { state, desired_state, nodes, request: Some(Arc::new(request)) }
+        let paused_by = (desired_state == DesiredState::Pause).then_some(PausedBy::Person);
+        DrainFacts { state, desired_state, paused_by, nodes, request: Some(Arc::new(request)) }
     }
 
     fn running(request: DrainRequest) -> DrainFacts {

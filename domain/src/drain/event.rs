@@ -8,7 +8,7 @@ pub use crate::rules::order::Target;
 use crate::{
     backoff::Backoff,
     blocker::{Blocker, BlockerKey},
-    drain::phase::{NodePhase, Outcome},
+    drain::phase::{NodePhase, Outcome, PausedBy},
     marks::OwnedMarks,
     names::{Actor, ClusterName, DrainId, Name, NodeName, PodRef},
     request::{Amendment, DrainRequest, OnTimeout},
@@ -98,6 +98,15 @@ pub enum DrainEvent {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum PauseCause {
     MaintenanceFailed,
+}
+
+impl From<Option<PauseCause>> for PausedBy {
+    fn from(cause: Option<PauseCause>) -> Self {
+        match cause {
+            Some(PauseCause::MaintenanceFailed) => Self::Maintenance,
+            None => Self::Person,
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]

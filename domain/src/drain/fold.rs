@@ -13,7 +13,7 @@ use crate::{
         node::{Clock, Ending, NodeState, PhaseStart, Reservation},
         node_sets::{NodeIndex, NodeSet, NodeSets},
         ownership::Ownership,
-        phase::{DesiredState, DrainState, NodePhase, Outcome},
+        phase::{DesiredState, DrainState, NodePhase, Outcome, PausedBy},
         pod::{PodOverride, PodRecord},
         progress::Progress,
         state::Drain,
@@ -53,6 +53,7 @@ impl Drain {
             version: 1,
             state: DrainState::Queued,
             desired_state: DesiredState::Run,
+            paused_by: None,
             requested_at: first.time,
             started_at: None,
             resumed_at: None,
@@ -100,10 +101,17 @@ impl Drain {
         let state = transitions::of_drain(self, event)?;
         match event {
             DrainEvent::DrainStarted {} => self.started_at = Some(time),
-            DrainEvent::CancelRequested { .. } => self.desired_state = DesiredState::Cancel,
-            DrainEvent::PauseRequested { .. } => self.desired_state = DesiredState::Pause,
+            DrainEvent::CancelRequested { .. } => {
+                self.desired_state = DesiredState::Cancel;
+                self.paused_by = None;
+            }
+            DrainEvent::PauseRequested { cause, .. } => {
+                self.desired_state = DesiredState::Pause;
+                self.paused_by = Some((*cause).into());
+            }
             DrainEvent::ResumeRequested { .. } => {
                 self.desired_state = DesiredState::Run;
+                self.paused_by = None;
                 self.resumed_at = Some(time);
             }
             DrainEvent::RequestChanged(changes) => {
@@ -147,6 +155,7 @@ impl Drain {
         self.change_node(index, |node| change_node_state(node, phase, event, time));
         if let (NodeEvent::NodeTimedOut { action: OnTimeout::Pause }, DesiredState::Run) = (event, self.desired_state) {
             self.desired_state = DesiredState::Pause;
+            self.paused_by = Some(PausedBy::Timeout);
             // Nodes that started together time out together. Without this, each would pause the drain again.
             for index in self.set(NodeSet::Draining).clone() {
                 self.change_node(index, |node| node.clock = Clock::started(time));

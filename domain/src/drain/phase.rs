@@ -85,3 +85,11 @@ pub enum PodState {
     Left,
     Unconfirmed,
 }
+
+/// Whose pause a drain is in.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum PausedBy {
+    Person,
+    Maintenance,
+    Timeout,
+}

@@ -11,7 +11,7 @@ use crate::{
         event::Warning,
         node::NodeState,
         node_sets::{NodeIndex, NodeSet, NodeSets},
-        phase::{DesiredState, DrainState},
+        phase::{DesiredState, DrainState, PausedBy},
         progress::Progress,
     },
     names::{Actor, ClusterName, DrainId, Name, NodeName, Uid},
@@ -29,6 +29,8 @@ pub struct Drain {
     pub version: u64,
     pub state: DrainState,
     pub desired_state: DesiredState,
+    /// Set while the desired state is a pause.
+    pub paused_by: Option<PausedBy>,
     pub requested_at: Timestamp,
     pub started_at: Option<Timestamp>,
     pub resumed_at: Option<Timestamp>,

@@ -79,7 +79,7 @@ impl Scenario {
 
     #[track_caller]
     pub fn resume(&mut self) {
-        self.send(Command::Resume).unwrap();
+        self.send(Command::Resume(None)).unwrap();
     }
 
     #[track_caller]
@@ -128,6 +128,7 @@ impl Scenario {
             drain: DrainFacts {
                 state: drain.state,
                 desired_state: drain.desired_state,
+                paused_by: drain.paused_by,
                 nodes: drain.progress.nodes,
                 request: Some(drain.request.clone()),
             },

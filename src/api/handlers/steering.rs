@@ -16,7 +16,9 @@ use crate::{
     },
     domain::drain::command::Command,
     engine::ports::CommandEnvelope,
-    wire::{Amendment, DrainId, DrainResponse, Justification, NodeName, PauseRequest, Uid, check_reason},
+    wire::{
+        Amendment, DrainId, DrainResponse, Justification, NodeName, PauseRequest, ResumeRequest, Uid, check_reason,
+    },
 };
 
 async fn append_command(api: &Api, caller: &Caller, id: DrainId, command: Command, reason: Option<String>) -> Reply {
@@ -98,16 +100,16 @@ pub async fn pause(
 /// Resume a paused drain
 ///
 /// Repeatable.
-#[utoipa::path(tag = "steering", params(("id" = DrainId, Path)), request_body = Option<Justification>,
+#[utoipa::path(tag = "steering", params(("id" = DrainId, Path)), request_body = Option<ResumeRequest>,
     responses((status = 202, description = "The command is recorded. The drain's state follows.", body = DrainResponse)))]
 #[post("/drains/{id}/resume")]
 pub async fn resume(
     api: Data<Api>,
     caller: ReqData<Caller>,
     id: Path<DrainId>,
-    body: OptionalBody<Justification>,
+    body: OptionalBody<ResumeRequest>,
 ) -> Reply {
-    append_command(&api, &caller, *id, Command::Resume, body.0.reason).await
+    append_command(&api, &caller, *id, Command::Resume(body.0.cause.map(Into::into)), body.0.reason).await
 }
 
 /// Leave one pod on its node

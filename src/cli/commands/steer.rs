@@ -124,7 +124,9 @@ pub async fn pause(arguments: Awaited, screen: &Screen) -> Result<Exit, Failure>
 }
 
 pub async fn resume(arguments: Awaited, screen: &Screen) -> Result<Exit, Failure> {
-    arguments.send(DrainCommand::Resume, |state| *state != DrainState::Paused, screen).await
+    arguments
+        .send(DrainCommand::Resume(None), |state| *state != DrainState::Paused, screen)
+        .await
 }
 
 pub async fn release(Release { arguments, nodes }: Release, screen: &Screen) -> Result<Exit, Failure> {

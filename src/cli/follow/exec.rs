@@ -28,8 +28,8 @@ use crate::{
     },
     client::{Client, DrainCommand, Error},
     wire::{
-        DesiredState, DrainEvent, DrainEventType, DrainId, DrainResponse, Duration, Event, EventQuery, EventView, Mode,
-        NodeEventType, NodeName, NodePhase, Open, PauseCause,
+        DesiredState, DrainId, DrainResponse, Duration, EventQuery, EventView, Mode, NodeEventType, NodeName,
+        NodePhase, PauseCause, PausedBy,
     },
 };
 
@@ -49,13 +49,12 @@ impl Maintenance<'_> {
         if drain.request.mode != Mode::Rolling {
             return Err(Failure::usage(format!("--exec works on a rolling drain, and drain {} is not", self.drain)));
         }
-        let earlier = self.earlier_commands().await?;
-        if drain.status.wish == DesiredState::Pause && is_paused_by_failure(&earlier) {
-            self.client
-                .send_command(self.drain, &DrainCommand::Resume, Some("--exec is run again".into()))
-                .await?;
+        if drain.status.paused_by == Some(PausedBy::Maintenance.into()) {
+            // With the cause, the server keeps a pause that a person has asked for since the drain was read.
+            let resume = DrainCommand::Resume(Some(PauseCause::MaintenanceFailed));
+            self.client.send_command(self.drain, &resume, Some("--exec is run again".into())).await?;
         }
-        let mut begun: HashSet<NodeName> = earlier.into_iter().filter_map(|event| event.node).collect();
+        let mut begun = self.released_earlier().await?;
         let mut running = FuturesUnordered::new();
         let outcome = loop {
             select! {
@@ -79,16 +78,12 @@ impl Maintenance<'_> {
             .map_or(Ok(()), Err)
     }
 
-    /// The commands that an earlier run, or anybody else, has given to pause, resume or release a node.
-    async fn earlier_commands(&self) -> Result<Vec<EventView>, Error> {
-        let types = format!(
-            "{},{},{}",
-            DrainEventType::PauseRequested,
-            DrainEventType::ResumeRequested,
-            NodeEventType::NodeReleaseRequested
-        );
-        let query = EventQuery { drain: Some(self.drain), kind: Some(types), ..EventQuery::default() };
-        self.client.feed(query).try_concat().await
+    /// The nodes that an earlier run, or anybody else, has asked to release.
+    async fn released_earlier(&self) -> Result<HashSet<NodeName>, Error> {
+        let kind = Some(NodeEventType::NodeReleaseRequested.to_string());
+        let query = EventQuery { drain: Some(self.drain), kind, ..EventQuery::default() };
+        let events: Vec<EventView> = self.client.feed(query).try_concat().await?;
+        Ok(events.into_iter().filter_map(|event| event.node).collect())
     }
 
     /// The drained nodes that have had no command yet. `None` once the drain has ended.
@@ -145,15 +140,6 @@ impl Maintenance<'_> {
     }
 }
 
-/// Whether the last pause or resume is the pause that follows a failed command. Any other pause is somebody's decision.
-fn is_paused_by_failure(commands: &[EventView]) -> bool {
-    let last = commands.iter().rfind(|event| event.node.is_none()).map(EventView::parse);
-    matches!(
-        last,
-        Some(Event::Drain(DrainEvent::PauseRequested { cause: Some(Open::Known(PauseCause::MaintenanceFailed)), .. }))
-    )
-}
-
 fn is_in_foreground() -> bool {
     File::open("/dev/tty").is_ok_and(|terminal| tcgetpgrp(terminal) == Ok(getpgrp()))
 }
@@ -169,24 +155,5 @@ impl Drop for Supervised {
         if let Some(id) = self.shell.id().map(|id| Pid::from_raw(id.cast_signed())) {
             let _ = if self.has_own_group { killpg(id, Signal::SIGTERM) } else { kill(id, Signal::SIGTERM) };
         }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use serde_json::json;
-
-    use super::*;
-    use crate::wire::samples::event;
-
-    #[test]
-    fn a_pause_is_recognised_by_its_cause_and_never_by_its_reason() {
-        let failure = event("pause_requested", None, &json!({"cause": "maintenance_failed"}));
-        let release = event("node_release_requested", Some("a"), &json!({}));
-        let resume = event("resume_requested", None, &json!({}));
-        let by_hand = event("pause_requested", None, &json!({"reason": "--exec failed, so do not go on"}));
-        assert!(is_paused_by_failure(&[failure.clone(), release]));
-        assert!(!is_paused_by_failure(&[failure.clone(), resume.clone()]));
-        assert!(!is_paused_by_failure(&[failure, resume, by_hand]));
     }
 }

@@ -3,6 +3,7 @@
 use std::fs;
 
 use ebbtide_sandbox::{Node, Process, Signal, wait};
+use serde_json::json;
 
 use crate::support::{Stage, assert_exits, ebbtide_drain, fleet, let_go, names, newest_drain, wait_until_unmarked};
 
@@ -40,6 +41,18 @@ fn a_failure_stops_the_drain_and_a_second_run_goes_on_from_there() {
     assert_exits(roll(&stage, &pool, NOTE, &[]), 0, &["3 nodes released"]);
     assert_eq!(patched(&stage), names(&pool));
     pool.iter().for_each(wait_until_unmarked);
+}
+
+#[test]
+fn a_persons_pause_after_a_failure_is_recorded_and_a_pipeline_cannot_lift_it() {
+    let stage = Stage::with([]);
+    assert_exits(roll(&stage, &pool::<1>(&stage), "false", &[]), 1, &["paused"]);
+    let drain = newest_drain(&stage);
+    assert_eq!(drain.read()["paused_by"], "maintenance");
+    drain.command("pause", &json!({"reason": "incident 42"})).ok();
+    drain.command("resume", &json!({"cause": "maintenance_failed"})).ok();
+    assert_eq!(drain.events_of("pause_requested")[1]["data"]["reason"], "incident 42");
+    assert_eq!(drain.read()["paused_by"], "person");
 }
 
 #[test]
