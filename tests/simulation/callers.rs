@@ -104,7 +104,7 @@ impl Callers {
         self.append_command(id, command).await;
         if resumes {
             self.world.sleep_between(1, 6_000).await;
-            self.append_command(id, Command::Resume(None)).await;
+            self.append_command(id, Command::Resume(None, Role::Admin)).await;
         }
     }
 

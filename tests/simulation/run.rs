@@ -172,7 +172,7 @@ async fn unblock_drains(callers: &Callers) {
             .await;
     }
     for id in drains(&callers.world, |stored| stored.open && stored.view.status.wish == DesiredState::Pause) {
-        callers.append_command(id, Command::Resume(None)).await;
+        callers.append_command(id, Command::Resume(None, Role::Admin)).await;
     }
     for (id, node) in callers.nodes_of_rolling_drains(NodePhase::awaits_release) {
         callers.append_command(id, Command::ReleaseNode(node)).await;

@@ -25,7 +25,7 @@ pub enum Command {
     Cancel,
     Pause(Option<PauseCause>),
     /// With a cause, it lifts only a pause that has this cause.
-    Resume(Option<PauseCause>),
+    Resume(Option<PauseCause>, Role),
     /// Carries the caller's role, because the role that a change needs depends on the drain's current request.
     Amend(Box<Amendment>, Role),
     Release,
@@ -126,7 +126,7 @@ impl DrainFacts {
         let has_effect = |command: Command| matches!(command.decide(None, &context), Ok(Some(_)));
         let is_allowed = |action: &Action| match action {
             Action::Pause => has_effect(Command::Pause(None)),
-            Action::Resume => has_effect(Command::Resume(None)),
+            Action::Resume => has_effect(Command::Resume(None, role)),
             Action::Change => self.check_amendable(None, role).is_ok(),
             Action::Release => has_effect(Command::Release),
             Action::Cancel => has_effect(Command::Cancel),
@@ -136,13 +136,19 @@ impl DrainFacts {
 
     /// `on_timeout` is the new value, if the change has one.
     fn check_amendable(&self, on_timeout: Option<OnTimeout>, role: Role) -> Result<(), Rejection> {
-        // With `force`, a shorter timeout or a wider pod policy also deletes pods past their budgets.
-        if on_timeout.unwrap_or(self.request()?.on_timeout) == OnTimeout::Force && role < Role::Admin {
+        self.request()?;
+        self.check_may_force(on_timeout, role)?;
+        self.check_active()
+    }
+
+    /// With `force`, a resume, a shorter timeout or a wider pod policy also deletes pods past their budgets.
+    fn check_may_force(&self, on_timeout: Option<OnTimeout>, role: Role) -> Result<(), Rejection> {
+        if role < Role::Admin && on_timeout.unwrap_or(self.request()?.on_timeout) == OnTimeout::Force {
             return Err(Rejection::Forbidden(format!(
                 "a drain with on_timeout: force needs the role admin, not {role}"
             )));
         }
-        self.check_active()
+        Ok(())
     }
 
     fn check_active(&self) -> Result<(), Rejection> {
@@ -181,7 +187,7 @@ impl Command {
         match self {
             Self::Cancel => context.desire(DesiredState::Cancel, DrainEvent::CancelRequested { reason }),
             Self::Pause(cause) => context.pause(*cause, reason),
-            Self::Resume(cause) => context.resume(*cause, reason),
+            Self::Resume(cause, role) => context.resume(*cause, *role, reason),
             Self::Amend(amendment, role) => context.amend(amendment, *role, reason),
             Self::Release => context.release(reason),
             Self::ReleaseNode(name) => context.release_node(name, reason),
@@ -214,11 +220,15 @@ impl CommandContext {
         self.desire(DesiredState::Pause, event)
     }
 
-    fn resume(&self, cause: Option<PauseCause>, reason: Option<String>) -> Decision {
+    fn resume(&self, cause: Option<PauseCause>, role: Role, reason: Option<String>) -> Decision {
         if cause.is_some() && self.drain.paused_by != Some(cause.into()) {
             return Ok(None);
         }
-        self.desire(DesiredState::Run, DrainEvent::ResumeRequested { reason })
+        let event = self.desire(DesiredState::Run, DrainEvent::ResumeRequested { reason })?;
+        if event.is_some() {
+            self.drain.check_may_force(None, role)?;
+        }
+        Ok(event)
     }
 
     fn amend(&self, amendment: &Amendment, role: Role, reason: Option<String>) -> Decision {
@@ -328,6 +338,16 @@ mod tests {
         assert_eq!(forcing.allowed_actions(Role::Viewer), []);
         assert_eq!(forcing.allowed_actions(Role::Operator), [Pause, Cancel]);
         assert_eq!(forcing.allowed_actions(Role::Admin), [Pause, Change, Cancel]);
+    }
+
+    #[test]
+    fn only_an_admin_resumes_a_forcing_drain() {
+        let request = DrainRequest { on_timeout: OnTimeout::Force, ..DrainRequest::default() };
+        let drain = drain(DrainState::Paused, DesiredState::Pause, request);
+        assert_eq!(drain.allowed_actions(Role::Operator), [Cancel]);
+        assert_eq!(drain.allowed_actions(Role::Admin), [Resume, Change, Cancel]);
+        let context = CommandContext { drain, node: None, pod: None };
+        assert!(matches!(Command::Resume(None, Role::Operator).decide(None, &context), Err(Rejection::Forbidden(_))));
     }
 
     #[test]

@@ -116,6 +116,9 @@ impl Drain {
             }
             DrainEvent::RequestChanged(changes) => {
                 self.request = Arc::new(changes.applied_to(&self.request).map_err(|_| "it makes the request invalid")?);
+                if self.request.on_timeout != OnTimeout::Force {
+                    self.stop_forcing();
+                }
             }
             DrainEvent::ReleaseRequested { .. } => {
                 for index in self.indexes() {
@@ -141,6 +144,14 @@ impl Drain {
         }
         self.state = state;
         Ok(())
+    }
+
+    fn stop_forcing(&mut self) {
+        for index in self.set(NodeSet::Draining).clone() {
+            if self.node(index).forced {
+                self.change_node(index, |node| node.forced = false);
+            }
+        }
     }
 
     fn end(&mut self, error: Option<String>, time: Timestamp) {

@@ -66,7 +66,7 @@ pub struct NodeState {
     pub timeline: Vec<PhaseStart>,
     pub started_at: Option<Timestamp>,
     pub clock: Clock,
-    /// The timeout has passed under `on_timeout: force`, so the remaining pods are deleted.
+    /// The timeout has passed under `on_timeout: force`, so the remaining pods are deleted until that is changed.
     pub forced: bool,
     /// The node was released, and has been seen Ready or gone since.
     pub returned: bool,

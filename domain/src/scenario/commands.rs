@@ -79,7 +79,7 @@ impl Scenario {
 
     #[track_caller]
     pub fn resume(&mut self) {
-        self.send(Command::Resume(None)).unwrap();
+        self.send(Command::Resume(None, Role::Admin)).unwrap();
     }
 
     #[track_caller]

@@ -99,7 +99,7 @@ pub async fn pause(
 
 /// Resume a paused drain
 ///
-/// Repeatable.
+/// A drain with `on_timeout: force` needs an admin. Repeatable.
 #[utoipa::path(tag = "steering", params(("id" = DrainId, Path)), request_body = Option<ResumeRequest>,
     responses((status = 202, description = "The command is recorded. The drain's state follows.", body = DrainResponse)))]
 #[post("/drains/{id}/resume")]
@@ -109,7 +109,8 @@ pub async fn resume(
     id: Path<DrainId>,
     body: OptionalBody<ResumeRequest>,
 ) -> Reply {
-    append_command(&api, &caller, *id, Command::Resume(body.0.cause.map(Into::into)), body.0.reason).await
+    let command = Command::Resume(body.0.cause.map(Into::into), caller.identity.role);
+    append_command(&api, &caller, *id, command, body.0.reason).await
 }
 
 /// Leave one pod on its node

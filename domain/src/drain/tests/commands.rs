@@ -1,6 +1,7 @@
 //! Which commands a drain takes in which state.
 
 use crate::{
+    access::Role,
     drain::{
         PausedBy,
         command::{Command, Rejection},
@@ -14,7 +15,7 @@ fn a_repeated_command_records_nothing() {
     let mut scene = Scenario::with_busy_nodes(&["a"]);
     scene.drain(json!({}));
     scene.wait(10);
-    for command in [Command::Pause(None), Command::Resume(None), Command::Cancel] {
+    for command in [Command::Pause(None), Command::Resume(None, Role::Operator), Command::Cancel] {
         scene.send(command.clone()).unwrap();
         let version = scene.current().version;
         scene.send(command).unwrap();
@@ -36,7 +37,7 @@ fn a_node_cannot_be_released_while_it_drains_or_after_another_drain_took_it() {
 #[test]
 fn a_pipeline_lifts_its_own_pause_unless_a_person_has_paused_the_drain_too() {
     let cause = Some(PauseCause::MaintenanceFailed);
-    let (pause, resume) = (Command::Pause(cause), Command::Resume(cause));
+    let (pause, resume) = (Command::Pause(cause), Command::Resume(cause, Role::Operator));
     for (pauses, expected) in [
         (vec![pause.clone()], DrainState::Running),
         (vec![pause.clone(), Command::Pause(None)], DrainState::Paused),

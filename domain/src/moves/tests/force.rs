@@ -37,6 +37,18 @@ fn a_forced_node_deletes_a_pod_that_comes_straight_back_only_once() {
 }
 
 #[test]
+fn no_pod_is_deleted_once_force_is_switched_off() {
+    let mut scene = Scenario::with_frozen_db();
+    scene.reply(Delete, Reply::Refuse("forbidden"));
+    scene.drain(json!({"timeout": "30s", "on_timeout": "force"}));
+    scene.wait(35);
+    scene.amend(json!({"on_timeout": "pause"}));
+    scene.reply(Delete, Reply::Normal);
+    assert_eq!(scene.run_until(DrainState::Paused), 60.0);
+    assert!(scene.pod("db-0").is_serving());
+}
+
+#[test]
 fn force_deletes_only_the_named_pod() {
     let mut scene = Scenario::with([App::stateful_set("db", 2)]);
     scene.set_budget(Pdb::max_unavailable("db", 0));
