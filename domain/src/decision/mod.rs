@@ -6,6 +6,7 @@
 mod attempts;
 mod context;
 mod intent;
+mod outage;
 mod policy;
 mod scratch;
 mod wait;

@@ -5,7 +5,7 @@ use jiff::Timestamp;
 use crate::{
     blocker::CauseAndPod,
     call::{CallId, CallResult, Inspection},
-    decision::attempts::Attempts,
+    decision::{attempts::Attempts, outage::Outages},
 };
 
 #[derive(Debug, Default)]
@@ -18,6 +18,7 @@ pub struct NodeScratch {
     pub waits: Vec<CauseAndPod>,
     pub published_at: Option<Timestamp>,
     pub cleanup_began: Option<Timestamp>,
+    pub outages: Outages,
 }
 
 impl NodeScratch {

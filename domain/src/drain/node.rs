@@ -34,7 +34,7 @@ impl Clock {
         Self::Running { since: time, spent: Duration::ZERO }
     }
 
-    pub(super) fn spent(self, now: Timestamp) -> Duration {
+    pub fn spent(self, now: Timestamp) -> Duration {
         match self {
             Self::Running { since, spent } => spent.plus(Duration::between(since, now)),
             Self::Stopped { spent, .. } => spent,

@@ -26,6 +26,14 @@ impl LoadedDrain {
     pub fn drain(&self) -> &Drain {
         self.changes.drain()
     }
+
+    /// Notes that Ebbtide could not act for this drain from `start`, if that is known, until `now`.
+    pub fn add_outage(&mut self, start: Option<Timestamp>, now: Timestamp) {
+        let drain = self.changes.drain();
+        for index in drain.set(NodeSet::Draining) {
+            self.nodes.entry(*index).or_default().outages.add(drain.node(*index).clock, start, now);
+        }
+    }
 }
 
 #[derive(Default)]

@@ -39,6 +39,9 @@ pub struct Planner {
     policy: Policy,
     snapshot: Snapshot,
     was_current: bool,
+    last_step_at: Option<Timestamp>,
+    /// The engine has reported an outage since the last step.
+    had_outage: bool,
     drains: BTreeMap<DrainId, LoadedDrain>,
     /// The loaded drains that have not ended, oldest first.
     active: BTreeSet<DrainId>,
@@ -146,8 +149,14 @@ impl Planner {
         }
     }
 
+    /// Tells the planner that the engine could not act in the time since the last step.
+    pub fn report_outage(&mut self) {
+        self.had_outage = true;
+    }
+
     pub fn step(&mut self, now: Timestamp) -> Step {
         let backoffs_before = self.effects.backoffs.clone();
+        self.count_outage(now);
         self.enqueue_changes(now);
         self.reconcile_queue(now);
         if *self.full_pass_at.get_or_insert(now + FULL_PASS_INTERVAL) <= now {
@@ -191,6 +200,19 @@ impl Planner {
         if changed {
             for index in drain.indexes() {
                 enqueue_in_all_drains(&mut self.queue, &self.drains, &drain.node(index).target.name);
+            }
+        }
+    }
+
+    fn count_outage(&mut self, now: Timestamp) {
+        let last_step_at = self.last_step_at.replace(now);
+        let had_outage = mem::take(&mut self.had_outage) || !self.was_current;
+        for (id, loaded) in &mut self.drains {
+            if self.inherited.contains(id) {
+                // The history does not say for how long the drain had no leader.
+                loaded.add_outage(None, now);
+            } else if had_outage {
+                loaded.add_outage(last_step_at, now);
             }
         }
     }

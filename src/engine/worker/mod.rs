@@ -5,7 +5,11 @@ mod kube_events;
 mod lease_guard;
 mod observer;
 
-use std::{collections::BTreeSet, mem::take, time::Duration};
+use std::{
+    collections::BTreeSet,
+    mem::{replace, take},
+    time::Duration,
+};
 
 use tokio::{
     select,
@@ -39,6 +43,8 @@ const RETRY_DELAY: Duration = Duration::from_millis(250);
 /// Steps with no calls are collected for this long, because a commit costs far more than its events.
 const COMMIT_DELAY: Duration = Duration::from_millis(100);
 const STORE_TIMEOUT: Duration = Duration::from_secs(10);
+/// The worker steps at every poll. After a longer gap than this, it was frozen, had no lease, or waited for the store.
+const LONGEST_STEP_GAP: Duration = Duration::from_secs(3);
 const MAX_CONFLICTS: u32 = 200;
 const CHANGES_BUFFERED: usize = 4096;
 
@@ -56,6 +62,7 @@ pub struct Worker {
     changes: mpsc::Receiver<Change>,
     command_notifications: watch::Receiver<()>,
     next_poll: Instant,
+    last_step: Instant,
     /// Drains that cannot be replayed, or that a mark names although they belong to another installation.
     ignored_drains: BTreeSet<DrainId>,
     _observer: AbortOnDropHandle<()>,
@@ -83,6 +90,7 @@ impl Worker {
             kube_events: KubeEventPublisher::new(cluster.clone(), guard.clone()),
             command_notifications: cluster.engine.store.command_notifications(),
             next_poll: Instant::now(),
+            last_step: Instant::now(),
             ignored_drains: BTreeSet::new(),
             _observer: AbortOnDropHandle::new(tokio::spawn(
                 observe(cluster.clone(), sender, watches_healthy).in_current_span(),
@@ -124,6 +132,7 @@ impl Worker {
                         has_warned = true;
                         warn!(%error, "nothing is changed until the store answers again");
                     }
+                    self.planner.report_outage();
                     // The commit may have succeeded. The store then has events that the planner has undone.
                     self.next_poll = Instant::now();
                     sleep(RETRY_DELAY).await;
@@ -154,6 +163,9 @@ impl Worker {
             self.planner.handle_result(call_id, result, now);
         }
         let began = Instant::now();
+        if began - replace(&mut self.last_step, began) > LONGEST_STEP_GAP {
+            self.planner.report_outage();
+        }
         let step = self.planner.step(now);
         METRICS.record_step(&self.cluster.name, began.elapsed());
         for fault in &step.faults {

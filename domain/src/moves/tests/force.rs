@@ -49,6 +49,49 @@ fn no_pod_is_deleted_once_force_is_switched_off() {
 }
 
 #[test]
+fn force_does_not_count_the_time_in_which_the_cluster_could_not_be_read() {
+    let mut scene = Scenario::with_frozen_db();
+    scene.drain(json!({"timeout": "100s", "on_timeout": "force"}));
+    for outage in [200, 30] {
+        scene.wait(20);
+        scene.break_watches("connection refused");
+        scene.wait(outage);
+        scene.restore_watches();
+    }
+    scene.run_until(DrainState::Done);
+    assert_eq!(scene.calls(Delete), [("db-0", 330.0)]);
+}
+
+#[test]
+fn force_waits_a_whole_timeout_under_a_new_leader_also_across_a_pause() {
+    let mut scene = Scenario::with_frozen_db();
+    scene.drain(json!({"timeout": "100s", "on_timeout": "force"}));
+    scene.wait(20);
+    scene.kill_server();
+    scene.wait(480);
+    scene.start_server();
+    scene.wait(10);
+    scene.pause();
+    scene.wait(1000);
+    scene.resume();
+    scene.run_until(DrainState::Done);
+    assert_eq!(scene.calls(Delete), [("db-0", 1600.0)]);
+}
+
+#[test]
+fn force_does_not_count_an_outage_that_the_engine_reports() {
+    let mut scene = Scenario::with_frozen_db();
+    let id = scene.drain(json!({"timeout": "100s", "on_timeout": "force"}));
+    let mut planner = scene.into_planner();
+    planner.step(at(20));
+    planner.report_outage();
+    for (time, expected) in [(500, false), (579, false), (580, true)] {
+        planner.step(at(time));
+        assert_eq!(planner.drain(id).unwrap().node(0).forced, expected, "at {time} s");
+    }
+}
+
+#[test]
 fn force_deletes_only_the_named_pod() {
     let mut scene = Scenario::with([App::stateful_set("db", 2)]);
     scene.set_budget(Pdb::max_unavailable("db", 0));

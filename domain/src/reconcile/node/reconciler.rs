@@ -159,6 +159,7 @@ impl<'a> NodeReconciler<'a> {
         let Self { snapshot, effects, loaded, index, now, mut scratch, mut waits, .. } = self;
         // A fresh read that was not used at once is no longer fresh.
         scratch.inspection = None;
+        scratch.outages.limit_to(loaded.drain().node(index).clock, now);
         let publisher = Publisher { effects, loaded, snapshot, node: Some(index), now };
         if let Some(due) = publisher.publish_when_due(&waits.blockers, &mut scratch.published_at) {
             waits.wake_at(due);

@@ -23,9 +23,12 @@ pub fn pause_or_resume(ctx: &NodeContext<'_>, of_waits: Timeout) -> Decision {
         return Decision::nothing();
     }
     let limit = ctx.request.timeout;
+    let outage_ended_at = if will_force(ctx) { ctx.scratch.outages.last_ended_at } else { None };
     let last_progress = match of_waits {
-        // Nobody uses a budget during a pause, so that time says nothing about whether the budget recovers.
-        Timeout::Paused { last_progress } if limit != Duration::ZERO => Some(last_progress).max(ctx.drain.resumed_at),
+        // Nobody uses a budget during a pause or an outage, so that time says nothing about whether the budget recovers.
+        Timeout::Paused { last_progress } if limit != Duration::ZERO => {
+            Some(last_progress).max(ctx.drain.resumed_at).max(outage_ended_at)
+        }
         _ => None,
     };
     let paused_until = last_progress.map(|time| time + limit).filter(|until| ctx.now < *until);
@@ -65,6 +68,13 @@ fn deadline(ctx: &NodeContext<'_>) -> Option<Timestamp> {
     if limit == Duration::ZERO || !state.phase.is_draining() || ctx.drain.desired_state == DesiredState::Pause {
         return None;
     }
+    if will_force(ctx) {
+        // Pods lose their budget's protection only after a whole timeout in which Ebbtide could ask them to go.
+        return ctx
+            .snapshot
+            .is_current()
+            .then(|| since + limit.plus(ctx.scratch.outages.lost).minus(spent));
+    }
     if !state.forced {
         return Some(since + limit.minus(spent));
     }
@@ -72,6 +82,10 @@ fn deadline(ctx: &NodeContext<'_>) -> Option<Timestamp> {
     let is_stopping_pods =
         ctx.snapshot.is_current() && state.records().any(|record| record.state() == PodState::Terminating);
     (!is_stopping_pods).then(|| since + limit.max(FORCE_PATIENCE).minus(spent))
+}
+
+fn will_force(ctx: &NodeContext<'_>) -> bool {
+    ctx.request.on_timeout == OnTimeout::Force && !ctx.state.forced
 }
 
 fn explain(ctx: &NodeContext<'_>) -> String {
