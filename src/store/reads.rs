@@ -4,6 +4,7 @@ use futures::{StreamExt, TryStreamExt};
 use jiff::Timestamp;
 use jiff_sqlx::ToSqlx;
 use sqlx::{PgConnection, PgExecutor, PgPool, query, query_as, query_scalar};
+use tracing::warn;
 
 use super::{
     codec::{EventRow, HistoryRow, drain_status, node_view, signed, texts},
@@ -302,8 +303,11 @@ pub async fn backoffs(pool: &PgPool, cluster: &ClusterName) -> Result<Backoffs, 
     );
     let mut backoffs = Backoffs::default();
     for row in rows.fetch_all(pool).await? {
-        if let Event::Drain(event) = row.into_recorded()?.event {
-            backoffs.evolve(&event);
+        match row.into_recorded().map(|recorded| recorded.event) {
+            Ok(Event::Drain(event)) => backoffs.evolve(&event),
+            Ok(_) => {}
+            // A forgotten backoff costs a few placeholders, which is no reason to stop the cluster's drains.
+            Err(error) => warn!(%error, "an event about a capacity backoff cannot be read, and is skipped"),
         }
     }
     Ok(backoffs)

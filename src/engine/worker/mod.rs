@@ -28,6 +28,7 @@ use super::{
 use crate::{
     domain::{
         self,
+        backoff::Backoffs,
         drain::{Drain, ImpossibleHistory},
         kube_event::kube_events,
         names::DrainId,
@@ -75,12 +76,7 @@ impl Worker {
         guard: LeaseGuard,
         watches_healthy: watch::Sender<bool>,
     ) -> Self {
-        let backoffs = loop {
-            match with_timeout(cluster.engine.store.backoffs(&cluster.name)).await {
-                Ok(backoffs) => break backoffs,
-                Err(_) => sleep(RETRY_DELAY).await,
-            }
-        };
+        let backoffs = load_backoffs(&cluster).await;
         let (sender, changes) = mpsc::channel(CHANGES_BUFFERED);
         Self {
             planner: Planner::new(cluster.engine.policy.clone(), Snapshot::default(), backoffs),
@@ -283,6 +279,26 @@ impl Worker {
 impl From<ImpossibleHistory> for StoreError {
     fn from(error: ImpossibleHistory) -> Self {
         Self::Unreadable(error.to_string())
+    }
+}
+
+/// Waits until the store answers.
+async fn load_backoffs(cluster: &ClusterHandle) -> Backoffs {
+    let mut has_warned = false;
+    loop {
+        match with_timeout(cluster.engine.store.backoffs(&cluster.name)).await {
+            Ok(backoffs) => return backoffs,
+            Err(StoreError::Unreadable(cause)) => {
+                warn!(cause, "the capacity backoffs cannot be read, so the worker starts without them");
+                return Backoffs::default();
+            }
+            Err(error) if !has_warned => {
+                has_warned = true;
+                warn!(%error, "no drain moves until the store answers");
+            }
+            Err(_) => {}
+        }
+        sleep(RETRY_DELAY).await;
     }
 }
 

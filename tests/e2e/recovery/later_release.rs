@@ -74,3 +74,18 @@ fn a_drain_with_an_unknown_request_field_is_shown_but_not_run_or_changed() {
     stage.give_the_server_a_turn();
     stage.assert_untouched("db");
 }
+
+#[test]
+fn an_unreadable_backoff_is_logged_and_stops_no_other_drain() {
+    let mut stage = Stage::with([db(1)]);
+    let earlier = stage.delayed_drain();
+    earlier.command("cancel", &json!({})).ok();
+    earlier.ends("cancelled");
+    stage.server.terminate();
+    append(&stage, "capacity_backed_off", "", &json!({"controller": 7}));
+    stage.end_delay();
+    stage.start();
+
+    stage.drain_with(json!({})).ends("done");
+    assert!(stage.server.log().contains("cannot be read, and is skipped"));
+}
