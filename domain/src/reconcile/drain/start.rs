@@ -11,16 +11,24 @@ use crate::{
 };
 
 pub fn report_unreachable_cluster(ctx: &DrainContext<'_>) -> Decision {
-    let cause = match ctx.snapshot.problem() {
-        Some(message) => Some(Cause::ClusterUnreachable { message: message.into() }),
-        None if ctx.snapshot.is_current() => None,
+    if ctx.snapshot.is_current() {
+        return Decision::nothing();
+    }
+    let problem = ctx
+        .snapshot
+        .problem()
+        .map(|message| Cause::ClusterUnreachable { message: message.into() });
+    // Nothing shows that the earlier waits have ended, so their blockers stay and keep their age.
+    let stays = |cause: &&Cause| match cause {
         // Until a new leader has tried to read the cluster, it keeps what the last one found.
-        None => {
-            let mut causes = ctx.drain.blockers.iter().map(|blocker| &blocker.cause);
-            causes.find(|cause| matches!(cause, Cause::ClusterUnreachable { .. })).cloned()
-        }
+        Cause::ClusterUnreachable { .. } => problem.is_none(),
+        Cause::Paused {} => false,
+        _ => ctx.drain.desired_state == DesiredState::Run,
     };
-    Decision::nothing().wait(cause.map(|cause| Wait::new(cause, Until::NodeChanges)))
+    let earlier = ctx.drain.blockers.iter().map(|blocker| &blocker.cause).filter(stays);
+    earlier
+        .chain(&problem)
+        .fold(Decision::nothing(), |decision, cause| decision.wait(Wait::new(cause.clone(), Until::NodeChanges)))
 }
 
 pub fn resume_if_asked(ctx: &DrainContext<'_>) -> Decision {

@@ -161,7 +161,10 @@ impl<'a> NodeReconciler<'a> {
         scratch.inspection = None;
         scratch.outages.limit_to(loaded.drain().node(index).clock, now);
         let publisher = Publisher { effects, loaded, snapshot, node: Some(index), now };
-        if let Some(due) = publisher.publish_when_due(&waits.blockers, &mut scratch.published_at) {
+        // While a watch is broken nothing shows that a wait has ended, so the blockers stay and keep their age.
+        if snapshot.is_current()
+            && let Some(due) = publisher.publish_when_due(&waits.blockers, &mut scratch.published_at)
+        {
             waits.wake_at(due);
         }
         scratch.waits = waits.blockers;

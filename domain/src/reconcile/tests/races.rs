@@ -52,3 +52,21 @@ fn a_result_is_recorded_though_the_steps_that_had_gathered_it_were_taken_back() 
     let expected = [PodEvent::EvictionAccepted {}, PodEvent::PodGone {}];
     assert_eq!(events.collect::<Vec<_>>(), expected.map(|event| Event::Pod("a".into(), first.clone(), event)));
 }
+
+#[test]
+fn blockers_keep_their_age_while_a_watch_is_broken_and_under_a_new_leader() {
+    let apps = ["a", "b"].map(|node| App::stateful_set(node, 2).on(&[node, node]).slow_to_start());
+    let mut scene = Scenario::with_policy(crate::decision::Policy { most_draining: 1, ..Default::default() }, apps);
+    scene.drain(json!({"nodes": ["a", "b"]}));
+    scene.wait(10);
+    let blockers = |scene: &Scenario| (scene.current().blockers.clone(), scene.current().node(0).blockers.clone());
+    let before = blockers(&scene);
+    assert!(!before.0.is_empty() && !before.1.is_empty());
+    scene.break_watches("connection refused");
+    scene.wait(10);
+    scene.restore_watches();
+    scene.wait(10);
+    scene.restart_server();
+    scene.wait(10);
+    assert_eq!(blockers(&scene), before);
+}
