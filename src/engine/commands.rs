@@ -23,7 +23,7 @@ use crate::{
         request::{DrainRequest, InvalidField, OnConflict},
         rules::{
             Rules,
-            validation::{Refusal, chosen_nodes, validate},
+            validation::{Refusal, chosen_nodes, depends_on_controllers, validate},
         },
         snapshot::{Kind, Snapshot},
     },
@@ -89,12 +89,16 @@ impl Engine {
         }
         cluster.list_pods_on(&names, &mut snapshot).await?;
         let now = (self.clock)();
-        let nodes = validate(&Rules {
-            request: &request,
-            scratch_volumes: &self.policy.scratch_volumes,
-            snapshot: &snapshot,
-            now,
-        })?;
+        let judge = |snapshot: &Snapshot| {
+            validate(&Rules { request: &request, scratch_volumes: &self.policy.scratch_volumes, snapshot, now })
+        };
+        let mut outcome = judge(&snapshot);
+        // A large cluster has many controllers, so they are listed only when the plan could answer otherwise.
+        if depends_on_controllers(&request, &outcome) {
+            cluster.list_fresh(Kind::CONTROLLERS, &mut snapshot).await?;
+            outcome = judge(&snapshot);
+        }
+        let nodes = outcome?;
 
         let requested = Requested { cluster: cluster.name.clone(), request: request.clone(), nodes, idempotency };
         let event = Event::Drain(DrainEvent::DrainRequested(Box::new(requested)));

@@ -68,6 +68,15 @@ pub fn validate(rules: &Rules<'_>) -> Result<Vec<Target>, Refusal> {
     Ok(targets(rules, nodes))
 }
 
+/// Whether the pods' controllers could change `outcome`, which was reached without them. A controller's template can
+/// make a refused pod stay, and can put a pod into the class `tolerating`.
+pub fn depends_on_controllers(request: &DrainRequest, outcome: &Result<Vec<Target>, Refusal>) -> bool {
+    match outcome {
+        Ok(_) => request.pods.tolerating == PodAction::Refuse,
+        Err(refusal) => matches!(refusal, Refusal::Pods(_)),
+    }
+}
+
 pub fn check_choice(request: &DrainRequest, snapshot: &Snapshot, nodes: &[&Node]) -> Result<(), Refusal> {
     // A misspelt key would otherwise put all zones out at once.
     if let Some(key) = request

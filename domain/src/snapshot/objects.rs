@@ -24,6 +24,9 @@ pub enum Kind {
 }
 
 impl Kind {
+    /// The kinds that the pod rules look up as a pod's controller.
+    pub const CONTROLLERS: &[Self] = &[Self::ReplicaSet, Self::StatefulSet, Self::ReplicationController];
+
     pub const ALL: &[Self] = &[
         Self::Node,
         Self::Pod,

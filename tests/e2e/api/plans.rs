@@ -39,6 +39,16 @@ fn a_plan_changes_nothing() {
 }
 
 #[test]
+fn a_plan_and_a_drain_both_judge_a_pod_by_its_controllers_template() {
+    let stage = Stage::with([]);
+    let pinned = json!({"nodeName": stage.node.name(), "volumes": [{"name": "data", "emptyDir": {}}]});
+    stage.place([App::deployment("agent", 1).pod_spec(pinned)]);
+    let options = json!({"pods": {"tolerating": "leave"}});
+    assert_eq!(stage.plan(options.clone())["accepted"], true);
+    stage.drain_with(options).ends("done");
+}
+
+#[test]
 fn a_plan_agrees_with_the_drain_that_follows() {
     let apps = [db(3), App::deployment("api", 1), App::deployment("web", 2), lone_and_recreated("legacy")];
     let stage = Stage::with(apps.into_iter().chain([App::daemon_set("agent"), movable("once")]));
