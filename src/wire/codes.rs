@@ -275,6 +275,7 @@ codes! {
 codes! {
     WarningCode for event::WarningCode {
         PodUnconfirmed = "pod_unconfirmed",
+        SuccessorLeft = "successor_left",
         DelayAnnotation = "delay_annotation",
         VolumesAttached = "volumes_attached",
         BalancerLabelWithheld = "balancer_label_withheld",

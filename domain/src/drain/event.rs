@@ -232,6 +232,7 @@ pub struct Warning {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum WarningCode {
     PodUnconfirmed,
+    SuccessorLeft,
     DelayAnnotation,
     VolumesAttached,
     BalancerLabelWithheld,

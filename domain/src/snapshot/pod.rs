@@ -17,6 +17,8 @@ pub struct Pod {
     pub id: PodRef,
     pub version: Version,
     pub node: Option<NodeName>,
+    /// Its creator set its `nodeName`, so neither a scheduler nor a cordon had a say.
+    pub skipped_scheduler: bool,
     pub labels: Labels,
     pub owner: Option<Owner>,
     pub phase: PodPhase,

@@ -4,6 +4,7 @@ use jiff::Timestamp;
 use k8s_openapi::{api::core::v1 as core, apimachinery::pkg::apis::meta::v1::LabelSelector};
 
 use super::{
+    managed_fields::ManagedFields,
     pod_fields::{PodResource, PodSpec, PodStatus},
     quantity,
     resource::{Meta, annotation, condition, controller, labels, message, owner},
@@ -56,6 +57,7 @@ pub fn pod(PodResource { metadata: ref meta, spec, status }: PodResource) -> Pod
         id: PodRef { namespace: meta.namespace.clone(), name: meta.name.clone(), uid: meta.uid.clone() },
         version: meta.resource_version.as_str().into(),
         node: spec.node_name.as_deref().filter(|node| !node.is_empty()).map(Into::into),
+        skipped_scheduler: meta.managed_fields.iter().flatten().any(ManagedFields::has_node_name),
         owner,
         phase: match status.phase.as_deref() {
             Some("Succeeded" | "Failed") => PodPhase::Finished,

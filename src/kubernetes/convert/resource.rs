@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{OwnerReference, Time};
 use serde::{Deserialize, de::IgnoredAny};
 
+use super::managed_fields::ManagedFields;
 use crate::domain::{
     names::{Name, Uid},
     selector::Labels,
@@ -35,6 +36,7 @@ pub struct Meta {
     pub finalizers: Option<Vec<Name>>,
     pub creation_timestamp: Option<Time>,
     pub deletion_timestamp: Option<Time>,
+    pub managed_fields: Option<Vec<ManagedFields>>,
 }
 
 #[derive(Default, Deserialize)]

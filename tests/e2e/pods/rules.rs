@@ -131,6 +131,30 @@ fn a_tolerating_pod_is_evicted_once_on_request_and_its_replacement_stays() {
 }
 
 #[test]
+fn a_pod_that_is_put_back_by_node_name_stays_and_one_that_is_bound_late_goes() {
+    let stage = Stage::with([db(1)]);
+    let operator = stage
+        .api()
+        .post(&stage.path("configmaps"), &json!({"metadata": {"name": "operator"}}))
+        .ok();
+    let pod = |name, spec| App::pod(name).controlled_by(&operator).pod_spec(spec);
+    let by_name = json!({"nodeName": stage.node.name()});
+    stage.run([pod("first", by_name.clone())]);
+    stage.hold(Hold::Stop, "db");
+    let drain = stage.drain();
+    stage.wait_for_stops("first", 1);
+
+    stage.create(&pod("second", by_name));
+    stage.create(&pod("late", json!({"schedulerName": "none"})));
+    let binding = json!({"metadata": {"name": "late"}, "target": {"name": stage.node.name()}});
+    stage.api().post(&stage.path("pods/late/binding"), &binding).ok();
+    stage.remove_hold(Hold::Stop, "db");
+
+    assert_mentions(&drain.ends("done")["warnings"], &["successor_left", "second"]);
+    assert_eq!(stage.node.pods(), ["second"]);
+}
+
+#[test]
 fn pods_whose_loss_is_permanent_refuse_the_request_until_it_says_what_to_do() {
     let stage = Stage::with([App::pod("bare"), with_scratch("cache"), db(1)]);
     let disk = claim_bound_to(&stage, "kubernetes.io/hostname", stage.node.name());

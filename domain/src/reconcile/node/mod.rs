@@ -7,6 +7,7 @@ mod marks;
 mod phases;
 mod reconciler;
 mod records;
+mod successors;
 mod timeout;
 
 pub use cleanup::CLEANUP_DEADLINE;

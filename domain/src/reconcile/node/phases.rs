@@ -9,7 +9,7 @@ use crate::{
     },
     gates::{self, delay, volumes},
     names::some_of,
-    reconcile::node::{fresh_read, marks},
+    reconcile::node::{fresh_read, marks, successors},
     snapshot::Node,
 };
 
@@ -74,7 +74,7 @@ fn shows_drained(ctx: &NodeContext<'_>, Inspection { node, pods }: &Inspection) 
 
 /// What the node stopped waiting for, or could not do.
 fn warnings_at_finish(ctx: &NodeContext<'_>, node: &Node) -> Vec<Event> {
-    let mut warnings = Vec::new();
+    let mut warnings: Vec<Event> = successors::warnings(ctx).collect();
     let annotations = ctx.rules().delay_annotations(node);
     if !annotations.is_empty() {
         let message = format!("The annotation {} outlasted delay_timeout", some_of(annotations));

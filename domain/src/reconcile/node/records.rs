@@ -10,6 +10,7 @@ use crate::{
         event::{Found, PodEvent, WarningCode},
     },
     names::{PodRef, some_of},
+    reconcile::node::successors,
     request::PodAction,
     rules::{PodReason, Verdict},
     snapshot::{Node, Pod},
@@ -37,12 +38,9 @@ pub fn judge(ctx: &NodeContext<'_>, node: &Node, pod: &Pod) -> Decision {
 }
 
 fn first_verdict(ctx: &NodeContext<'_>, node: &Node, pod: &Pod) -> Verdict {
-    let rules = ctx.rules();
-    match rules.judge(pod, node) {
+    match ctx.rules().judge(pod, node) {
         // This includes a pod that would be waited for. A forced node would delete it, and then each of its successors.
-        Verdict { action: PodAction::Evict | PodAction::Wait, .. }
-            if rules.comes_back(pod, node) && is_successor(ctx, pod) =>
-        {
+        Verdict { action: PodAction::Evict | PodAction::Wait, .. } if successors::is_successor(ctx, node, pod) => {
             Verdict::leave(PodReason::Successor)
         }
         verdict => verdict,
@@ -60,14 +58,6 @@ fn current_verdict(ctx: &NodeContext<'_>, node: &Node, pod: &Pod, record: &PodRe
         None if is_final => record.found.verdict,
         None => ctx.rules().judge(pod, node),
     }
-}
-
-/// Whether `pod` came in place of one that was evicted here: it has that pod's controller, or else its name.
-fn is_successor(ctx: &NodeContext<'_>, pod: &Pod) -> bool {
-    ctx.state.records().filter(|record| record.was_asked()).any(|record| match &pod.owner {
-        Some(owner) => record.found.owner.as_ref() == Some(owner),
-        None => record.pod.namespace == pod.id.namespace && record.pod.name == pod.id.name,
-    })
 }
 
 /// Records what has come of the pod's eviction or deletion.

@@ -2,5 +2,6 @@ mod apply;
 mod endings;
 mod marks;
 mod races;
+mod successors;
 mod take_over;
 mod timeouts;
