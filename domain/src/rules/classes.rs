@@ -105,8 +105,8 @@ impl Rules<'_> {
         let policy = &self.request.pods;
         let owner = pod.owner.as_ref().map(|owner| owner.kind);
         let at_risk = !pod.consent.safe_to_evict;
-        let protected = pod.consent.protected_until.is_some_and(|until| until > self.now)
-            || pod.labels.get(CLUSTER_API_LABEL).is_some_and(|value| &**value == "wait-completed");
+        let protected =
+            pod.consent.protected_until.is_some_and(|until| until > self.now) || cluster_api_says(pod, "WaitCompleted");
         let local_storage = pod.empty_dirs.iter().any(|volume| !self.scratch_volumes.contains(volume));
         let local_volume = self
             .snapshot
@@ -149,14 +149,21 @@ impl Rules<'_> {
             Some(PodReason::Finished)
         } else if pod.mirror || owner == Some(OwnerKind::Node) {
             Some(PodReason::Mirror)
-        } else if owner == Some(OwnerKind::DaemonSet) {
+        } else if pod.marked_as_daemon || owner == Some(OwnerKind::DaemonSet) {
             Some(PodReason::DaemonSet)
         } else if !self.is_selected(pod) {
             Some(PodReason::NotSelected)
-        } else if pod.labels.get(CLUSTER_API_LABEL).is_some_and(|value| &**value == "skip") {
+        } else if cluster_api_says(pod, "Skip") {
             Some(PodReason::SkipLabel)
         } else {
             None
         }
     }
+}
+
+/// Cluster API takes its label's value in any case, with or without the hyphen.
+fn cluster_api_says(pod: &Pod, behavior: &str) -> bool {
+    pod.labels
+        .get(CLUSTER_API_LABEL)
+        .is_some_and(|value| value.replacen('-', "", 1).eq_ignore_ascii_case(behavior))
 }

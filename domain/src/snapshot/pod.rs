@@ -30,6 +30,8 @@ pub struct Pod {
     pub finalizers: Box<[Name]>,
     pub critical: bool,
     pub mirror: bool,
+    /// An annotation says that its controller runs it on each node, as a DaemonSet does.
+    pub marked_as_daemon: bool,
     pub consent: Consent,
     /// Its `emptyDir` volumes on disk, except those that it declares safe to lose.
     pub empty_dirs: Box<[Name]>,

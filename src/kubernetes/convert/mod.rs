@@ -2,6 +2,7 @@
 //!
 //! Each kind declares the fields that it reads. The rest, which is most of an object, is skipped unparsed.
 
+mod go_duration;
 mod managed_fields;
 mod node;
 mod pod;

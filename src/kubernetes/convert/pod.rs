@@ -4,6 +4,7 @@ use jiff::Timestamp;
 use k8s_openapi::{api::core::v1 as core, apimachinery::pkg::apis::meta::v1::LabelSelector};
 
 use super::{
+    go_duration,
     managed_fields::ManagedFields,
     pod_fields::{PodResource, PodSpec, PodStatus},
     quantity,
@@ -22,6 +23,7 @@ use crate::domain::{
 
 const SAFE_TO_EVICT: &str = "cluster-autoscaler.kubernetes.io/safe-to-evict";
 const SAFE_VOLUMES: &str = "cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes";
+const DAEMON_SET_POD: &str = "cluster-autoscaler.kubernetes.io/daemonset-pod";
 const DO_NOT_DISRUPT: &str = "karpenter.sh/do-not-disrupt";
 const MIRROR: &str = "kubernetes.io/config.mirror";
 const CRITICAL_CLASSES: [&str; 2] = ["system-cluster-critical", "system-node-critical"];
@@ -71,6 +73,7 @@ pub fn pod(PodResource { metadata: ref meta, spec, status }: PodResource) -> Pod
         critical: spec.priority.is_some_and(|priority| priority >= CRITICAL_PRIORITY)
             || spec.priority_class_name.as_deref().is_some_and(|class| CRITICAL_CLASSES.contains(&class)),
         mirror: annotation(meta, MIRROR).is_some(),
+        marked_as_daemon: annotation(meta, DAEMON_SET_POD) == Some("true"),
         consent: consent(meta, &status),
         empty_dirs: scratch.map(|volume| volume.name.clone()).collect(),
         claims: volumes()
@@ -147,7 +150,11 @@ fn consent(meta: &Meta, status: &PodStatus) -> Consent {
     let safe = annotation(meta, SAFE_TO_EVICT);
     let protected_until = match (safe, annotation(meta, DO_NOT_DISRUPT)) {
         (Some("false" | "on-completion"), _) | (_, Some("true")) => Some(Timestamp::MAX),
-        (_, Some(span)) => span.parse::<Duration>().ok().zip(started).map(|(span, started)| started + span),
+        (_, Some(text)) => {
+            // Karpenter ignores a form such as `2d`. Its author still meant to protect the pod.
+            let span = go_duration::parse(text).or_else(|| text.parse::<Duration>().ok());
+            span.zip(started).map(|(span, started)| started + span)
+        }
         _ => None,
     };
     Consent { safe_to_evict: safe == Some("true"), protected_until }

@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 use crate::support::{SAFE_TO_EVICT, Stage, ZONE, assert_mentions, column, db, movable, planned_pod, problem, time};
 
 const CLUSTER_API: &str = "cluster.x-k8s.io/drain";
+const DAEMON_SET_POD: &str = "cluster-autoscaler.kubernetes.io/daemonset-pod";
 const DO_NOT_DISRUPT: &str = "karpenter.sh/do-not-disrupt";
 
 fn tolerating(app: App) -> App {
@@ -78,6 +79,7 @@ fn every_field_that_a_pod_rule_relies_on_is_read() {
         ("backup", App::job("backup").label(CLUSTER_API, "wait-completed"), protected),
         ("aged", App::job("aged").annotation(DO_NOT_DISRUPT, "1s"), ["evict", "job"]),
         ("report", App::job("report"), ["evict", "job"]),
+        ("daemon", operated(&stage, "daemon").annotation(DAEMON_SET_POD, "true"), ["leave", "daemon_set"]),
         ("primary", operated(&stage, "primary"), ["evict", "custom_controller"]),
         ("leaving", App::pod("leaving"), ["wait", "terminating"]),
         ("movable", movable("movable"), goes),

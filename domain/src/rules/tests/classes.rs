@@ -56,12 +56,25 @@ fn classes() -> Vec<(App, PodAction, PodReason)> {
 fn pods_that_belong_to_the_node_or_are_labelled_skip_stay() {
     for (app, reason) in [
         (of_kind(OwnerKind::DaemonSet), PodReason::DaemonSet),
+        (of_kind(OwnerKind::Custom).pods(|pod| pod.marked_as_daemon = true), PodReason::DaemonSet),
         (of_kind(OwnerKind::Node), PodReason::Mirror),
         (bare().pods(|pod| pod.mirror = true), PodReason::Mirror),
         (bare().label(CLUSTER_API, "skip"), PodReason::SkipLabel),
     ] {
         assert_eq!(verdict(app, json!({})), (Leave, reason));
     }
+}
+
+#[test]
+fn the_label_of_cluster_api_is_read_in_any_spelling() {
+    let labelled = |value| verdict(db().label(CLUSTER_API, value), json!({}));
+    for value in ["Skip", "SKIP"] {
+        assert_eq!(labelled(value), (Leave, PodReason::SkipLabel));
+    }
+    for value in ["WaitCompleted", "waitcompleted", "Wait-Completed"] {
+        assert_eq!(labelled(value), (Wait, PodReason::Protected));
+    }
+    assert_eq!(labelled("drain"), GOES);
 }
 
 #[test]

@@ -121,6 +121,33 @@ fn a_timed_protection_counts_from_the_start_or_else_from_the_creation() {
 }
 
 #[test]
+fn a_timed_protection_takes_any_positive_duration_of_go() {
+    let until = |span: &str| {
+        let metadata = json!({"creationTimestamp": "2026-01-01T00:00:00Z", "annotations": {DO_NOT_DISRUPT: span}});
+        read(json!({"metadata": metadata})).consent.protected_until
+    };
+    for (span, expected) in [
+        ("17520h", "2028-01-01T00:00:00Z"),
+        ("1.5h30m", "2026-01-01T02:00:00Z"),
+        ("+30s.5h", "2026-01-01T00:30:30Z"),
+        ("2000000µs", "2026-01-01T00:00:02Z"),
+        ("2d", "2026-01-03T00:00:00Z"),
+    ] {
+        assert_eq!(until(span), Some(time(expected)), "{span}");
+    }
+    assert_eq!(until("99999999999999999999999h"), Some(Timestamp::MAX));
+    for span in ["", "-1h", "5", "h", "1..5h", "1x"] {
+        assert_eq!(until(span), None, "{span}");
+    }
+}
+
+#[test]
+fn the_autoscalers_annotation_marks_a_pod_as_a_daemon() {
+    let is_daemon = |value: &str| annotated(json!({DAEMON_SET_POD: value})).marked_as_daemon;
+    assert!(is_daemon("true") && !is_daemon("false"));
+}
+
+#[test]
 fn a_pod_opts_out_of_replacing_first_by_an_annotation_or_a_label() {
     for place in ["annotations", "labels"] {
         let opted_out = |value: &str| read(json!({"metadata": {place: {OPT_OUT_KEY: value}}})).opted_out;
