@@ -208,6 +208,7 @@ codes! {
         OptedOut = "opted_out",
         NoSurge = "no_surge",
         ExclusiveVolume = "exclusive_volume",
+        DeviceClaim = "device_claim",
         Rollout = "rollout",
         ReplicaFailure = "replica_failure",
         Pinned = "pinned",

@@ -15,6 +15,7 @@ pub enum Obstacle {
     OptedOut,
     NoSurge,
     ExclusiveVolume,
+    DeviceClaim,
     Rollout,
     ReplicaFailure,
     Pinned,
@@ -33,6 +34,7 @@ impl Obstacle {
             Self::OptedOut => "it has ebbtide/replace-first: \"false\"",
             Self::NoSurge => "its Deployment has the strategy Recreate, or maxSurge 0",
             Self::ExclusiveVolume => "it has a ReadWriteOnce claim",
+            Self::DeviceClaim => "its replacement would need the ResourceClaim that it holds",
             Self::Rollout => "its Deployment is in a rollout",
             Self::ReplicaFailure => "its ReplicaSet cannot create pods",
             Self::Pinned => "it is pinned to this node, or tolerates the cordon",
@@ -60,6 +62,7 @@ pub fn deployment_for<'a>(
     unless(deployment.max_surge == 0, Obstacle::NoSurge)?;
     let is_exclusive = |name| snapshot.claim(pod, name).is_none_or(|claim| claim.exclusive);
     unless(pod.claims.iter().any(is_exclusive), Obstacle::ExclusiveVolume)?;
+    unless(pod.shares_device_claim, Obstacle::DeviceClaim)?;
     replica_set_obstacle(snapshot, deployment, hash).map_or(Ok(()), Err)?;
     unless(pod.tolerates_cordon() || deployment.node.is_some() || pod.affinity.pins_to(node), Obstacle::Pinned)?;
     unless(snapshot.depends_on_hash(pod), Obstacle::SelectedByHash)?;

@@ -38,6 +38,8 @@ pub struct Pod {
     pub claims: Box<[Name]>,
     /// The claims that were created for this pod alone, and are deleted with it.
     pub ephemeral_claims: Box<[Name]>,
+    /// Its replacement would use the same ResourceClaim, whose devices stay on this node while this pod runs.
+    pub shares_device_claim: bool,
     pub tolerations: Box<[Toleration]>,
     /// Its node selector and its required node affinity, in one.
     pub affinity: NodeAffinity,

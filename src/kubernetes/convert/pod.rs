@@ -1,12 +1,12 @@
 //! Pods: what their annotations allow, who owns them, and where they can be scheduled.
 
 use jiff::Timestamp;
-use k8s_openapi::{api::core::v1 as core, apimachinery::pkg::apis::meta::v1::LabelSelector};
+use k8s_openapi::api::core::v1 as core;
 
 use super::{
     go_duration,
     managed_fields::ManagedFields,
-    pod_fields::{PodResource, PodSpec, PodStatus},
+    pod_fields::{DeviceClaim, PodResource, PodSpec, PodStatus},
     quantity,
     resource::{Meta, annotation, condition, controller, labels, message, owner},
     scheduling::{effect, node_affinity, selector},
@@ -84,6 +84,7 @@ pub fn pod(PodResource { metadata: ref meta, spec, status }: PodResource) -> Pod
             .filter(|volume| volume.ephemeral.is_some())
             .map(|volume| format!("{}-{}", meta.name, volume.name).into())
             .collect(),
+        shares_device_claim: spec.resource_claims.iter().flatten().any(DeviceClaim::is_shared),
         not_running_reason: not_running_reason(&status),
         affinity: required_nodes(&spec).and(&by_node_selector(&spec)),
         requests: Resources { pods: 1, ..quantity::resources(&quantity::effective_requests(&spec)) },
@@ -121,16 +122,25 @@ fn by_node_selector(spec: &PodSpec) -> NodeAffinity {
     NodeAffinity(if selector.0.is_empty() { Vec::new() } else { vec![selector] })
 }
 
-/// Whether a scheduling rule over a domain larger than a node, such as a zone, still counts the pod after its
+/// Whether a spread over a domain larger than a node, such as a zone, still counts the pod after its
 /// `pod-template-hash` label is removed.
-fn counts_itself(topology: &str, by: Option<&LabelSelector>, keys: &Option<Vec<String>>, meta: &Meta) -> bool {
-    topology != HOSTNAME_LABEL
-        && !keys.iter().flatten().any(|key| key == HASH_LABEL)
-        && by.is_some_and(|by| selector(by).matches(&labels(&meta.labels).without(HASH_LABEL)))
+fn counts_itself(spread: &core::TopologySpreadConstraint, meta: &Meta) -> bool {
+    spread.topology_key != HOSTNAME_LABEL
+        && !spread.match_label_keys.iter().flatten().any(|key| key == HASH_LABEL)
+        && spread
+            .label_selector
+            .as_ref()
+            .is_some_and(|by| selector(by).matches(&labels(&meta.labels).without(HASH_LABEL)))
 }
 
+/// Anti-affinity works both ways. The old pod's term is tested on the replacement, which has the `pod-template-hash`
+/// label, and the replacement's term on the old pod, which has lost that label.
 pub fn repels_itself_beyond_node(term: &core::PodAffinityTerm, meta: &Meta) -> bool {
-    counts_itself(&term.topology_key, term.label_selector.as_ref(), &None, meta)
+    term.topology_key != HOSTNAME_LABEL
+        && term.label_selector.as_ref().map(selector).is_some_and(|repelled| {
+            let labels = labels(&meta.labels);
+            repelled.matches(&labels) || repelled.matches(&labels.without(HASH_LABEL))
+        })
 }
 
 fn crowds_replacement(meta: &Meta, spec: &PodSpec) -> bool {
@@ -140,9 +150,8 @@ fn crowds_replacement(meta: &Meta, spec: &PodSpec) -> bool {
         .into_iter()
         .flat_map(|rules| &rules.required_during_scheduling_ignored_during_execution)
         .flatten();
-    spreads.any(|spread| {
-        counts_itself(&spread.topology_key, spread.label_selector.as_ref(), &spread.match_label_keys, meta)
-    }) || anti_affinities.any(|term| repels_itself_beyond_node(term, meta))
+    spreads.any(|spread| counts_itself(spread, meta))
+        || anti_affinities.any(|term| repels_itself_beyond_node(term, meta))
 }
 
 fn consent(meta: &Meta, status: &PodStatus) -> Consent {

@@ -25,6 +25,7 @@ pub struct PodSpec {
     pub priority_class_name: Option<Name>,
     pub termination_grace_period_seconds: Option<i64>,
     pub volumes: Option<Vec<PodVolume>>,
+    pub resource_claims: Option<Vec<DeviceClaim>>,
     pub init_containers: Option<Vec<Container>>,
     pub containers: Option<Vec<Container>>,
     pub resources: Option<Requirements>,
@@ -38,6 +39,22 @@ pub struct PodVolume {
     pub empty_dir: Option<core::EmptyDirVolumeSource>,
     pub persistent_volume_claim: Option<core::PersistentVolumeClaimVolumeSource>,
     pub ephemeral: Option<IgnoredAny>,
+}
+
+/// A claim of Dynamic Resource Allocation.
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct DeviceClaim {
+    resource_claim_name: Option<Name>,
+    /// Kubernetes 1.30 has the name in here.
+    source: Option<Box<DeviceClaim>>,
+}
+
+impl DeviceClaim {
+    /// Whether it names an existing claim. From a template, each pod gets a claim of its own.
+    pub fn is_shared(&self) -> bool {
+        self.resource_claim_name.is_some() || self.source.as_deref().is_some_and(Self::is_shared)
+    }
 }
 
 #[derive(Deserialize)]

@@ -172,6 +172,29 @@ fn every_field_that_rules_out_replace_first_is_read() {
 }
 
 #[test]
+fn match_label_keys_and_device_claims_are_read_where_the_cluster_has_them() {
+    let stage = Stage::with([]);
+    let term =
+        json!({"topologyKey": ZONE, "labelSelector": {"matchLabels": {"app": "keyed"}}, "matchLabelKeys": [HASH]});
+    let affinity = json!({"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [term]}});
+    let claims = json!([{"name": "gpu", "resourceClaimName": "gpu"}]);
+    stage.spare.delete();
+    stage.run([
+        App::deployment("keyed", 1).pod_spec(json!({"affinity": affinity})),
+        // No driver allocates the claim, so only `nodeName` gets this pod onto the node.
+        App::deployment("gpu", 1).pod_spec(json!({"resourceClaims": claims, "nodeName": stage.node.name()})),
+    ]);
+    stage.add_node("fresh");
+    // A cluster without Dynamic Resource Allocation drops the field.
+    let template = stage.api().get(&stage.deployment_path("gpu")).ok()["spec"]["template"].take();
+    let of_gpu = if template["spec"]["resourceClaims"].is_null() { "pinned" } else { "device_claim" };
+
+    let plan = stage.plan(json!({"pods": {"tolerating": "evict"}}));
+    assert_eq!(planned_pod(&stage, &plan, "keyed")["not_replaced_first"], "spread");
+    assert_eq!(planned_pod(&stage, &plan, "gpu")["not_replaced_first"], of_gpu);
+}
+
+#[test]
 fn not_a_pod_that_a_network_policy_selects_by_hash() {
     let mut stage = Stage::unstarted([web(1)]);
     let policy =

@@ -31,6 +31,7 @@ fn not_where_the_pod_or_its_controller_rules_it_out() {
         (web().pods(|pod| pod.opted_out = true), Obstacle::OptedOut),
         (web().controller(|deployment| deployment.max_surge = 0), Obstacle::NoSurge),
         (web().disk(Disk::ReadWriteOnce), Obstacle::ExclusiveVolume),
+        (web().pods(|pod| pod.shares_device_claim = true), Obstacle::DeviceClaim),
         (web().pods(|pod| pod.affinity = pinned), Obstacle::Pinned),
         (web().pods(|pod| pod.crowds_replacement = true), Obstacle::Spread),
     ] {

@@ -263,6 +263,25 @@ fn only_a_required_anti_affinity_beyond_the_node_crowds_the_replacement() {
 }
 
 #[test]
+fn a_zone_anti_affinity_crowds_the_replacement_whatever_it_says_of_the_hash() {
+    let crowds = |app: &str, operator: &str| {
+        let by_hash = json!({"key": HASH_LABEL, "operator": operator, "values": ["abc"]});
+        let selector = json!({"matchLabels": {"app": app}, "matchExpressions": [by_hash]});
+        let required = json!({"requiredDuringSchedulingIgnoredDuringExecution": [{"topologyKey": ZONE, "labelSelector": selector}]});
+        crowds_its_replacement(json!({"affinity": {"podAntiAffinity": required}}))
+    };
+    assert_eq!([crowds("web", "In"), crowds("web", "NotIn"), crowds("db", "In")], [true, true, false]);
+}
+
+#[test]
+fn a_device_claim_is_shared_unless_it_comes_from_a_template() {
+    let shares = |claim: Value| read(json!({"spec": {"resourceClaims": [claim]}})).shares_device_claim;
+    assert!(shares(json!({"resourceClaimName": "gpu"})));
+    assert!(shares(json!({"source": {"resourceClaimName": "gpu"}})));
+    assert!(!shares(json!({"resourceClaimTemplateName": "gpu"})));
+}
+
+#[test]
 fn an_unschedulable_pod_has_the_reason_of_the_scheduler_without_its_attempts() {
     let message = "0/3 nodes are available: 3 Insufficient cpu. preemption: 0/3 nodes are available";
     let pod =
