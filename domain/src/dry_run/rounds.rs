@@ -218,6 +218,7 @@ fn downtime(snapshot: &Snapshot, pod: &Pod) -> Option<Downtime> {
     let workload = snapshot.workload_of(pod);
     let serving = match (workload, &pod.owner) {
         (Some(workload), _) => snapshot.groups_of(workload).map(|group| group.ready.len()).sum(),
+        (None, _) if pod.is_worker() => return None,
         (None, Some(owner)) => snapshot.group(&owner.uid).ready.len(),
         (None, None) => 1,
     };

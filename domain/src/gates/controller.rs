@@ -11,7 +11,7 @@ use crate::{
 const PATIENCE: Duration = Duration::seconds(30);
 
 pub fn is_visible(ctx: &NodeContext<'_>, _: &Node, pod: &Pod) -> Result<(), Wait> {
-    let Some(owner) = pod.owner.as_ref().filter(|owner| owner.kind.is_workload()) else { return Ok(()) };
+    let Some(owner) = pod.replica_of().filter(|owner| owner.kind.is_workload()) else { return Ok(()) };
     let deadline = ctx.record(pod).map_or(ctx.now, |record| record.found_at) + PATIENCE;
     if pod.detachment.is_some() || ctx.snapshot.workload_of(pod).is_some() || ctx.now >= deadline {
         return Ok(());

@@ -104,6 +104,7 @@ impl Rules<'_> {
     pub fn classes(&self, pod: &Pod, node: &Node) -> impl Iterator<Item = Verdict> + use<> {
         let policy = &self.request.pods;
         let owner = pod.owner.as_ref().map(|owner| owner.kind);
+        let is_custom = owner == Some(OwnerKind::Custom) || pod.is_worker();
         let at_risk = !pod.consent.safe_to_evict;
         let protected =
             pod.consent.protected_until.is_some_and(|until| until > self.now) || cluster_api_says(pod, "WaitCompleted");
@@ -116,7 +117,7 @@ impl Rules<'_> {
             (self.comes_back(pod, node), policy.tolerating, PodReason::Tolerating),
             (protected, policy.protected, PodReason::Protected),
             (at_risk && owner.is_none() && pod.detachment.is_none(), policy.unreplicated, PodReason::Unreplicated),
-            (at_risk && owner == Some(OwnerKind::Custom), policy.custom_controller, PodReason::CustomController),
+            (at_risk && is_custom, policy.custom_controller, PodReason::CustomController),
             (at_risk && owner == Some(OwnerKind::Job), policy.job, PodReason::Job),
             (at_risk && local_storage, policy.local_storage, PodReason::LocalStorage),
             (at_risk && local_volume, self.request.on_local_volume(), PodReason::LocalVolume),
@@ -132,7 +133,7 @@ impl Rules<'_> {
 
     /// Whether the pod's successor could be put on `node` in spite of the cordon.
     pub fn comes_back(&self, pod: &Pod, node: &Node) -> bool {
-        let controller = pod.owner.as_ref().and_then(|owner| self.snapshot.workload(&owner.uid));
+        let controller = pod.replica_of().and_then(|owner| self.snapshot.workload(&owner.uid));
         pod.tolerates_cordon() || controller.is_some_and(|controller| controller.node.as_ref() == Some(&node.name))
     }
 

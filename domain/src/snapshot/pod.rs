@@ -105,6 +105,17 @@ impl Pod {
             .map(|detachment| &detachment.annotation)
     }
 
+    /// Whether it names a Deployment as its controller, though Ebbtide has not detached it. Flink's workers do that to
+    /// be deleted with their manager. The Deployment neither counts nor recreates such a pod.
+    pub fn is_worker(&self) -> bool {
+        self.detachment.is_none() && self.owner.as_ref().is_some_and(|owner| owner.kind == OwnerKind::Deployment)
+    }
+
+    /// The controller that has this pod as one of its replicas.
+    pub fn replica_of(&self) -> Option<&Owner> {
+        self.owner.as_ref().filter(|_| !self.is_worker())
+    }
+
     /// Saves memory by sharing the values that are equal in both pods. Replicas have most of them in common.
     pub(super) fn share_with(&mut self, other: &Self) {
         fn share<T: Clone + PartialEq>(ours: &mut T, theirs: &T) {

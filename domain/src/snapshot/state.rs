@@ -151,7 +151,7 @@ impl Snapshot {
 
     /// The workload that keeps `pod` replicated: its controller, or that controller's Deployment.
     pub fn workload_of(&self, pod: &Pod) -> Option<&Workload> {
-        let controller = self.workload(&pod.owner.as_ref()?.uid)?;
+        let controller = self.workload(&pod.replica_of()?.uid)?;
         match &controller.owner {
             Some(owner) if owner.kind == OwnerKind::Deployment => self.workload(&owner.uid),
             _ => Some(controller),
@@ -338,7 +338,7 @@ impl Snapshot {
                 self.budgets_of.set(uid, budget, present);
             }
         }
-        if let Some(owner) = &pod.owner {
+        if let Some(owner) = pod.replica_of() {
             groups.push(owner.uid.clone());
             let deployment = self.workload(&owner.uid).and_then(|controller| controller.owner.as_ref());
             self.touched.groups.extend(deployment.map(|deployment| deployment.uid.clone()));

@@ -1,3 +1,4 @@
 mod classes;
 mod obstacles;
 mod validation;
+mod workers;
