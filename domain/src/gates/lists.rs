@@ -21,7 +21,7 @@ const DISRUPT_POD: &[(PodGate, &[Disruption])] = &[
     (cordon::is_cordoned, &[EvictReplaced]),
     (refused_pod::none_on_node, &[EvictReplaced, ForcePod]),
     (delay::annotations_allow_moves, &[ForcePod]),
-    (tier::is_pods_turn, &[EvictReplaced, ForcePod]),
+    (tier::is_pods_turn, &[EvictReplaced, ForceNode, ForcePod]),
     (terminating::is_not_leaving, &[EvictReplaced]),
     (verdict::says_evict, &[ForceNode, ForcePod]),
     (schedulable::all_nodes_marked, &[EvictReplaced, ForceNode, ForcePod]),

@@ -21,6 +21,16 @@ fn on_timeout_force_deletes_what_remains_with_its_grace_period_of_at_least_a_sec
 }
 
 #[test]
+fn a_forced_node_deletes_critical_pods_without_waiting_for_the_others() {
+    let mut scene = Scenario::with([App::job("report").slow_to_stop(), App::stateful_set("dns", 1).critical()]);
+    scene.drain(json!({"timeout": "10s", "on_timeout": "force"}));
+    scene.wait(20);
+    assert_eq!((scene.calls(Delete), scene.pods_on("a")), (vec![("dns-0", 10.0)], vec!["report"]));
+    scene.lift(Hold::Stop, "report");
+    scene.run_until(DrainState::Done);
+}
+
+#[test]
 fn a_forced_node_whose_deletions_are_refused_fails_after_a_minute() {
     let mut scene = Scenario::with_frozen_db();
     scene.reply(Delete, Reply::Refuse("forbidden"));
