@@ -8,6 +8,9 @@ use crate::{
     snapshot::{Budget, OwnerKind, Pod, Workload},
 };
 
+/// Every pod of a Job has this finalizer, until the Job has counted its end.
+const JOB_FINALIZER: &str = "batch.kubernetes.io/job-tracking";
+
 #[derive(Clone, Debug, PartialEq, strum::EnumDiscriminants)]
 #[strum_discriminants(
     name(BlockerCode),
@@ -193,7 +196,7 @@ impl Cause {
     /// Part of every healthy drain, and not a problem in itself.
     pub fn is_routine(&self) -> bool {
         match self {
-            Self::Terminating { finalizers } => finalizers.is_empty(),
+            Self::Terminating { finalizers } => finalizers.iter().all(|name| &**name == JOB_FINALIZER),
             Self::HandingBack {} | Self::AwaitingRelease {} | Self::Settling {} | Self::VolumesAttached { .. } => true,
             _ if self.is_hopeless() => false,
             Self::BudgetExhausted { unready, .. }

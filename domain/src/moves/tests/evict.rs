@@ -68,6 +68,18 @@ fn a_stopped_pod_with_a_finalizer_is_waited_for_and_does_not_count_as_left() {
 }
 
 #[test]
+fn only_a_jobs_own_finalizer_is_routine() {
+    let tracking = "batch.kubernetes.io/job-tracking";
+    for (finalizers, is_routine) in [(vec![tracking], true), (vec![tracking, "backup"], false)] {
+        let finalizers = finalizers.into_iter().map(Into::into).collect();
+        let mut scene = Scenario::with([App::job("report").slow_to_stop().pods(|pod| pod.finalizers = finalizers)]);
+        scene.drain(json!({}));
+        scene.wait(5);
+        assert_eq!(scene.blocker(BlockerCode::Terminating).cause.is_routine(), is_routine);
+    }
+}
+
+#[test]
 fn a_pod_whose_eviction_was_accepted_is_waited_for_though_the_policy_then_says_leave() {
     let mut scene = Scenario::with([App::job("report")]);
     scene.drain(json!({}));
