@@ -129,6 +129,8 @@ pub enum CallResult {
     Throttled(Duration),
     /// Refused for a reason that no watch can foresee. Nothing was changed.
     Refused(String),
+    /// A passing fault, such as an admission webhook that is down. Nothing was changed, and a retry may succeed.
+    Unavailable(String),
     /// No result arrived, so the call may or may not have taken effect.
     Unknown(String),
     /// The call never left Ebbtide.

@@ -37,19 +37,16 @@ pub fn classify(code: u16, retry_after: Option<i64>, body: &[u8], resource: &str
             details.kind.trim_end_matches('s').eq_ignore_ascii_case(resource.trim_end_matches('s'))
         })
     };
-    let is_denial = [
-        "admission webhook",
-        "failed calling webhook",
-        "ValidatingAdmissionPolicy",
-        "more than one PodDisruptionBudget",
-    ]
-    .iter()
-    .any(|phrase| text.contains(phrase));
+    let is_denial = ["admission webhook", "ValidatingAdmissionPolicy", "more than one PodDisruptionBudget"]
+        .iter()
+        .any(|phrase| text.contains(phrase));
     match code {
         // An admission webhook may answer with any code, and the code then does not have its usual meaning.
         _ if is_denial => CallResult::Refused(text),
-        401 => CallResult::Refused(CREDENTIALS_REJECTED.into()),
+        _ if text.contains("failed calling webhook") => CallResult::Unavailable(text),
+        401 => CallResult::Unavailable(CREDENTIALS_REJECTED.into()),
         429 if has_cause("DisruptionBudget") => CallResult::NoAllowance(text),
+        429 => CallResult::Unavailable(text),
         403 if has_cause("NamespaceTerminating") => CallResult::Gone,
         404 if is_about(resource) => CallResult::Gone,
         404 | 409 if is_about("poddisruptionbudgets") || is_about(resource) => CallResult::Outdated,
@@ -98,8 +95,17 @@ mod tests {
     fn a_429_is_a_budget_a_denial_or_throttling() {
         let budget = json!({"causes": [{"reason": "DisruptionBudget"}], "retryAfterSeconds": 10});
         assert_eq!(eviction(429, "no", budget), CallResult::NoAllowance("no".into()));
-        assert_eq!(eviction(429, "migrating", json!(null)), CallResult::Refused("migrating".into()));
+        let denial = "admission webhook \"x\" denied the request: migrating";
+        assert_eq!(eviction(429, denial, json!(null)), CallResult::Refused(denial.into()));
         assert_eq!(classify(429, Some(8), b"Too many requests", "pods"), CallResult::Throttled(Duration::seconds(8)));
+    }
+
+    #[test]
+    fn an_error_that_may_pass_is_no_denial() {
+        for (code, message) in [(500, "Internal error occurred: failed calling webhook"), (429, "shutting down")] {
+            assert_eq!(eviction(code, message, json!(null)), CallResult::Unavailable(message.into()));
+        }
+        assert_eq!(eviction(401, "Unauthorized", json!(null)), CallResult::Unavailable(CREDENTIALS_REJECTED.into()));
     }
 
     #[test]

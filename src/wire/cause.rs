@@ -29,6 +29,9 @@ pub enum Cause {
     BudgetNeverAllows {
         budget: BudgetCounts,
         failure: Option<Name>,
+        /// The object whose operator is expected to move the pod or to lift the budget. Left out if there is none.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        operator: Option<Name>,
     },
     OverlappingBudgets {
         budgets: Vec<BudgetCounts>,
@@ -133,7 +136,9 @@ impl TryFrom<domain::Cause> for Cause {
             Domain::ClusterUnreachable { message } => Self::ClusterUnreachable { message },
             Domain::NodePatchRefused { message } => Self::NodePatchRefused { message },
             Domain::DelayAnnotation { annotations } => Self::DelayAnnotation { annotations },
-            Domain::BudgetNeverAllows { budget, failure } => Self::BudgetNeverAllows { budget: budget.into(), failure },
+            Domain::BudgetNeverAllows { budget, failure, operator } => {
+                Self::BudgetNeverAllows { budget: budget.into(), failure, operator }
+            }
             Domain::OverlappingBudgets { budgets } => {
                 Self::OverlappingBudgets { budgets: budgets.into_iter().map(Into::into).collect() }
             }
@@ -173,7 +178,9 @@ impl From<Cause> for domain::Cause {
             Cause::ClusterUnreachable { message } => Self::ClusterUnreachable { message },
             Cause::NodePatchRefused { message } => Self::NodePatchRefused { message },
             Cause::DelayAnnotation { annotations } => Self::DelayAnnotation { annotations },
-            Cause::BudgetNeverAllows { budget, failure } => Self::BudgetNeverAllows { budget: budget.into(), failure },
+            Cause::BudgetNeverAllows { budget, failure, operator } => {
+                Self::BudgetNeverAllows { budget: budget.into(), failure, operator }
+            }
             Cause::OverlappingBudgets { budgets } => {
                 Self::OverlappingBudgets { budgets: budgets.into_iter().map(Into::into).collect() }
             }

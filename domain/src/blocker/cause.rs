@@ -30,6 +30,8 @@ pub enum Cause {
     BudgetNeverAllows {
         budget: BudgetCounts,
         failure: Option<Name>,
+        /// The budget's owner or the pod's custom controller, which is expected to move the pod or to lift the budget.
+        operator: Option<Name>,
     },
     OverlappingBudgets {
         budgets: Vec<BudgetCounts>,
@@ -189,7 +191,8 @@ impl Cause {
     pub fn is_hopeless(&self) -> bool {
         match self {
             Self::KeepServing { workload, needed, .. } => *needed >= workload.replicas && workload.replicas > 1,
-            _ => matches!(self, Self::BudgetNeverAllows { .. } | Self::OverlappingBudgets { .. }),
+            Self::BudgetNeverAllows { operator, .. } => operator.is_none(),
+            _ => matches!(self, Self::OverlappingBudgets { .. }),
         }
     }
 

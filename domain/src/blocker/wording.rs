@@ -21,19 +21,27 @@ pub fn describe(cause: &Cause, pods: &[PodRef]) -> (String, String) {
              delay_timeout."
                 .into(),
         ),
-        Cause::BudgetNeverAllows { budget, failure: Some(failure) } => (
+        Cause::BudgetNeverAllows { budget, failure: Some(failure), .. } => (
             format!(
                 "PodDisruptionBudget {budget} allows no eviction of {pods}, as it cannot count its pods: {failure}"
             ),
             "Give the budget a whole number as minAvailable, or select only pods whose controller has a scale.".into(),
         ),
-        Cause::BudgetNeverAllows { budget, failure: None } => (
+        Cause::BudgetNeverAllows { budget, operator: Some(operator), .. } => (
+            format!("PodDisruptionBudget {budget} holds {pods} until the operator of {operator} has prepared the move"),
+            format!(
+                "Operators react to the cordon or to the eviction request. If this lasts, check that operator, and \
+                 see: kubectl -n {} describe pdb {}",
+                budget.namespace, budget.name
+            ),
+        ),
+        Cause::BudgetNeverAllows { budget, .. } => (
             format!(
                 "PodDisruptionBudget {budget} allows no eviction of {pods}, although all its pods are healthy ({})",
                 health_counts(budget)
             ),
-            "Relax the budget or add a replica, unless an operator is about to move the pod. For a Deployment, \
-             setting replace_first to always moves it with no outage."
+            "Relax the budget or add a replica. For a Deployment, setting replace_first to always moves the pod with \
+             no outage."
                 .into(),
         ),
         Cause::OverlappingBudgets { budgets } => (

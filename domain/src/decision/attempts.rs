@@ -99,7 +99,9 @@ impl Attempts {
             _ => attempt.failures.saturating_add(1),
         };
         attempt.last_error = match &result {
-            CallResult::Refused(message) | CallResult::Unknown(message) => Some(message.clone()),
+            CallResult::Refused(message) | CallResult::Unavailable(message) | CallResult::Unknown(message) => {
+                Some(message.clone())
+            }
             CallResult::Throttled(_) => Some("the API server is throttling Ebbtide".into()),
             CallResult::NotSent => attempt.last_error.take(),
             _ => None,

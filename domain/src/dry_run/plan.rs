@@ -46,7 +46,7 @@ pub fn plan(request: &DrainRequest, policy: &Policy, snapshot: Snapshot, now: Ti
         }
     }
     let can_finish = outcome.stuck.is_empty();
-    blockers.splice(0..0, outcome.stuck);
+    blockers.splice(0..0, outcome.stuck.into_iter().chain(outcome.operator_waits));
     Ok(Plan {
         nodes: targets.into_iter().map(|target| target.name).collect(),
         accepted: refused.is_empty(),

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use uuid::Uuid;
 
 use crate::{
-    blocker::Blocker,
+    blocker::{Blocker, Cause},
     call::{Action, CallResult, Operation},
     drain::{
         Drain, NodeSet, NodeState,
@@ -31,6 +31,8 @@ const TICK: Duration = Duration::seconds(61);
 pub struct Outcome {
     pub moves: HashMap<Uid, (Method, u32)>,
     pub stuck: Vec<Blocker>,
+    /// The budgets that an operator is expected to lift.
+    pub operator_waits: Vec<Blocker>,
     pub downtime: Vec<Downtime>,
 }
 
@@ -96,7 +98,12 @@ impl DryRun {
                 if stuck.is_empty() {
                     return self.outcome;
                 }
-                self.give_up(&stuck);
+                let for_operators = waits_for_operators(&stuck);
+                if for_operators.is_empty() {
+                    self.give_up(&stuck);
+                } else {
+                    self.lift_budgets(for_operators);
+                }
             }
         }
     }
@@ -170,6 +177,20 @@ impl DryRun {
             .collect()
     }
 
+    /// Does what the operators would do in the end.
+    fn lift_budgets(&mut self, waits: Vec<Blocker>) {
+        for wait in waits {
+            let snapshot = self.cluster.planner.snapshot();
+            let pods = wait.pods.iter().filter_map(|pod| snapshot.pod(&pod.uid));
+            let budgets: Vec<Uid> =
+                pods.flat_map(|pod| snapshot.budgets_of(pod)).map(|budget| budget.uid.clone()).collect();
+            for budget in budgets {
+                self.cluster.planner.observe(Change::Removed(budget));
+            }
+            self.outcome.operator_waits.push(Blocker { since: self.began, ..wait });
+        }
+    }
+
     /// Takes stuck nodes out of the cluster, so that the nodes queued behind them get their turn.
     fn give_up(&mut self, stuck: &[NodeState]) {
         for node in stuck {
@@ -179,6 +200,14 @@ impl DryRun {
             self.cluster.planner.observe(Change::Removed(node.target.uid.clone()));
         }
     }
+}
+
+fn waits_for_operators(nodes: &[NodeState]) -> Vec<Blocker> {
+    let blockers = nodes.iter().flat_map(|node| node.blockers.iter());
+    blockers
+        .filter(|blocker| matches!(blocker.cause, Cause::BudgetNeverAllows { operator: Some(_), .. }))
+        .cloned()
+        .collect()
 }
 
 /// The request with no timeouts or fixed waits. Pods that it would refuse are evicted, so that the plan covers them.

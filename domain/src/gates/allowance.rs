@@ -5,7 +5,7 @@ use crate::{
     call::Verb,
     decision::{NodeContext, Timeout},
     ledger::{Rank, groups_of},
-    snapshot::{Pod, Workload},
+    snapshot::{CreateFailure, Pod, Workload},
 };
 
 /// A node's timeout is paused while its pod only queues behind an earlier node that is using the same allowance.
@@ -35,8 +35,13 @@ pub fn last_refusal(ctx: &NodeContext<'_>, pod: &Pod) -> Option<Cause> {
         .then_some(refusal)
 }
 
-/// A pod of `workload` that is not Ready, for a blocker to point at.
+/// A pod of `workload` that is not Ready, or a ReplicaSet whose pods are refused, for a blocker to point at.
 pub fn unready_of(ctx: &NodeContext<'_>, workload: &Workload) -> Option<Unready> {
+    for set in ctx.snapshot.replica_sets(&workload.id.uid).chain([workload]) {
+        if let Some(CreateFailure::Refused(message)) = &set.failure {
+            return Some(Unready { name: set.id.name.clone(), message: Some(message.clone()) });
+        }
+    }
     let unready = ctx.snapshot.groups_of(workload).flat_map(|group| &group.unready);
     Unready::among(unready.filter_map(|uid| ctx.snapshot.pod(uid)))
 }

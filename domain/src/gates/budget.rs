@@ -4,7 +4,8 @@ use crate::{
     blocker::{Cause, Unready},
     decision::{NodeContext, Until, Wait},
     gates::allowance,
-    snapshot::{Budget, Node, Pod, PodPhase},
+    names::Name,
+    snapshot::{Budget, Node, OwnerKind, Pod, PodPhase},
 };
 
 pub fn allows_eviction(ctx: &NodeContext<'_>, _: &Node, pod: &Pod) -> Result<(), Wait> {
@@ -41,7 +42,11 @@ fn for_ready_pod(ctx: &NodeContext<'_>, budget: &Budget, pod: &Pod) -> Result<()
         return take_turns(ctx, budget, pod);
     }
     if never_allows(ctx, budget, pod) {
-        let cause = Cause::BudgetNeverAllows { budget: budget.into(), failure: budget.failure.clone() };
+        let cause = Cause::BudgetNeverAllows {
+            budget: budget.into(),
+            failure: budget.failure.clone(),
+            operator: operator(budget, pod),
+        };
         return Err(if ctx.ledger.has_removal_in_flight(&budget.uid) {
             blocked(ctx, pod, cause, Until::BudgetCatchesUp)
         } else {
@@ -64,13 +69,25 @@ fn take_turns(ctx: &NodeContext<'_>, budget: &Budget, pod: &Pod) -> Result<(), W
 fn never_allows(ctx: &NodeContext<'_>, budget: &Budget, pod: &Pod) -> bool {
     let members = ctx.snapshot.group(&budget.uid);
     let is_at_rest = budget.allowed == 0 && budget.granted == 0 && members.unready.is_empty();
-    let all_healthy = budget.healthy >= budget.expected && budget.healthy == members.ready.len();
+    // With a whole number as minAvailable, the budget also expects its finished pods to be healthy.
+    let all_healthy =
+        budget.healthy + members.finished.len() >= budget.expected && budget.healthy == members.ready.len();
     // With a whole number as minAvailable, the budget does not expect a pod that has not been created yet.
     let has_all_replicas = || {
         let workload = ctx.snapshot.workload_of(pod);
         workload.is_none_or(|workload| ctx.counts().others_serving(workload, pod) + 1 >= workload.replicas)
     };
     budget.failure.is_some() || (is_at_rest && all_healthy && has_all_replicas())
+}
+
+/// No operator can lift a budget that cannot count its pods.
+fn operator(budget: &Budget, pod: &Pod) -> Option<Name> {
+    let controller = pod
+        .owner
+        .as_ref()
+        .filter(|owner| owner.kind == OwnerKind::Custom)
+        .map(|owner| &owner.name);
+    if budget.failure.is_some() { None } else { budget.owner.as_ref().or(controller).cloned() }
 }
 
 fn exhausted(ctx: &NodeContext<'_>, budget: &Budget, pod: &Pod, until: Until) -> Wait {

@@ -29,10 +29,11 @@ const DISRUPT_POD: &[(PodGate, &[Disruption])] = &[
     (hand_back::is_not_under_way, &[ForceNode, ForcePod]),
     (replacement::is_available, &[ForceNode, ForcePod]),
     (controller::is_visible, &[ForceNode, ForcePod]),
-    // If one of the next three holds an eviction, the pod may be detached instead. A gate that has to hold a detach
+    // If one of the next four holds an eviction, the pod may be detached instead. A gate that has to hold a detach
     // too belongs above them.
     (budget::allows_eviction, &[Detach, Signal, ForceNode, ForcePod]),
     (keep_serving::enough_remain, &[Detach, Signal, ForceNode, ForcePod]),
+    (min_ready::others_are_available, &[Detach, ForceNode, ForcePod]),
     (replacement::is_not_needed, &[Detach, Signal, ForceNode, ForcePod]),
     (replacement::has_room_to_surge, &[Evict, EvictReplaced, Signal, ForceNode, ForcePod]),
     (delay::has_settled, &[Detach, ForceNode, ForcePod]),

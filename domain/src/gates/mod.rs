@@ -13,6 +13,7 @@ pub mod delay;
 mod hand_back;
 mod keep_serving;
 mod lists;
+mod min_ready;
 mod parallel;
 mod refused_pod;
 pub mod replacement;

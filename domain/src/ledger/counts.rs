@@ -92,8 +92,8 @@ impl<'a> Counts<'a> {
 
     pub fn replacement_status(
         self,
-        deployment: &Workload,
-        pod: &Pod,
+        deployment: &'a Workload,
+        pod: &'a Pod,
         annotation: &DetachAnnotation,
         now: Timestamp,
     ) -> ReplacementStatus {
@@ -104,16 +104,25 @@ impl<'a> Counts<'a> {
         if deployment.min_ready == Duration::ZERO {
             return ReplacementStatus::Available;
         }
-        let ready = self.snapshot.groups_of(deployment).flat_map(|group| &group.ready);
-        let not_available: Vec<Timestamp> = ready
-            .filter(|uid| **uid != pod.id.uid && !self.ledger.is_removing(uid))
-            .filter_map(|uid| Some(self.snapshot.pod(uid)?.ready_since? + deployment.min_ready))
-            .filter(|available_at| *available_at > now)
-            .collect();
+        let not_available: Vec<Timestamp> = self.not_yet_available(deployment, pod, now).collect();
         match not_available.iter().min() {
             Some(time) if not_available.len() > spare => ReplacementStatus::AvailableAt(*time),
             _ => ReplacementStatus::Available,
         }
+    }
+
+    /// When each other Ready pod of `workload` that is still within its `minReadySeconds` will be Available.
+    pub fn not_yet_available(
+        self,
+        workload: &'a Workload,
+        pod: &'a Pod,
+        now: Timestamp,
+    ) -> impl Iterator<Item = Timestamp> {
+        let ready = self.snapshot.groups_of(workload).flat_map(|group| &group.ready);
+        ready
+            .filter(move |uid| **uid != pod.id.uid && !self.ledger.is_removing(uid))
+            .filter_map(move |uid| Some(self.snapshot.pod(uid)?.ready_since? + workload.min_ready))
+            .filter(move |available_at| *available_at > now)
     }
 
     fn ready(self, workload: &Workload) -> usize {

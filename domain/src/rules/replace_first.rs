@@ -3,7 +3,7 @@
 use crate::{
     marks::{DetachAnnotation, DetachStage, Detachment, HASH_LABEL},
     request::ReplaceFirst,
-    snapshot::{Node, OwnerKind, Pod, Snapshot, Workload},
+    snapshot::{CreateFailure, Node, OwnerKind, Pod, Snapshot, Workload},
 };
 
 /// Why a pod is not replaced first.
@@ -36,7 +36,7 @@ impl Obstacle {
             Self::ExclusiveVolume => "it has a ReadWriteOnce claim",
             Self::DeviceClaim => "its replacement would need the ResourceClaim that it holds",
             Self::Rollout => "its Deployment is in a rollout",
-            Self::ReplicaFailure => "its ReplicaSet cannot create pods",
+            Self::ReplicaFailure => "its ReplicaSet has run out of quota",
             Self::Pinned => "it is pinned to this node, or tolerates the cordon",
             Self::SelectedByHash => "a Service, budget or NetworkPolicy selects it by pod-template-hash",
             Self::Spread => "it would skew or repel its own replacement",
@@ -76,7 +76,7 @@ fn replica_set_obstacle(snapshot: &Snapshot, deployment: &Workload, hash: &str) 
     let mut active = snapshot.replica_sets(&deployment.id.uid).filter(|set| set.replicas > 0);
     match (active.next(), active.next()) {
         (Some(only), None) if only.hash.as_deref() == Some(hash) => {
-            only.failure.as_ref().map(|_| Obstacle::ReplicaFailure)
+            matches!(only.failure, Some(CreateFailure::Quota(_))).then_some(Obstacle::ReplicaFailure)
         }
         _ => Some(Obstacle::Rollout),
     }

@@ -84,6 +84,11 @@ impl Scenario {
         self.change(|cluster| cluster.pod_limit = most);
     }
 
+    /// Makes admission refuse every new pod with `message`, or accept pods again.
+    pub fn refuse_pods(&mut self, message: Option<&'static str>) {
+        self.change(|cluster| cluster.pod_refusal = message);
+    }
+
     pub fn edit_pod(&mut self, name: &str, change: impl FnOnce(&mut Pod)) {
         self.change(|cluster| cluster.edit_pod(name, change));
     }

@@ -29,6 +29,8 @@ pub enum Reply {
     Stall,
     /// The call changes nothing, and gets this error.
     Refuse(&'static str),
+    /// The call changes nothing, and gets an error that may pass.
+    Fail(&'static str),
     /// The call never arrives, and Ebbtide cannot tell.
     LoseRequest,
     /// The call takes effect, and Ebbtide cannot tell.
@@ -273,6 +275,7 @@ impl Scenario {
         match self.replies.get(&CallKind::of(&call.action).0).unwrap_or(&Reply::Normal) {
             Reply::Normal => Some(self.cluster.perform(call.action.clone())),
             Reply::Stall => None,
+            Reply::Fail(message) => Some(CallResult::Unavailable(message.to_string())),
             Reply::Refuse(message) => Some(CallResult::Refused(message.to_string())),
             Reply::LoseRequest => Some(lost()),
             Reply::LoseResponse => {

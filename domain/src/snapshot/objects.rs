@@ -91,6 +91,8 @@ pub struct Budget {
     pub expected: usize,
     /// The evictions that the budget has granted, whose pods its controller has not yet seen terminating.
     pub granted: usize,
+    /// The name of its owner, which may change or delete the budget by itself.
+    pub owner: Option<Name>,
     /// Why its controller cannot count its pods.
     pub failure: Option<Name>,
 }
@@ -110,7 +112,16 @@ pub struct Workload {
     /// A ReplicaSet's `pod-template-hash`.
     pub hash: Option<Name>,
     /// Why a ReplicaSet cannot create pods.
-    pub failure: Option<Name>,
+    pub failure: Option<CreateFailure>,
+}
+
+/// Each has the API server's message.
+#[derive(Clone, Debug, PartialEq)]
+pub enum CreateFailure {
+    /// Evicting one of the ReplicaSet's pods frees the quota for its replacement.
+    Quota(Name),
+    /// Admission denies the pod, or a webhook is down. An evicted pod would get no replacement either.
+    Refused(Name),
 }
 
 /// A PersistentVolumeClaim.

@@ -15,7 +15,7 @@ use crate::domain::{
     duration::Duration,
     marks::HASH_LABEL,
     names::NodeName,
-    snapshot::{Budget, Owner, OwnerKind, Workload},
+    snapshot::{Budget, CreateFailure, Owner, OwnerKind, Workload},
 };
 
 #[derive(Default, Deserialize)]
@@ -53,7 +53,7 @@ fn workload<S>(kind: OwnerKind, meta: &Meta, spec: &Spec<S>) -> Workload {
         replicas: count(spec.replicas),
         node: spec.template.as_ref().and_then(|template| template.spec.as_ref()?.node_name.clone()),
         max_surge: 0,
-        min_ready: Duration::ZERO,
+        min_ready: Duration::seconds(spec.min_ready_seconds.unwrap_or_default().into()),
         hash: None,
         failure: None,
     }
@@ -78,7 +78,6 @@ pub fn deployment(Resource { metadata, spec, .. }: Resource<Spec>) -> Workload {
         .and_then(|strategy| amount(strategy.rolling_update.as_ref()?.max_surge.as_ref()?));
     Workload {
         max_surge: surge.map_or(0, |surge| surge.of(count(spec.replicas))),
-        min_ready: Duration::seconds(spec.min_ready_seconds.unwrap_or_default().into()),
         ..workload(OwnerKind::Deployment, &metadata, &spec)
     }
 }
@@ -91,9 +90,15 @@ pub fn replica_set(Resource { metadata, spec, status }: Resource<Spec<LabelSelec
     let failure = condition(&status.conditions, "ReplicaFailure", "True");
     Workload {
         hash: hash.map(|hash| hash.as_str().into()),
-        failure: failure.map(|condition| message(condition.message.as_deref().unwrap_or_default()).into()),
+        failure: failure.map(|condition| create_failure(condition.message.as_deref().unwrap_or_default())),
         ..workload(OwnerKind::ReplicaSet, &metadata, &spec)
     }
+}
+
+/// The condition has the same reason for every error, so only its message tells a full quota from the others.
+fn create_failure(error: &str) -> CreateFailure {
+    let text = message(error).into();
+    if error.contains("exceeded quota") { CreateFailure::Quota(text) } else { CreateFailure::Refused(text) }
 }
 
 pub fn stateful_set(Resource { metadata, spec, .. }: Resource<Spec>) -> Workload {
@@ -112,6 +117,7 @@ pub fn budget(
 ) -> Budget {
     let failure = status.conditions.iter().flatten().find(|condition| condition.reason == "SyncFailed");
     Budget {
+        owner: meta.owner_references.iter().flatten().next().map(|owner| owner.name.as_str().into()),
         namespace: meta.namespace,
         name: meta.name,
         uid: meta.uid,

@@ -125,6 +125,21 @@ fn a_full_quota_hands_the_pod_back_and_the_ordinary_rules_apply() {
 }
 
 #[test]
+fn the_last_pod_stays_detached_and_serving_while_pod_security_refuses_its_replacement() {
+    let stage = Stage::with([web(1)]);
+    let enforce = |level| {
+        let labels = json!({"metadata": {"labels": {"pod-security.kubernetes.io/enforce": level}}});
+        stage.api().patch(&format!("/api/v1/namespaces/{}", stage.name()), &labels).ok();
+    };
+    enforce("restricted");
+    let drain = stage.drain();
+    drain.is_blocked_by("replacement_pending", &["PodSecurity"]);
+    enforce("privileged");
+    drain.ends("done");
+    assert_eq!(stage.fewest_serving("web"), 1);
+}
+
+#[test]
 fn after_a_patch_that_admission_denies_the_ordinary_rules_apply() {
     let stage = Stage::with([web(2)]);
     let _webhook = intercept_pod_changes(&stage, "==", Admission::Refuse(403, "labels are frozen"));

@@ -97,7 +97,7 @@ impl World {
 
     pub fn record_call_result(&mut self, process: usize, operation: &Operation, result: &CallResult) {
         self.trace(|| format!("replica {process} hears {result} for {}", calls::describe(operation)));
-        if matches!(result, CallResult::Refused(_) | CallResult::Unknown(_)) {
+        if matches!(result, CallResult::Refused(_) | CallResult::Unavailable(_) | CallResult::Unknown(_)) {
             let now = self.now();
             self.observed.failures.entry((process, calls::describe(operation))).or_default().0 = now;
         }

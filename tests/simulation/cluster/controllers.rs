@@ -6,7 +6,9 @@ use ebbtide::domain::{
     duration::Duration,
     marks::{DetachStage, HASH_LABEL},
     names::{Name, NodeName, PodRef},
-    snapshot::{Kind, NodeAffinity, Object, Owner, OwnerKind, Pod, PodPhase, Volume, VolumeClaim, Workload},
+    snapshot::{
+        CreateFailure, Kind, NodeAffinity, Object, Owner, OwnerKind, Pod, PodPhase, Volume, VolumeClaim, Workload,
+    },
 };
 use jiff::Timestamp;
 
@@ -72,7 +74,8 @@ impl Cluster {
             }
             self.adopt(app, &set, &hash);
             self.reconcile_replicas(app, &set, replicas, Some(&hash));
-            let failure = (self.live_pods(&set).count() < replicas).then(|| "exceeded quota".into());
+            let failure =
+                (self.live_pods(&set).count() < replicas).then(|| CreateFailure::Quota("exceeded quota".into()));
             self.put_workload(Workload {
                 owner: Some(deployment.clone()),
                 hash: Some(hash),

@@ -25,7 +25,7 @@ fn only_one_request_under_a_budget_is_in_flight() {
     let mut scene = Scenario::with([db(3)]);
     scene.set_budget(Pdb::max_unavailable("db", 3));
     scene.reply(Evict, Reply::Stall);
-    scene.drain(json!({}));
+    scene.drain(json!({"keep_serving": "0%"}));
     scene.wait(5);
     scene.reply(Evict, Reply::Normal);
     assert_eq!(times_of_evictions(&scene), [1.0, 5.0, 5.0]);
@@ -124,4 +124,33 @@ fn a_blocked_pod_that_returns_elsewhere_under_its_name_is_another_pod() {
     scene.remove_budget("db");
     scene.wait(600);
     assert_eq!((times_of_evictions(&scene), scene.pods_on("spare")), (vec![1.0], vec!["db-0"]));
+}
+
+#[test]
+fn an_operators_budget_is_a_wait_for_that_operator_in_the_plan_and_in_the_drain() {
+    let owned = Pdb::min_available("db", 1).with(|budget| budget.owner = Some("db".into()));
+    let custom = App::new(crate::snapshot::OwnerKind::Custom, "db", 1);
+    for (app, budget) in [(db(1), owned), (custom, Pdb::min_available("db", 1))] {
+        let mut scene = Scenario::with([app]);
+        scene.set_budget(budget);
+        let plan = scene.plan(json!({}));
+        assert!(plan.can_finish && plan.budgets[0].can_go);
+        assert!(matches!(&plan.blockers[..], [wait] if !wait.hopeless && wait.message.contains("operator of db")));
+
+        scene.drain(json!({}));
+        scene.wait(10);
+        let blocker = scene.blocker(BlockerCode::BudgetNeverAllows);
+        assert!(!blocker.hopeless && !blocker.routine);
+        assert_eq!(times_of_evictions(&scene), [1.0]);
+    }
+}
+
+#[test]
+fn a_finished_pod_under_a_budget_does_not_suppress_the_eviction_signal() {
+    let mut scene = Scenario::with([App::bare_pod("vm").safe_to_evict(), App::bare_pod("old").on(&["spare"])]);
+    scene.complete_pod("old");
+    scene.set_budget(Pdb::min_available("vm", 1).over(&["vm", "old"]));
+    scene.drain(json!({}));
+    scene.wait(10);
+    assert_eq!((scene.blockers(), times_of_evictions(&scene)), (vec![BlockerCode::BudgetNeverAllows], vec![1.0]));
 }

@@ -1,6 +1,10 @@
 //! A workload without a PodDisruptionBudget keeps part of its replicas serving.
 
-use crate::{scenario::*, snapshot::OwnerKind};
+use crate::{
+    duration::Duration,
+    scenario::*,
+    snapshot::{NAME_FIELD, NodeAffinity, OwnerKind, Pod},
+};
 
 #[test]
 fn each_kind_of_workload_keeps_its_share() {
@@ -61,4 +65,47 @@ fn a_share_that_no_replica_may_leave_is_hopeless() {
     scene.drain(json!({"keep_serving": "100%"}));
     scene.wait(10);
     assert!(scene.blocker(BlockerCode::KeepServing).cause.is_hopeless());
+}
+
+#[test]
+fn a_stateful_set_of_three_or_more_keeps_its_majority_under_a_lax_budget() {
+    for (replicas, options, fewest) in
+        [(2, json!({}), 0), (3, json!({}), 2), (5, json!({}), 3), (5, json!({"keep_serving": "0%"}), 0)]
+    {
+        let mut scene = Scenario::with([App::stateful_set("db", replicas).starts_in(9)]);
+        scene.set_budget(Pdb::max_unavailable("db", replicas));
+        scene.drain(options);
+        scene.run_until(DrainState::Done);
+        assert_eq!(scene.fewest_serving("db"), fewest, "{replicas} replicas");
+    }
+}
+
+#[test]
+fn members_that_can_run_only_on_this_node_are_not_waited_for() {
+    let pinned = |pod: &mut Pod| pod.affinity = NodeAffinity(vec![label_in(NAME_FIELD, &["a"])]);
+    for has_budget in [false, true] {
+        let mut scene = Scenario::with([App::stateful_set("db", 3).pods(pinned)]);
+        if has_budget {
+            scene.set_budget(Pdb::max_unavailable("db", 3));
+        }
+        scene.drain(json!({"mode": "rolling"}));
+        scene.run_until_phase("a", NodePhase::Done);
+    }
+}
+
+#[test]
+fn a_stateful_set_loses_its_next_pod_once_the_last_one_is_available() {
+    for (has_budget, options, second) in
+        [(false, json!({}), 53.0), (true, json!({}), 53.0), (true, json!({"keep_serving": "0%"}), 33.0)]
+    {
+        let db = App::stateful_set("db", 2).controller(|db| db.min_ready = Duration::seconds(20));
+        let mut scene = Scenario::with([db]);
+        if has_budget {
+            scene.set_budget(Pdb::max_unavailable("db", 1));
+        }
+        scene.wait(30);
+        scene.drain(options);
+        scene.run_until(DrainState::Done);
+        assert_eq!(scene.calls(Evict), [("db-0", 31.0), ("db-1", second)]);
+    }
 }

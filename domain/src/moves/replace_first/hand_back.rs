@@ -14,7 +14,7 @@ use crate::{
     moves::{evict, replace_first::state::State},
     request::PodAction,
     rules::replace_first::{HandBackReason, reason_to_hand_back, replica_set_of},
-    snapshot::{Node, OwnerKind, Pod},
+    snapshot::{CreateFailure, Node, OwnerKind, Pod},
 };
 
 /// Whether `pod` is detached, or may be, or is still on its way back.
@@ -67,7 +67,7 @@ fn begin_if_needed(ctx: &NodeContext<'_>, node: &Node, pod: &Pod, annotation: &D
     }
     let failure =
         deployment.and_then(|deployment| replica_set_of(ctx.snapshot, deployment, annotation)?.failure.as_ref());
-    if let (HandBackReason::ReplicaFailure, Some(failure)) = (reason, failure) {
+    if let (HandBackReason::ReplicaFailure, Some(CreateFailure::Quota(failure))) = (reason, failure) {
         decision = decision.record_all(abandon(ctx, pod, failure));
     }
     offer(ctx, pod, annotation, decision)

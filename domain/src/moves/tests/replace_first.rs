@@ -107,3 +107,31 @@ fn after_a_refused_patch_the_deployments_pods_go_by_the_ordinary_rules() {
     assert_mentions(scene.warning(WarningCode::ReplaceFirstAbandoned), &["labels are frozen"]);
     assert_eq!((scene.calls(Detach).len(), scene.fewest_serving("web")), (1, 1));
 }
+
+#[test]
+fn the_last_pod_keeps_serving_while_its_replacement_is_refused() {
+    let mut scene = Scenario::with([App::deployment("web", 1)]);
+    scene.refuse_pods(Some("violates PodSecurity"));
+    scene.drain(json!({}));
+    scene.wait(120);
+    let blocker = scene.blocker(BlockerCode::ReplacementPending);
+    assert!(!blocker.routine && scene.calls(Evict).is_empty());
+    assert_mentions(&blocker.message, &["violates PodSecurity"]);
+
+    scene.refuse_pods(None);
+    scene.run_until(DrainState::Done);
+    assert_eq!((scene.fewest_serving("web"), scene.warnings()), (1, vec![]));
+}
+
+#[test]
+fn a_detach_that_meets_a_passing_error_is_retried() {
+    let mut scene = Scenario::with([App::deployment("web", 1)]);
+    scene.reply(Detach, Reply::Fail("failed calling webhook"));
+    scene.drain(json!({}));
+    scene.wait(60);
+    assert_mentions(&scene.blocker(BlockerCode::PodPatchRefused).message, &["failed calling webhook"]);
+
+    scene.reply(Detach, Reply::Normal);
+    scene.run_until(DrainState::Done);
+    assert_eq!((scene.fewest_serving("web"), scene.warnings()), (1, vec![]));
+}

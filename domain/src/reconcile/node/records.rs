@@ -69,9 +69,10 @@ pub fn record_result(ctx: &NodeContext<'_>, pod: &PodRef) -> Decision {
     let event = match (ctx.attempts().result(&pod.uid, Verb::Delete), ctx.attempts().result(&pod.uid, Verb::Evict)) {
         (Some(CallResult::Done), _) => PodEvent::DeletionAccepted {},
         (_, Some(CallResult::Done)) => PodEvent::EvictionAccepted {},
-        (_, Some(CallResult::Refused(message) | CallResult::NoAllowance(message)))
-            if record.departure == Departure::Asked && !record.deleted =>
-        {
+        (
+            _,
+            Some(CallResult::Refused(message) | CallResult::Unavailable(message) | CallResult::NoAllowance(message)),
+        ) if record.departure == Departure::Asked && !record.deleted => {
             PodEvent::EvictionRefused { message: message.clone() }
         }
         _ => return Decision::nothing(),

@@ -10,7 +10,7 @@ use crate::{
     marks::DetachStage,
     names::{Name, NodeName},
     scenario::{Pdb, budget::Limit},
-    snapshot::{Budget, Node, OwnerKind, Pod, PodPhase, Workload},
+    snapshot::{Budget, CreateFailure, Node, OwnerKind, Pod, PodPhase, Workload},
 };
 
 impl Pdb {
@@ -81,9 +81,13 @@ impl Cluster {
         let counts = |pod: &Pod| pod.is_live() || workload.id.kind == OwnerKind::StatefulSet;
         let members = self.names_of(|entry| entry.pod.owner.as_ref() == Some(&workload.id) && counts(&entry.pod));
         let lacks_a_pod = members.len() < workload.replicas;
-        let is_over_quota = lacks_a_pod && self.pods.len() >= self.pod_limit;
-        self.workloads[index].1.failure = is_over_quota.then(|| "exceeded quota".into());
-        if lacks_a_pod && !is_over_quota {
+        let failure = match self.pod_refusal {
+            _ if !lacks_a_pod => None,
+            Some(message) => Some(CreateFailure::Refused(message.into())),
+            None => (self.pods.len() >= self.pod_limit).then(|| CreateFailure::Quota("exceeded quota".into())),
+        };
+        self.workloads[index].1.failure = failure.clone();
+        if lacks_a_pod && failure.is_none() {
             self.create_pod(&app, &workload);
         } else if members.len() > workload.replicas {
             self.terminate(members.last().unwrap(), None);

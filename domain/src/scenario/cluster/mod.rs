@@ -47,6 +47,8 @@ pub struct Cluster {
     pub others: Objects,
     /// A quota: no controller creates a pod past this many.
     pub pod_limit: usize,
+    /// Admission refuses every new pod with this message.
+    pub pod_refusal: Option<&'static str>,
     pub fewest_serving: BTreeMap<Name, usize>,
     pods_created: BTreeMap<Name, usize>,
     serial: u64,
@@ -63,6 +65,7 @@ impl Cluster {
             budgets: BTreeMap::new(),
             others: Objects::new(),
             pod_limit: usize::MAX,
+            pod_refusal: None,
             fewest_serving: BTreeMap::new(),
             pods_created: BTreeMap::new(),
             serial: 0,
