@@ -99,7 +99,7 @@ pub enum NodeEvent {
         #[schema(value_type = Outcome)]
         outcome: Open<Outcome>,
         reason: String,
-        /// Somebody removed the node's annotation, and left its other marks.
+        /// Somebody removed the node's annotation or its cordon, and left its other marks.
         #[serde(default)]
         by_hand: bool,
     },

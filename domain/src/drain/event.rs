@@ -140,7 +140,7 @@ pub enum NodeEvent {
     NodeEnding {
         outcome: Outcome,
         reason: String,
-        /// Somebody removed the node's annotation, and left its other marks.
+        /// Somebody removed the node's annotation or its cordon, and left its other marks.
         by_hand: bool,
     },
     NodeReleaseRequested {

@@ -46,7 +46,7 @@ impl Clock {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Ending {
     pub outcome: Outcome,
-    /// Somebody removed the node's annotation, and left its other marks.
+    /// Somebody removed the node's annotation or its cordon, and left its other marks.
     pub by_hand: bool,
 }
 

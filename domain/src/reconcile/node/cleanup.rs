@@ -78,7 +78,7 @@ fn wait_for_cluster(ctx: &NodeContext<'_>) -> Option<Wait> {
     }
 }
 
-fn keeps_cordon(ctx: &NodeContext<'_>, outcome: Outcome) -> bool {
+pub fn keeps_cordon(ctx: &NodeContext<'_>, outcome: Outcome) -> bool {
     outcome == Outcome::Failed && ctx.request.on_failure == OnFailure::KeepCordon
 }
 

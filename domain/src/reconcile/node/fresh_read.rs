@@ -1,4 +1,4 @@
-//! The watches can trail the cluster, so a node counts as done or gone only after a read from the API server.
+//! The watches can trail the cluster, so a node counts as done, gone or uncordoned only after a read from the API server.
 
 use crate::{
     blocker::Cause,

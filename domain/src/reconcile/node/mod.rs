@@ -9,6 +9,7 @@ mod reconciler;
 mod records;
 mod successors;
 mod timeout;
+mod uncordon;
 
 pub use cleanup::CLEANUP_DEADLINE;
 pub use reconciler::{NodeReconciler, OtherDrains};

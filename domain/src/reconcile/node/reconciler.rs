@@ -14,7 +14,7 @@ use crate::{
         apply::{Effects, Scope},
         blockers::Publisher,
         loaded::LoadedDrain,
-        node::{cleanup, ending, marks, phases, records, timeout},
+        node::{cleanup, ending, marks, phases, records, timeout, uncordon},
         waits::{POLL, Waits},
         work_queue::Requeue,
     },
@@ -60,6 +60,7 @@ impl<'a> NodeReconciler<'a> {
         let pods: Vec<&Pod> = node.map(|node| self.snapshot.pods_on(&node.name).collect()).unwrap_or_default();
         if let Some(node) = node {
             self.run(|ctx| ending::follow_annotation(ctx, node));
+            self.run(|ctx| uncordon::release_if_uncordoned(ctx, node));
             self.update_records(node, &pods);
         }
         self.run(|ctx| ending::end_if_needed(ctx, node));

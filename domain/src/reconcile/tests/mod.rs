@@ -5,3 +5,4 @@ mod races;
 mod successors;
 mod take_over;
 mod timeouts;
+mod uncordon;
