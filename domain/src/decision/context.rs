@@ -46,6 +46,8 @@ pub struct NodeContext<'a> {
     pub scratch: &'a NodeScratch,
     /// The drain that this one has to yield the node to.
     pub next_owner: Option<DrainId>,
+    /// Whether the node has the marks of another drain, which waits for the node's release.
+    pub is_left_by_other: bool,
     /// How many placeholders the cluster's other drains leave for this one.
     pub placeholder_room: usize,
     pub now: Timestamp,

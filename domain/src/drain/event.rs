@@ -117,7 +117,7 @@ pub enum NodeEvent {
     /// The node was seen with this drain's annotation.
     NodeMarked(OwnedMarks),
     NodeUnmarked {},
-    /// Another drain has taken the node's marks over.
+    /// Another drain has taken the node's marks over, or has got them back.
     NodeHandedOver {
         to: DrainId,
     },

@@ -12,7 +12,7 @@ pub enum Ownership {
     Unmarked,
     /// The node has this drain's annotation. The drain has to remove the marks that it owns, and no others.
     Marked(OwnedMarks),
-    /// Another drain has taken the node over. This is final.
+    /// Another drain has taken the node over. Only a node that is done or has failed can return.
     HandedOver(DrainId),
 }
 

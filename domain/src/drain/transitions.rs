@@ -72,7 +72,9 @@ pub fn of_node(node: &NodeState, event: &NodeEvent) -> Result<NodePhase, Problem
         E::NodeEnding { outcome: Outcome::Failed | Outcome::Cancelled, .. } => node.is_in_progress(),
         E::NodeEnding { outcome: Outcome::Released, .. } => phase.awaits_release(),
         E::NodeReturned {} => phase == Released,
-        E::NodeMarked(_) | E::NodeHandedOver { .. } => node.is_held(),
+        // A later drain may return a node that awaits its release.
+        E::NodeMarked(_) => node.is_held() || phase.awaits_release(),
+        E::NodeHandedOver { .. } => node.is_held(),
         E::NodeUnmarked {} => node.ownership.marks().is_some(),
         E::DelayTimedOut { .. } => phase == DelayWait,
         E::CordonRestored {} | E::ClockStopped {} | E::ClockStarted { .. } | E::NodeTimedOut { .. } => {

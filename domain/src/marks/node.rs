@@ -25,6 +25,16 @@ pub struct DrainAnnotation {
     pub drain: DrainId,
     #[serde(flatten)]
     pub owned: OwnedMarks,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub earlier: Option<EarlierDrain>,
+}
+
+/// The drain that had left the node out of service. The node returns to that drain, unless somebody releases the node.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct EarlierDrain {
+    pub drain: DrainId,
+    #[serde(flatten)]
+    pub owned: OwnedMarks,
 }
 
 /// The parts of a node that Ebbtide may change.
@@ -41,18 +51,41 @@ impl Marks {
         self.annotation.map(|annotation| annotation.drain)
     }
 
-    /// What an earlier drain owned passes to the drain that marks the node next.
-    fn owned(&self) -> OwnedMarks {
-        self.annotation.map(|annotation| annotation.owned).unwrap_or_default()
+    /// What an earlier drain owned passes to the drain that marks the node next. An uncordon ends every claim to the
+    /// cordon.
+    fn annotation_for(&self, drain: DrainId) -> DrainAnnotation {
+        let mut owned = self.annotation.map(|annotation| annotation.owned).unwrap_or_default();
+        owned.own_cordon &= self.cordoned;
+        DrainAnnotation { drain, owned, earlier: self.earlier() }
+    }
+
+    fn earlier(&self) -> Option<EarlierDrain> {
+        if self.cordoned { self.annotation?.earlier } else { None }
+    }
+
+    /// Notes that the node is to return to the drain whose marks these are.
+    pub fn borrowed(mut self) -> Self {
+        if let Some(annotation) = &mut self.annotation {
+            annotation.earlier = Some(EarlierDrain { drain: annotation.drain, owned: annotation.owned });
+        }
+        self
+    }
+
+    /// The marks as the earlier drain had left them, if there is such a drain.
+    pub fn returned(&self) -> Option<Self> {
+        let EarlierDrain { drain, owned } = self.earlier()?;
+        let added = OwnedMarks { own_cordon: false, own_label: self.annotation?.owned.own_label && !owned.own_label };
+        Some(Self { annotation: Some(DrainAnnotation { drain, owned, earlier: None }), ..self.without(added) })
     }
 
     pub fn queued_for(&self, drain: DrainId, effect: TaintEffect) -> Self {
-        Self { annotation: Some(DrainAnnotation { drain, owned: self.owned() }), queued: Some(effect), ..self.clone() }
+        Self { annotation: Some(self.annotation_for(drain)), queued: Some(effect), ..self.clone() }
     }
 
     pub fn cordoned_for(&self, drain: DrainId) -> Self {
-        let owned = OwnedMarks { own_cordon: self.owned().own_cordon || !self.cordoned, ..self.owned() };
-        Self { annotation: Some(DrainAnnotation { drain, owned }), cordoned: true, queued: None, ..self.clone() }
+        let mut annotation = self.annotation_for(drain);
+        annotation.owned.own_cordon |= !self.cordoned;
+        Self { annotation: Some(annotation), cordoned: true, queued: None, ..self.clone() }
     }
 
     pub fn out_of_balancers(mut self) -> Self {

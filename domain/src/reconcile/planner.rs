@@ -13,7 +13,7 @@ use crate::{
     decision::Policy,
     drain::{
         Drain, ImpossibleHistory, NodeSet,
-        event::{Event, Recorded},
+        event::{Event, Recorded, Target},
     },
     duration::Duration,
     names::{DrainId, NodeName},
@@ -325,6 +325,7 @@ impl Planner {
         let was_held = drain.node(index).is_held();
         let others = OtherDrains {
             next_owner: drain.next_owner(index, self.active_drains()),
+            is_left_by_other: self.is_left_by_other(id, &drain.node(index).target),
             placeholders: self.active_drains().filter(|other| other.id != id).map(|other| other.placeholders).sum(),
         };
         let Some(loaded) = self.drains.get_mut(&id) else { return };
@@ -337,6 +338,14 @@ impl Planner {
         {
             enqueue_in_all_drains(&mut self.queue, &self.drains, &node.target.name);
         }
+    }
+
+    fn is_left_by_other(&self, id: DrainId, target: &Target) -> bool {
+        let marked_by = self.snapshot.node(&target.uid).and_then(|node| node.marks.marked_by());
+        let Some(other) = marked_by.filter(|other| *other != id) else { return false };
+        // A drain that is not loaded yet has ended. If it does not want the node back, it removes the marks itself.
+        let state = self.drain(other).and_then(|other| other.find_node(&target.name, &target.uid));
+        state.is_none_or(|state| state.phase.awaits_release() && state.is_at_rest())
     }
 }
 

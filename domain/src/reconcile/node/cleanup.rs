@@ -60,10 +60,9 @@ pub fn remove_stale_marks(ctx: &NodeContext<'_>, node: &Node) -> Decision {
         return Decision::nothing();
     }
     match ctx.state.phase {
-        // Nobody could release these marks any more.
-        _ if ctx.state.ownership.handed_over_to().is_some() => remove_marks(ctx, node, Outcome::Cancelled),
         NodePhase::Done => Decision::nothing(),
         NodePhase::Failed => remove_marks(ctx, node, Outcome::Failed),
+        NodePhase::Released => remove_marks(ctx, node, Outcome::Released),
         _ => remove_marks(ctx, node, Outcome::Cancelled),
     }
 }
@@ -101,7 +100,8 @@ fn marks_after(ctx: &NodeContext<'_>, node: &Node, outcome: Outcome) -> Option<M
     };
     Some(match owned {
         Some(_) if keeps_cordon(ctx, outcome) => Marks { queued: None, ..node.marks.clone() },
-        Some(owned) => node.marks.without(owned),
+        Some(owned) if outcome == Outcome::Released => node.marks.without(owned),
+        Some(owned) => node.marks.returned().unwrap_or_else(|| node.marks.without(owned)),
         None => node.marks.clone(),
     })
 }

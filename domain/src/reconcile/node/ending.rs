@@ -15,7 +15,8 @@ use crate::{
 /// Keeps the node's [`Ownership`] in step with its `ebbtide/drain` annotation.
 pub fn follow_annotation(ctx: &NodeContext<'_>, node: &Node) -> Decision {
     let state = ctx.state;
-    if !state.is_held() {
+    let is_returned = state.phase.awaits_release() && node.marks.marked_by() == Some(ctx.drain.id);
+    if !state.is_held() && !is_returned {
         return Decision::nothing();
     }
     match (node.marks.annotation, state.ownership) {

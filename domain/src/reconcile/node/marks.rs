@@ -19,12 +19,13 @@ pub fn set_for_phase(ctx: &NodeContext<'_>, node: &Node) -> Decision {
 /// The marks that a queued or draining node should have.
 pub fn for_phase(ctx: &NodeContext<'_>, node: &Node) -> Marks {
     let drain = ctx.drain.id;
+    let found = if ctx.is_left_by_other { node.marks.clone().borrowed() } else { node.marks.clone() };
     match (ctx.state.phase, ctx.request.mode) {
-        (NodePhase::Queued, Mode::Retire) => node.marks.queued_for(drain, TaintEffect::NoSchedule),
+        (NodePhase::Queued, Mode::Retire) => found.queued_for(drain, TaintEffect::NoSchedule),
         // Some node has to take the pods, and in a rolling drain every node gets its turn.
-        (NodePhase::Queued, Mode::Rolling) => node.marks.queued_for(drain, TaintEffect::PreferNoSchedule),
-        _ if serves_balancer(ctx, node) => node.marks.cordoned_for(drain),
-        _ => node.marks.cordoned_for(drain).out_of_balancers(),
+        (NodePhase::Queued, Mode::Rolling) => found.queued_for(drain, TaintEffect::PreferNoSchedule),
+        _ if serves_balancer(ctx, node) => found.cordoned_for(drain),
+        _ => found.cordoned_for(drain).out_of_balancers(),
     }
 }
 

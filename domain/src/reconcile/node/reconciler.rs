@@ -25,6 +25,7 @@ use crate::{
 /// What a node has to know of the cluster's other drains.
 pub struct OtherDrains {
     pub next_owner: Option<DrainId>,
+    pub is_left_by_other: bool,
     pub placeholders: usize,
 }
 
@@ -195,6 +196,7 @@ impl<'a> NodeReconciler<'a> {
             state: drain.node(self.index),
             scratch: &self.scratch,
             next_owner: self.others.next_owner,
+            is_left_by_other: self.others.is_left_by_other,
             placeholder_room: self.policy.most_placeholders.saturating_sub(self.others.placeholders),
             now: self.now,
         }

@@ -1,4 +1,5 @@
 mod apply;
+mod earlier_drain;
 mod endings;
 mod marks;
 mod races;

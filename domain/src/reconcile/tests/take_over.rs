@@ -52,10 +52,9 @@ fn a_node_that_yields_to_another_drain_does_not_hold_up_the_evictions_of_the_oth
 #[test]
 fn a_late_cordon_of_a_node_that_was_handed_over_is_taken_off() {
     let mut scene = Scenario::with_frozen_db();
-    scene.drain(json!({"timeout": "10s"}));
-    scene.run_until(DrainState::Failed);
-    let old_marks = scene.marks("a").clone();
     scene.drain(json!({}));
+    let old_marks = scene.marks("a").clone();
+    scene.drain(json!({"on_conflict": "take_over"}));
     scene.cancel();
     assert!(scene.is_unmarked("a"));
 
