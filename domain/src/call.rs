@@ -104,11 +104,11 @@ pub enum Operation {
         version: Version,
         deployment: Option<Uid>,
     },
-    /// Creates a placeholder that asks for the same room as the pod, where its volumes can be reached.
+    /// Creates a placeholder that asks for the same room as the pod, on a node that all `affinities` admit.
     Reserve {
         pod: PodRef,
         drain: DrainId,
-        volumes: Vec<NodeAffinity>,
+        affinities: Vec<NodeAffinity>,
     },
     Discard {
         placeholder: PodRef,

@@ -102,6 +102,24 @@ impl SelectorText {
     pub fn matches(&self, labels: &Labels) -> bool {
         self.0.1.matches(labels)
     }
+
+    /// The alternatives that together match what this selector does not. Kubernetes has no way to match a label that
+    /// is compared with a number and is not one, so they leave that case out.
+    pub fn complement(&self) -> Vec<Selector> {
+        let opposites = |Requirement { key, test }: &Requirement| {
+            let tests = match test {
+                Test::In(values) => vec![Test::NotIn(values.clone())],
+                Test::NotIn(values) => vec![Test::In(values.clone())],
+                Test::Exists => vec![Test::Absent],
+                Test::Absent => vec![Test::Exists],
+                Test::Above(bound) => vec![Test::Absent, Test::Below(bound.saturating_add(1))],
+                Test::Below(bound) => vec![Test::Absent, Test::Above(bound.saturating_sub(1))],
+            };
+            let key = key.clone();
+            tests.into_iter().map(move |test| Selector(vec![Requirement { key: key.clone(), test }]))
+        };
+        self.0.1.0.iter().flat_map(opposites).collect()
+    }
 }
 
 impl FromStr for SelectorText {

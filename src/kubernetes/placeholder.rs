@@ -29,7 +29,7 @@ impl PlaceholderSettings {
         object
     }
 
-    pub(super) fn manifest(&self, pod: PodResource, drain: DrainId, volumes: &[NodeAffinity]) -> Value {
+    pub(super) fn manifest(&self, pod: PodResource, drain: DrainId, affinities: &[NodeAffinity]) -> Value {
         let uid = &pod.metadata.uid;
         let spec = pod.spec;
         let mut affinity = spec.affinity.clone().unwrap_or_default();
@@ -47,7 +47,7 @@ impl PlaceholderSettings {
         }
         let mut affinity = json!(affinity);
         let own = required_nodes(&spec);
-        let nodes = volumes.iter().fold(own, NodeAffinity::and);
+        let nodes = affinities.iter().fold(own, NodeAffinity::and);
         if !nodes.0.is_empty() {
             affinity["nodeAffinity"]["requiredDuringSchedulingIgnoredDuringExecution"] = node_selector(&nodes);
         }

@@ -12,8 +12,30 @@ use crate::{
 pub fn attaches(request: &DrainRequest, names: &[NodeName], active: &DrainFacts, theirs: &[NodeName]) -> bool {
     let ours: HashSet<&NodeName> = names.iter().collect();
     let theirs: HashSet<&NodeName> = theirs.iter().collect();
-    // A selector finds fewer nodes once some of them have been retired.
+    // A selector finds other nodes once some have been retired, or the pool has grown.
     let same_selector =
         request.selector.is_some() && active.request.as_ref().is_some_and(|active| active.selector == request.selector);
-    active.desired_state != DesiredState::Cancel && (ours == theirs || (same_selector && ours.is_subset(&theirs)))
+    active.desired_state != DesiredState::Cancel && (ours == theirs || (same_selector && !ours.is_disjoint(&theirs)))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{drain::NodeCounts, scenario::*};
+
+    #[test]
+    fn a_second_run_attaches_by_its_selector_after_the_pool_has_grown() {
+        let active = DrainFacts {
+            state: DrainState::Running,
+            desired_state: DesiredState::Run,
+            paused_by: None,
+            nodes: NodeCounts::default(),
+            request: Some(request(json!({"selector": "pool=old"})).into()),
+        };
+        let attaches_by = |selector: &str| {
+            attaches(&request(json!({"selector": selector})), &["a".into(), "late".into()], &active, &["a".into()])
+        };
+        assert!(attaches_by("pool=old"));
+        assert!(!attaches_by("zone=west"));
+    }
 }

@@ -21,7 +21,7 @@ use crate::{
     gates::{Permit, schedulable},
     names::PodRef,
     request::PodAction,
-    snapshot::{Node, Owner, Pod},
+    snapshot::{Node, NodeAffinity, Owner, Pod},
 };
 
 /// Reservations depend on much that requeues no node: the cap and the backoffs, which all drains share, and protections
@@ -112,8 +112,10 @@ fn follow(ctx: &NodeContext<'_>, pod: &Pod, controller: &Owner, since: Timestamp
 
 fn create(ctx: &NodeContext<'_>, pod: &Pod) -> NewCall {
     let volumes = ctx.snapshot.volumes_of(pod).filter(|volume| !volume.host_path);
-    let volumes = volumes.map(|volume| volume.affinity.clone()).collect();
-    let operation = Operation::Reserve { pod: pod.id.clone(), drain: ctx.drain.id, volumes };
+    // Otherwise an autoscaler could make the room by growing the very pool that is being retired.
+    let outside_pool = ctx.request.retired_pool().map(|pool| NodeAffinity(pool.complement()));
+    let affinities = volumes.map(|volume| volume.affinity.clone()).chain(outside_pool).collect();
+    let operation = Operation::Reserve { pod: pod.id.clone(), drain: ctx.drain.id, affinities };
     NewCall::change(&pod.id.uid, Verb::Reserve, NO_VERSIONS, operation)
 }
 

@@ -136,6 +136,11 @@ impl DrainRequest {
         if self.allow_empty_cluster { Percent::NONE } else { self.keep_serving }
     }
 
+    /// The selector, if the nodes that it matches are to go for good.
+    pub fn retired_pool(&self) -> Option<&SelectorText> {
+        self.selector.as_ref().filter(|_| self.mode == Mode::Retire)
+    }
+
     /// Writes out the defaults that depend on the mode.
     pub(super) fn with_mode_defaults(mut self) -> Self {
         self.max_parallel = Some(self.parallel());

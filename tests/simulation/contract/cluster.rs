@@ -162,7 +162,7 @@ async fn a_detached_pod_is_replaced_and_its_replica_set_takes_it_back(fixture: &
 
 async fn a_pod_gets_one_placeholder_however_often_it_is_asked_for(fixture: &impl ClusterFixture) {
     let pod = fixture.run(AppKind::Deployment(1)).await.remove(0);
-    let reserve = Operation::Reserve { pod: pod.id.clone(), drain: DRAIN, volumes: Vec::new() };
+    let reserve = Operation::Reserve { pod: pod.id.clone(), drain: DRAIN, affinities: Vec::new() };
     assert_eq!(fixture.cluster().perform(&reserve).await, CallResult::Done);
     assert_eq!(fixture.cluster().perform(&reserve).await, CallResult::Outdated);
 

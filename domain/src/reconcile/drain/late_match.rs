@@ -1,17 +1,21 @@
-//! A drain's nodes are chosen once. A node that matches its selector only later gets a warning.
+//! A drain's nodes are chosen once. A node that matches its selector only later gets a warning. If that node has
+//! pods to move, the pool is not retired, and the drain fails.
 
 use jiff::Timestamp;
 
 use crate::{
-    decision::Intent,
+    decision::{DrainContext, Intent},
     drain::{
         Drain,
         event::{DrainEvent, Event, Warning, WarningCode},
     },
+    names::some_of,
     reconcile::{
         apply::{Effects, Scope},
         loaded::LoadedDrain,
     },
+    request::PodAction,
+    rules::Rules,
     snapshot::{Node, Snapshot},
 };
 
@@ -37,4 +41,25 @@ pub(super) fn warnings<'a>(drain: &Drain, nodes: impl Iterator<Item = &'a Node>)
     };
     let late = nodes.filter(|node| selector.matches(&node.labels)).filter(is_new);
     late.map(|node| Event::Drain(DrainEvent::WarningRaised(warning(node)))).collect()
+}
+
+/// Why the drain must not end as done: somebody would then delete the whole pool.
+pub(super) fn failure(ctx: &DrainContext<'_>) -> Option<String> {
+    let DrainContext { snapshot, drain, now, .. } = *ctx;
+    let pool = drain.request.retired_pool()?;
+    let rules = Rules { request: &drain.request, scratch_volumes: &ctx.policy.scratch_volumes, snapshot, now };
+    let is_late = |node: &&Node| pool.matches(&node.labels) && drain.find_node(&node.name, &node.uid).is_none();
+    let has_pods_to_move = |node: &&Node| {
+        let mut pods = snapshot.pods_on(&node.name).filter(|pod| pod.is_live() && pod.placeholder.is_none());
+        pods.any(|pod| rules.judge(pod, node).action != PodAction::Leave)
+    };
+    let mut names: Vec<_> = snapshot.nodes().filter(is_late).filter(has_pods_to_move).map(|node| &node.name).collect();
+    names.sort();
+    (!names.is_empty()).then(|| {
+        format!(
+            "the pool {pool} grew during the drain, and pods still run on {}; cap the pool's size and drain it again, \
+             or name the nodes to drain",
+            some_of(names)
+        )
+    })
 }

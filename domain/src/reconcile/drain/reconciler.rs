@@ -92,7 +92,12 @@ impl<'a> DrainReconciler<'a> {
                 for index in self.loaded.drain().set(NodeSet::Blocked).clone() {
                     self.publisher(Some(index)).publish(&[]);
                 }
-                event
+                match event {
+                    DrainEvent::Done {} => {
+                        late_match::failure(&self.context()).map_or(event, |error| DrainEvent::Failed { error })
+                    }
+                    _ => event,
+                }
             }
         };
         let state = self.loaded.drain().state;

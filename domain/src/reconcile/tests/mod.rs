@@ -1,6 +1,7 @@
 mod apply;
 mod earlier_drain;
 mod endings;
+mod grown_pool;
 mod marks;
 mod races;
 mod successors;
