@@ -9,8 +9,8 @@ use serde_json::json;
 use super::{connection::Client, error::Error};
 use crate::wire::{
     Amendment, DrainId, DrainQuery, DrainRequest, DrainResponse, Duration, EventQuery, EventView, Identity,
-    IssuedToken, Justification, NodeName, NodeView, Page, PageQuery, PauseCause, PauseRequest, Plan, PodQuery, PodView,
-    Rebuilt, ResumeRequest, TokenRequest, TokenView, Uid, WaitQuery,
+    IssuedToken, Justification, NodeName, NodeReleaseRequest, NodeView, Page, PageQuery, PauseCause, PauseRequest,
+    Plan, PodQuery, PodView, Rebuilt, ResumeRequest, TokenRequest, TokenView, Uid, WaitQuery,
 };
 
 const PAGE: u32 = 1000;
@@ -22,6 +22,7 @@ pub enum DrainCommand {
     Resume(Option<PauseCause>),
     Release,
     ReleaseNode(NodeName),
+    ReleaseNodeAsFound(NodeName),
     Skip(Uid),
     Force(Uid),
 }
@@ -83,13 +84,16 @@ impl Client {
             DrainCommand::Pause(_) => "pause".into(),
             DrainCommand::Resume(_) => "resume".into(),
             DrainCommand::Release => "release".into(),
-            DrainCommand::ReleaseNode(node) => format!("nodes/{}/release", segment(node)),
+            DrainCommand::ReleaseNode(node) | DrainCommand::ReleaseNodeAsFound(node) => {
+                format!("nodes/{}/release", segment(node))
+            }
             DrainCommand::Skip(pod) => format!("pods/{}/skip", segment(pod)),
             DrainCommand::Force(pod) => format!("pods/{}/force", segment(pod)),
         };
         let body = match command {
             DrainCommand::Pause(cause) => json!(PauseRequest { reason, cause: *cause }),
             DrainCommand::Resume(cause) => json!(ResumeRequest { reason, cause: *cause }),
+            DrainCommand::ReleaseNodeAsFound(_) => json!(NodeReleaseRequest { reason, as_found: true }),
             _ => json!(Justification { reason }),
         };
         self.json(|| self.call(Method::POST, &format!("drains/{id}/{tail}")).json(&body)).await

@@ -71,6 +71,17 @@ pub struct Justification {
     pub reason: Option<String>,
 }
 
+/// The body of a node's release, which may be left out.
+#[derive(Debug, Default, Serialize, Deserialize, ToSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct NodeReleaseRequest {
+    /// Why, for the history.
+    pub reason: Option<String>,
+    /// For maintenance loops. A node that an earlier drain had left out of service stays cordoned, and returns to that
+    /// drain.
+    pub as_found: bool,
+}
+
 /// The body of a pause, which may be left out.
 #[derive(Debug, Default, Serialize, Deserialize, ToSchema)]
 #[serde(default, deny_unknown_fields)]

@@ -118,7 +118,7 @@ impl Callers {
                     let (world, node) = (self.world.clone(), node.clone());
                     tokio::spawn(async move { external_changes::reboot(&world, &node).await });
                 }
-                self.append_command(id, Command::ReleaseNode(node)).await;
+                self.append_command(id, Command::ReleaseNodeAsFound(node)).await;
             }
         }
     }

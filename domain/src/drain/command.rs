@@ -30,6 +30,8 @@ pub enum Command {
     Amend(Box<Amendment>, Role),
     Release,
     ReleaseNode(NodeName),
+    /// A release after maintenance, which does not undo an earlier drain.
+    ReleaseNodeAsFound(NodeName),
     Skip(Uid),
     Force(Uid),
 }
@@ -170,7 +172,7 @@ type Decision = Result<Option<Event>, Rejection>;
 impl Command {
     pub fn node(&self) -> Option<&NodeName> {
         match self {
-            Self::ReleaseNode(node) => Some(node),
+            Self::ReleaseNode(node) | Self::ReleaseNodeAsFound(node) => Some(node),
             _ => None,
         }
     }
@@ -190,7 +192,12 @@ impl Command {
             Self::Resume(cause, role) => context.resume(*cause, *role, reason),
             Self::Amend(amendment, role) => context.amend(amendment, *role, reason),
             Self::Release => context.release(reason),
-            Self::ReleaseNode(name) => context.release_node(name, reason),
+            Self::ReleaseNode(name) => {
+                context.release_node(name, NodeEvent::NodeReleaseRequested { reason, as_found: false })
+            }
+            Self::ReleaseNodeAsFound(name) => {
+                context.release_node(name, NodeEvent::NodeReleaseRequested { reason, as_found: true })
+            }
             Self::Skip(uid) => context.skip_or_force(uid, PodEvent::SkipRequested { reason }),
             Self::Force(uid) => context.skip_or_force(uid, PodEvent::ForceRequested { reason }),
         }
@@ -250,16 +257,14 @@ impl CommandContext {
         Ok((nodes.releasable() > 0).then_some(Event::Drain(DrainEvent::ReleaseRequested { reason })))
     }
 
-    fn release_node(&self, name: &NodeName, reason: Option<String>) -> Decision {
+    fn release_node(&self, name: &NodeName, event: NodeEvent) -> Decision {
         let node = self
             .node
             .as_ref()
             .ok_or_else(|| Rejection::NotFound(format!("the drain has no node named {name}")))?;
         match (node.phase, node.handed_over_to) {
             (_, Some(drain)) => Err(Rejection::NodeHeld { node: name.clone(), drain }),
-            (NodePhase::Done | NodePhase::Failed, _) => {
-                Ok(Some(Event::Node(name.clone(), NodeEvent::NodeReleaseRequested { reason })))
-            }
+            (NodePhase::Done | NodePhase::Failed, _) => Ok(Some(Event::Node(name.clone(), event))),
             (phase, _) if phase.has_ended() => Ok(None),
             (phase, _) => wrong_state(format!("node {name} is still draining: it is in {phase}")),
         }

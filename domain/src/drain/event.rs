@@ -145,6 +145,8 @@ pub enum NodeEvent {
     },
     NodeReleaseRequested {
         reason: Option<String>,
+        /// If an earlier drain had left the node out of service, the node returns to that drain.
+        as_found: bool,
     },
     NodeBlocked(Box<Blocker>),
     NodeUnblocked(BlockerKey),

@@ -122,7 +122,7 @@ impl Drain {
             }
             DrainEvent::ReleaseRequested { .. } => {
                 for index in self.indexes() {
-                    self.change_node(index, begin_release);
+                    self.change_node(index, |node| begin_release(node, false));
                 }
             }
             DrainEvent::DrainBlocked(blocker) => self.blockers.raise(blocker),
@@ -270,12 +270,13 @@ fn change_node_state(node: &mut NodeState, phase: NodePhase, event: &NodeEvent, 
         }
         NodeEvent::NodeReturned {} => node.returned = true,
         NodeEvent::NodeEnding { outcome, reason, by_hand } => {
-            node.ending = Some(Ending { outcome: *outcome, by_hand: *by_hand });
+            node.ending =
+                Some(Ending { outcome: *outcome, by_hand: *by_hand, as_found: *outcome != Outcome::Released });
             if *outcome == Outcome::Failed {
                 node.error = Some(reason.clone());
             }
         }
-        NodeEvent::NodeReleaseRequested { .. } => begin_release(node),
+        NodeEvent::NodeReleaseRequested { as_found, .. } => begin_release(node, *as_found),
         NodeEvent::NodeBlocked(blocker) => node.blockers.raise(blocker),
         NodeEvent::NodeUnblocked(key) => node.blockers.clear(key),
     }
@@ -296,9 +297,10 @@ fn enter(node: &mut NodeState, phase: NodePhase, time: Timestamp) {
     }
 }
 
-fn begin_release(node: &mut NodeState) {
+fn begin_release(node: &mut NodeState, as_found: bool) {
     if node.phase.awaits_release() && node.is_held() {
-        node.ending.get_or_insert(Ending { outcome: Outcome::Released, by_hand: false });
+        let ending = node.ending.get_or_insert(Ending { outcome: Outcome::Released, by_hand: false, as_found });
+        ending.as_found &= as_found;
     }
 }
 

@@ -48,6 +48,8 @@ pub struct Ending {
     pub outcome: Outcome,
     /// Somebody removed the node's annotation or its cordon, and left its other marks.
     pub by_hand: bool,
+    /// If an earlier drain had left the node out of service, the node returns to that drain.
+    pub as_found: bool,
 }
 
 /// A pod's placeholder. Pods on queued nodes have one too, before they have a record.

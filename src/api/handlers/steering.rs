@@ -17,7 +17,8 @@ use crate::{
     domain::drain::command::Command,
     engine::ports::CommandEnvelope,
     wire::{
-        Amendment, DrainId, DrainResponse, Justification, NodeName, PauseRequest, ResumeRequest, Uid, check_reason,
+        Amendment, DrainId, DrainResponse, Justification, NodeName, NodeReleaseRequest, PauseRequest, ResumeRequest,
+        Uid, check_reason,
     },
 };
 
@@ -68,17 +69,18 @@ pub async fn release(
 ///
 /// 409 if the node is still draining, or if a later drain has taken it over. Repeatable.
 #[utoipa::path(tag = "steering", params(("id" = DrainId, Path), ("node" = NodeName, Path)),
-    request_body = Option<Justification>,
+    request_body = Option<NodeReleaseRequest>,
     responses((status = 202, description = "The command is recorded. The drain's state follows.", body = DrainResponse)))]
 #[post("/drains/{id}/nodes/{node}/release")]
 pub async fn release_node(
     api: Data<Api>,
     caller: ReqData<Caller>,
     path: Path<(DrainId, NodeName)>,
-    body: OptionalBody<Justification>,
+    body: OptionalBody<NodeReleaseRequest>,
 ) -> Reply {
     let (id, node) = path.into_inner();
-    append_command(&api, &caller, id, Command::ReleaseNode(node), body.0.reason).await
+    let command = if body.0.as_found { Command::ReleaseNodeAsFound(node) } else { Command::ReleaseNode(node) };
+    append_command(&api, &caller, id, command, body.0.reason).await
 }
 
 /// Pause a drain

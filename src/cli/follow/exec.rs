@@ -106,7 +106,7 @@ impl Maintenance<'_> {
         let cause = match self.execute(&node).await {
             Ok(status) if status.success() => {
                 self.client
-                    .send_command(self.drain, &DrainCommand::ReleaseNode(node), Some("--exec succeeded".into()))
+                    .send_command(self.drain, &DrainCommand::ReleaseNodeAsFound(node), Some("--exec succeeded".into()))
                     .await?;
                 return Ok(());
             }

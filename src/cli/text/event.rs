@@ -61,7 +61,7 @@ pub fn callers_reason(event: &Event) -> Option<&str> {
             | DrainEvent::ResumeRequested { reason }
             | DrainEvent::ReleaseRequested { reason },
         )
-        | Event::Node(NodeEvent::NodeReleaseRequested { reason })
+        | Event::Node(NodeEvent::NodeReleaseRequested { reason, .. })
         | Event::Pod(PodEvent::SkipRequested { reason } | PodEvent::ForceRequested { reason }) => reason.as_deref(),
         Event::Drain(DrainEvent::RequestChanged(changes)) => changes.reason.as_deref(),
         _ => None,

@@ -45,6 +45,8 @@ pub enum NodeEvent {
     },
     NodeReleaseRequested {
         reason: Option<String>,
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        as_found: bool,
     },
     NodeBlocked(Box<Blocker>),
     NodeUnblocked(BlockerKey),
@@ -73,7 +75,7 @@ impl From<domain::NodeEvent> for NodeEvent {
             Domain::NodeEnding { outcome, reason, by_hand } => {
                 Self::NodeEnding { outcome: outcome.into(), reason, by_hand }
             }
-            Domain::NodeReleaseRequested { reason } => Self::NodeReleaseRequested { reason },
+            Domain::NodeReleaseRequested { reason, as_found } => Self::NodeReleaseRequested { reason, as_found },
             Domain::NodeBlocked(blocker) => Self::NodeBlocked(Box::new((*blocker).into())),
             Domain::NodeUnblocked(key) => Self::NodeUnblocked(key.into()),
         }
@@ -97,7 +99,7 @@ impl From<NodeEvent> for domain::NodeEvent {
             Stored::NodeEnding { outcome, reason, by_hand } => {
                 Self::NodeEnding { outcome: outcome.into(), reason, by_hand }
             }
-            Stored::NodeReleaseRequested { reason } => Self::NodeReleaseRequested { reason },
+            Stored::NodeReleaseRequested { reason, as_found } => Self::NodeReleaseRequested { reason, as_found },
             Stored::NodeBlocked(blocker) => Self::NodeBlocked(Box::new((*blocker).into())),
             Stored::NodeUnblocked(key) => Self::NodeUnblocked(key.into()),
         }

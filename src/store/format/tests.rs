@@ -243,7 +243,7 @@ proptest! {
         for event in [
             Event::Drain(DrainEvent::Done {}),
             Event::Drain(DrainEvent::Failed { error: text.clone() }),
-            Event::Node("a".into(), NodeEvent::NodeReleaseRequested { reason: Some(text.clone()) }),
+            Event::Node("a".into(), NodeEvent::NodeReleaseRequested { reason: Some(text.clone()), as_found: true }),
             Event::Pod("a".into(), pod.clone(), PodEvent::EvictionRefused { message: text.clone() }),
             Event::Pod("a".into(), pod.clone(), PodEvent::DeletionRequested { grace_seconds }),
         ] {

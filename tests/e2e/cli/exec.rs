@@ -56,6 +56,19 @@ fn a_persons_pause_after_a_failure_is_recorded_and_a_pipeline_cannot_lift_it() {
 }
 
 #[test]
+fn a_node_that_an_earlier_drain_finished_is_patched_and_stays_cordoned() {
+    let stage = Stage::with([]);
+    let pool = pool::<2>(&stage);
+    assert_exits(ebbtide_drain(&stage, &[pool[0].name()]), 0, &[]);
+    assert_exits(roll(&stage, &pool, NOTE, &[]), 0, &[]);
+    assert_eq!(patched(&stage), names(&pool));
+    assert_eq!(pool.each_ref().map(Node::is_cordoned), [true, false]);
+
+    pool[0].uncordon();
+    pool.iter().for_each(wait_until_unmarked);
+}
+
+#[test]
 fn commands_run_side_by_side_up_to_max_parallel() {
     let stage = Stage::with([]);
     let pool = pool::<3>(&stage);

@@ -98,10 +98,11 @@ fn marks_after(ctx: &NodeContext<'_>, node: &Node, outcome: Outcome) -> Option<M
         // The clean-up itself may have removed the annotation, and a cordon since then is somebody else's.
         None => ctx.state.ownership.marks().map(|_| OwnedMarks::default()),
     };
+    let as_found = ctx.state.ending.map_or(outcome != Outcome::Released, |ending| ending.as_found);
     Some(match owned {
         Some(_) if keeps_cordon(ctx, outcome) => Marks { queued: None, ..node.marks.clone() },
-        Some(owned) if outcome == Outcome::Released => node.marks.without(owned),
-        Some(owned) => node.marks.returned().unwrap_or_else(|| node.marks.without(owned)),
+        Some(owned) if as_found => node.marks.returned().unwrap_or_else(|| node.marks.without(owned)),
+        Some(owned) => node.marks.without(owned),
         None => node.marks.clone(),
     })
 }

@@ -1,6 +1,6 @@
 //! A drain of a node that an earlier drain has left out of service.
 
-use crate::{marks::Marks, names::DrainId, scenario::*};
+use crate::{drain::command::Command, marks::Marks, names::DrainId, scenario::*};
 
 /// A drain has finished the node `a`. The node `slow` never finishes.
 fn finished_node() -> (Scenario, DrainId, Marks) {
@@ -47,6 +47,19 @@ fn on_failure_uncordon_returns_the_node() {
     scene.drain(json!({"timeout": "10s", "on_failure": "uncordon"}));
     scene.run_until(DrainState::Failed);
     assert_eq!(scene.current().progress.nodes.releasable(), 0);
+    assert_returned(scene, earlier, &found);
+}
+
+#[test]
+fn a_release_after_maintenance_returns_the_node_and_the_rolling_drain_goes_on() {
+    let (mut scene, earlier, found) = finished_node();
+    scene.drain(json!({"nodes": ["a", "spare"], "mode": "rolling", "max_parallel": 1}));
+    for node in ["a", "spare"] {
+        scene.run_until_phase(node, NodePhase::Done);
+        scene.send(Command::ReleaseNodeAsFound(node.into())).unwrap();
+    }
+    scene.run_until(DrainState::Done);
+    assert!(scene.is_unmarked("spare"));
     assert_returned(scene, earlier, &found);
 }
 
