@@ -51,6 +51,10 @@ impl Marks {
         self.annotation.map(|annotation| annotation.drain)
     }
 
+    pub fn named_drains(&self) -> impl Iterator<Item = DrainId> {
+        self.marked_by().into_iter().chain(self.earlier().map(|earlier| earlier.drain))
+    }
+
     /// What an earlier drain owned passes to the drain that marks the node next. An uncordon ends every claim to the
     /// cordon.
     fn annotation_for(&self, drain: DrainId) -> DrainAnnotation {

@@ -270,7 +270,8 @@ impl Snapshot {
         match object {
             Object::Node(node) => {
                 set_name(&mut self.nodes, node.name.clone(), uid, present);
-                if let Some(drain) = node.marks.marked_by() {
+                // An earlier drain stays loaded, so that it can release the node as soon as the node returns.
+                for drain in node.marks.named_drains() {
                     self.marked.set(&drain, uid, present);
                 }
                 self.touched.nodes.insert(node.name.clone());

@@ -154,6 +154,10 @@ impl Worker {
             let Ok(change) = self.changes.try_recv() else { break };
             self.planner.observe(change);
         }
+        // A node may be about to return to one of these drains, which cannot release the node until it has noticed.
+        if self.drains_to_load().next().is_some() {
+            self.next_poll = Instant::now();
+        }
         let now = (self.cluster.engine.clock)();
         while let Some((call_id, result)) = self.executor.try_result() {
             self.planner.handle_result(call_id, result, now);
@@ -229,7 +233,7 @@ impl Worker {
         // Open in memory but closed in the store: our last commit succeeded and its reply was lost.
         let listed: BTreeSet<DrainId> = open.iter().map(|(id, _)| *id).collect();
         behind.extend(self.planner.open_drains().filter(|id| !listed.contains(id)));
-        behind.extend(self.planner.snapshot().marking_drains().filter(|id| version(*id) == 0));
+        behind.extend(self.drains_to_load());
         for id in &behind - &self.ignored_drains {
             match self.replay(id).await {
                 Err(StoreError::Unreadable(cause)) => {
@@ -249,6 +253,12 @@ impl Worker {
         );
         self.next_poll = Instant::now() + POLL_INTERVAL;
         Ok(())
+    }
+
+    /// The drains that a mark in the cluster names, and that the planner lacks.
+    fn drains_to_load(&self) -> impl Iterator<Item = DrainId> {
+        let marking = self.planner.snapshot().marking_drains();
+        marking.filter(|id| self.planner.drain(*id).is_none() && !self.ignored_drains.contains(id))
     }
 
     async fn replay(&mut self, id: DrainId) -> Result<(), StoreError> {
