@@ -68,10 +68,12 @@ fn the_event_stream_ends_after_a_release_of_a_node_that_a_later_drain_inherited(
     let first = stage.drain();
     first.ends("done");
     stage.drain().ends("done");
+    first.records("node_handed_over");
     first.release();
     let stream = first.get("/events").header("Accept", "text/event-stream").lines();
     let reader = std::thread::spawn(move || stream.collect::<Vec<_>>().join("\n"));
     wait::until("the stream ends", || reader.is_finished());
-    assert_mentions(&reader.join().unwrap(), &["done", "release_requested"]);
+    assert_mentions(&reader.join().unwrap(), &["done", "node_handed_over"]);
+    assert!(first.events_of("release_requested").is_empty());
     assert!(stage.node.is_cordoned());
 }
