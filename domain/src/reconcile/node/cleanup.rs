@@ -51,7 +51,9 @@ pub fn end_if_clean(ctx: &NodeContext<'_>, node: Option<&Node>, outcome: Outcome
             format!("The clean-up is incomplete, and is still tried: {cause}"),
         ))
     };
-    Decision::nothing().record(report).record(ctx.phase_event(outcome.phase()))
+    // Somebody may have uncordoned the node just before it failed. The next reconcile takes that as a release.
+    let requeue = (outcome == Outcome::Failed).then(|| Wait::unreported(Until::Time(ctx.now)));
+    Decision::nothing().record(report).record(ctx.phase_event(outcome.phase())).wait(requeue)
 }
 
 /// Takes off what a late call or an unfinished clean-up has left on a node that has ended.
