@@ -99,6 +99,7 @@ pub fn workloads(app: usize, replicas: usize) -> [Workload; 2] {
         owner,
         replicas,
         node: None,
+        protects_pods: false,
         max_surge,
         min_ready: Duration::ZERO,
         hash,

@@ -16,6 +16,9 @@ rules:
   - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [list, watch]}
   - {apiGroups: [networking.k8s.io], resources: [networkpolicies], verbs: [list, watch]}
   - {apiGroups: [storage.k8s.io], resources: [volumeattachments], verbs: [list, watch]}
+  # Which Jobs an eviction would fail, and which pods are leaders.
+  - {apiGroups: [batch], resources: [jobs], verbs: [list, watch]}
+  - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [list, watch]}
   {{- if .Values.rbac.replaceFirst }}
   # Detaches a pod from its ReplicaSet, and hands it back.
   - {apiGroups: [""], resources: [pods], verbs: [patch]}

@@ -4,7 +4,7 @@ use crate::{
     drain::NodeIndex,
     duration::Duration,
     marks::{DetachAnnotation, Marks},
-    names::{DrainId, Name, NodeName, PodRef, Uid},
+    names::{DrainId, InstallationId, Name, NodeName, PodRef, Uid},
     snapshot::{Node, NodeAffinity, Owner, Pod, Version},
 };
 
@@ -108,6 +108,7 @@ pub enum Operation {
     Reserve {
         pod: PodRef,
         drain: DrainId,
+        installation: InstallationId,
         affinities: Vec<NodeAffinity>,
     },
     Discard {

@@ -59,7 +59,8 @@ impl Add<Duration> for Timestamp {
     type Output = Timestamp;
 
     fn add(self, duration: Duration) -> Timestamp {
-        self.checked_add(duration.0).unwrap_or(Timestamp::MAX)
+        self.checked_add(duration.0)
+            .unwrap_or(if duration.0.is_negative() { Timestamp::MIN } else { Timestamp::MAX })
     }
 }
 

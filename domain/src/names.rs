@@ -96,6 +96,17 @@ impl FromStr for DrainId {
     }
 }
 
+/// Tells the marks of two installations on one cluster apart. An installation is a database with its replicas.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct InstallationId(pub Uuid);
+
+impl InstallationId {
+    /// Whether a mark with this `signature` is another installation's. The marks of release 0.1.0 have none.
+    pub fn is_foreign(self, signature: Option<Self>) -> bool {
+        signature.is_some_and(|other| other != self)
+    }
+}
+
 /// Identifies one pod. The UID tells it apart from a later pod with the same name.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ToSchema)]
 pub struct PodRef {

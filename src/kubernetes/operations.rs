@@ -58,12 +58,12 @@ pub async fn perform(cluster: &Kubernetes, operation: &Operation) -> CallResult 
             patch_pod(cluster, pod, version, json!({"annotations": {DETACHED_KEY: null}, "ownerReferences": owners}))
                 .await
         }
-        Operation::Reserve { pod, drain, affinities } => {
+        Operation::Reserve { pod, drain, installation, affinities } => {
             // The watches keep too little of a pod to copy its requests and constraints.
             match cluster.get::<PodResource>(&pod_path(pod)).await {
                 Ok(Some(found)) if found.metadata.uid == pod.uid => {
                     let path = format!("/api/v1/namespaces/{}/pods", cluster.placeholders.namespace);
-                    let manifest = cluster.placeholders.manifest(found, *drain, affinities);
+                    let manifest = cluster.placeholders.manifest(found, *drain, *installation, affinities);
                     send(cluster, Method::POST, path, JSON, manifest, "pods").await
                 }
                 Ok(_) => CallResult::Gone,

@@ -5,8 +5,8 @@ use serde_json::{Map, Value, json};
 
 use super::convert::{PodResource, effective_requests, repels_itself_beyond_node, required_nodes};
 use crate::domain::{
-    marks::{DRAIN_KEY, PLACEHOLDER_LABEL},
-    names::DrainId,
+    marks::{DRAIN_KEY, INSTALLATION_LABEL, PLACEHOLDER_LABEL},
+    names::{DrainId, InstallationId},
     selector::{Requirement, Test},
     snapshot::{NAME_FIELD, NodeAffinity, Object},
 };
@@ -29,7 +29,13 @@ impl PlaceholderSettings {
         object
     }
 
-    pub(super) fn manifest(&self, pod: PodResource, drain: DrainId, affinities: &[NodeAffinity]) -> Value {
+    pub(super) fn manifest(
+        &self,
+        pod: PodResource,
+        drain: DrainId,
+        installation: InstallationId,
+        affinities: &[NodeAffinity],
+    ) -> Value {
         let uid = &pod.metadata.uid;
         let spec = pod.spec;
         let mut affinity = spec.affinity.clone().unwrap_or_default();
@@ -64,7 +70,7 @@ impl PlaceholderSettings {
             "metadata": {
                 // The name is fixed for each pod, so a repeated request creates no second placeholder.
                 "name": format!("placeholder-{uid}"),
-                "labels": {PLACEHOLDER_LABEL: uid, DRAIN_KEY: drain},
+                "labels": {PLACEHOLDER_LABEL: uid, DRAIN_KEY: drain, INSTALLATION_LABEL: installation},
             },
             "spec": {
                 "priorityClassName": self.priority_class,

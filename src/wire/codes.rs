@@ -216,6 +216,8 @@ codes! {
         Spread = "spread",
         BudgetForbids = "budget_forbids",
         Abandoned = "abandoned",
+        NoRight = "no_right",
+        NoOtherNode = "no_other_node",
     }
 }
 

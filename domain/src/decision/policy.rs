@@ -1,9 +1,10 @@
 //! The server's settings that affect planning.
 
-use crate::names::Name;
+use crate::names::{InstallationId, Name};
 
 #[derive(Clone, Debug)]
 pub struct Policy {
+    pub installation: InstallationId,
     /// The names of `emptyDir` volumes that hold nothing worth keeping.
     pub scratch_volumes: Vec<Name>,
     /// The most placeholders in one cluster.
@@ -15,6 +16,11 @@ pub struct Policy {
 impl Default for Policy {
     fn default() -> Self {
         let istio = ["istio-envoy", "istio-data", "workload-socket", "credential-socket", "workload-certs"];
-        Self { scratch_volumes: istio.map(Name::from).into(), most_placeholders: 500, most_draining: 50 }
+        Self {
+            installation: InstallationId::default(),
+            scratch_volumes: istio.map(Name::from).into(),
+            most_placeholders: 500,
+            most_draining: 50,
+        }
     }
 }

@@ -5,13 +5,13 @@ use std::{cmp::Reverse, collections::HashSet};
 use crate::{
     dry_run::report::{Fit, PlannedPod},
     names::NodeName,
-    snapshot::{Node, Pod, PodPhase, Resources, Snapshot, TaintEffect},
+    snapshot::{Node, Pod, Resources, Snapshot},
 };
 
 pub fn estimate(snapshot: &Snapshot, drained: &[&Node], pods: &[PlannedPod]) -> Fit {
     let drained: HashSet<&NodeName> = drained.iter().map(|node| &node.name).collect();
     let remaining = snapshot.nodes().filter(|node| node.takes_pods() && !drained.contains(&node.name));
-    let mut room: Vec<(&Node, Resources)> = remaining.map(|node| (node, free_on(snapshot, node))).collect();
+    let mut room: Vec<(&Node, Resources)> = remaining.map(|node| (node, snapshot.free_on(node))).collect();
     let moving = pods
         .iter()
         .filter(|planned| planned.must_move() && drained.contains(&planned.node))
@@ -26,7 +26,7 @@ pub fn estimate(snapshot: &Snapshot, drained: &[&Node], pods: &[PlannedPod]) -> 
         let place = (last..room.len()).chain(0..last).find_map(|place| {
             let (node, free) = &room[place];
             let left = free.minus(pod.requests)?;
-            admits(snapshot, node, pod).then_some((place, left))
+            snapshot.admits(node, pod).then_some((place, left))
         });
         match place {
             Some((place, left)) => {
@@ -38,18 +38,4 @@ pub fn estimate(snapshot: &Snapshot, drained: &[&Node], pods: &[PlannedPod]) -> 
     }
     homeless.sort();
     Fit { fits: homeless.is_empty(), remaining_nodes: room.len(), homeless }
-}
-
-fn free_on(snapshot: &Snapshot, node: &Node) -> Resources {
-    let mut running = snapshot.pods_on(&node.name).filter(|pod| pod.phase != PodPhase::Finished);
-    running
-        .try_fold(node.allocatable, |free, pod| free.minus(pod.requests))
-        .unwrap_or_default()
-}
-
-fn admits(snapshot: &Snapshot, node: &Node, pod: &Pod) -> bool {
-    let mut barring = node.taints.iter().filter(|taint| taint.effect != TaintEffect::PreferNoSchedule);
-    pod.affinity.admits(node)
-        && barring.all(|taint| pod.tolerates(&taint.key, taint.value.as_deref().unwrap_or_default(), taint.effect))
-        && snapshot.volumes_of(pod).all(|volume| volume.affinity.admits(node))
 }

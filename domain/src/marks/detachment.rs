@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::names::{DrainId, Name};
+use crate::names::{DrainId, InstallationId, Name};
 
 pub const HASH_LABEL: &str = "pod-template-hash";
 pub const DETACHED_KEY: &str = "ebbtide/detached";
@@ -12,6 +12,8 @@ pub const OPT_OUT_KEY: &str = "ebbtide/replace-first";
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct DetachAnnotation {
     pub drain: DrainId,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub installation: Option<InstallationId>,
     /// The label that was removed.
     #[serde(rename = "pod-template-hash")]
     pub hash: Name,

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    names::{DrainId, Name},
+    names::{DrainId, InstallationId, Name},
     taint::TaintEffect,
 };
 
@@ -23,6 +23,8 @@ pub struct OwnedMarks {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct DrainAnnotation {
     pub drain: DrainId,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub installation: Option<InstallationId>,
     #[serde(flatten)]
     pub owned: OwnedMarks,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -33,6 +35,8 @@ pub struct DrainAnnotation {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct EarlierDrain {
     pub drain: DrainId,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub installation: Option<InstallationId>,
     #[serde(flatten)]
     pub owned: OwnedMarks,
 }
@@ -51,6 +55,17 @@ impl Marks {
         self.annotation.map(|annotation| annotation.drain)
     }
 
+    pub fn is_marked_by(&self, drain: DrainId) -> bool {
+        self.marked_by() == Some(drain)
+    }
+
+    /// The drain that has marked the node, if it belongs to another installation than `own`.
+    pub fn foreign_drain(&self, own: InstallationId) -> Option<DrainId> {
+        self.annotation
+            .filter(|annotation| own.is_foreign(annotation.installation))
+            .map(|annotation| annotation.drain)
+    }
+
     pub fn named_drains(&self) -> impl Iterator<Item = DrainId> {
         self.marked_by().into_iter().chain(self.earlier().map(|earlier| earlier.drain))
     }
@@ -60,7 +75,7 @@ impl Marks {
     fn annotation_for(&self, drain: DrainId) -> DrainAnnotation {
         let mut owned = self.annotation.map(|annotation| annotation.owned).unwrap_or_default();
         owned.own_cordon &= self.cordoned;
-        DrainAnnotation { drain, owned, earlier: self.earlier() }
+        DrainAnnotation { drain, installation: None, owned, earlier: self.earlier() }
     }
 
     fn earlier(&self) -> Option<EarlierDrain> {
@@ -70,16 +85,20 @@ impl Marks {
     /// Notes that the node is to return to the drain whose marks these are.
     pub fn borrowed(mut self) -> Self {
         if let Some(annotation) = &mut self.annotation {
-            annotation.earlier = Some(EarlierDrain { drain: annotation.drain, owned: annotation.owned });
+            let DrainAnnotation { drain, installation, owned, .. } = *annotation;
+            annotation.earlier = Some(EarlierDrain { drain, installation, owned });
         }
         self
     }
 
     /// The marks as the earlier drain had left them, if there is such a drain.
     pub fn returned(&self) -> Option<Self> {
-        let EarlierDrain { drain, owned } = self.earlier()?;
+        let EarlierDrain { drain, installation, owned } = self.earlier()?;
         let added = OwnedMarks { own_cordon: false, own_label: self.annotation?.owned.own_label && !owned.own_label };
-        Some(Self { annotation: Some(DrainAnnotation { drain, owned, earlier: None }), ..self.without(added) })
+        Some(Self {
+            annotation: Some(DrainAnnotation { drain, installation, owned, earlier: None }),
+            ..self.without(added)
+        })
     }
 
     pub fn queued_for(&self, drain: DrainId, effect: TaintEffect) -> Self {
@@ -90,6 +109,13 @@ impl Marks {
         let mut annotation = self.annotation_for(drain);
         annotation.owned.own_cordon |= !self.cordoned;
         Self { annotation: Some(annotation), cordoned: true, queued: None, ..self.clone() }
+    }
+
+    pub fn signed_by(mut self, installation: InstallationId) -> Self {
+        if let Some(annotation) = &mut self.annotation {
+            annotation.installation = Some(installation);
+        }
+        self
     }
 
     pub fn out_of_balancers(mut self) -> Self {

@@ -115,7 +115,12 @@ fn create(ctx: &NodeContext<'_>, pod: &Pod) -> NewCall {
     // Otherwise an autoscaler could make the room by growing the very pool that is being retired.
     let outside_pool = ctx.request.retired_pool().map(|pool| NodeAffinity(pool.complement()));
     let affinities = volumes.map(|volume| volume.affinity.clone()).chain(outside_pool).collect();
-    let operation = Operation::Reserve { pod: pod.id.clone(), drain: ctx.drain.id, affinities };
+    let operation = Operation::Reserve {
+        pod: pod.id.clone(),
+        drain: ctx.drain.id,
+        installation: ctx.policy.installation,
+        affinities,
+    };
     NewCall::change(&pod.id.uid, Verb::Reserve, NO_VERSIONS, operation)
 }
 

@@ -7,6 +7,7 @@ use crate::{
     marks::HASH_LABEL,
     names::Name,
     request::{DrainRequest, PodAction},
+    selector::Labels,
     snapshot::{Node, OwnerKind, Pod, PodPhase, Snapshot},
 };
 
@@ -107,7 +108,7 @@ impl Rules<'_> {
         let is_custom = owner == Some(OwnerKind::Custom) || pod.is_worker();
         let at_risk = !pod.consent.safe_to_evict;
         let protected =
-            pod.consent.protected_until.is_some_and(|until| until > self.now) || cluster_api_says(pod, "WaitCompleted");
+            pod.consent.protected_until.is_some_and(|until| until > self.now) || asks_to_be_waited_for(&pod.labels);
         let local_storage = pod.empty_dirs.iter().any(|volume| !self.scratch_volumes.contains(volume));
         let local_volume = self
             .snapshot
@@ -154,7 +155,7 @@ impl Rules<'_> {
             Some(PodReason::DaemonSet)
         } else if !self.is_selected(pod) {
             Some(PodReason::NotSelected)
-        } else if cluster_api_says(pod, "Skip") {
+        } else if cluster_api_says(&pod.labels, "Skip") {
             Some(PodReason::SkipLabel)
         } else {
             None
@@ -162,9 +163,13 @@ impl Rules<'_> {
     }
 }
 
+pub fn asks_to_be_waited_for(labels: &Labels) -> bool {
+    cluster_api_says(labels, "WaitCompleted")
+}
+
 /// Cluster API takes its label's value in any case, with or without the hyphen.
-fn cluster_api_says(pod: &Pod, behavior: &str) -> bool {
-    pod.labels
+fn cluster_api_says(labels: &Labels, behavior: &str) -> bool {
+    labels
         .get(CLUSTER_API_LABEL)
         .is_some_and(|value| value.replacen('-', "", 1).eq_ignore_ascii_case(behavior))
 }

@@ -23,6 +23,8 @@ pub enum Obstacle {
     Spread,
     BudgetForbids,
     Abandoned,
+    NoRight,
+    NoOtherNode,
 }
 
 impl Obstacle {
@@ -42,6 +44,8 @@ impl Obstacle {
             Self::Spread => "it would skew or repel its own replacement",
             Self::BudgetForbids => "its budget forbids eviction, and replace_first is not always",
             Self::Abandoned => "that failed earlier in this drain",
+            Self::NoRight => "Ebbtide lacks the right to patch it",
+            Self::NoOtherNode => "no other node can take it",
         }
     }
 }
@@ -69,6 +73,7 @@ pub fn deployment_for<'a>(
     unless(pod.crowds_replacement, Obstacle::Spread)?;
     let forbidden = snapshot.budgets_of(pod).any(|budget| budget.forbids_eviction);
     unless(forbidden && choice != ReplaceFirst::Always, Obstacle::BudgetForbids)?;
+    unless(!snapshot.may_patch_pods_in(&pod.id.namespace), Obstacle::NoRight)?;
     Ok(deployment)
 }
 

@@ -64,6 +64,7 @@ impl App {
             owner: None,
             replicas,
             node: None,
+            protects_pods: false,
             max_surge: 0,
             min_ready: Duration::ZERO,
             hash: None,

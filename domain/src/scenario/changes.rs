@@ -106,7 +106,8 @@ impl Scenario {
     /// Adds a placeholder for `pod` that no call of the running planner created.
     pub fn add_stray_placeholder(&mut self, pod: &str, drain: DrainId) {
         let pod = self.pod(pod).clone();
-        self.change(|cluster| cluster.add_placeholder(pod, drain));
+        let installation = self.policy.installation;
+        self.change(|cluster| cluster.add_placeholder(pod, drain, installation));
     }
 
     /// Adds the budget, or replaces the budget that has its name.

@@ -1,9 +1,12 @@
 //! The cluster as the domain sees it: small copies of Kubernetes objects, and a [`Snapshot`] that indexes them.
 
+mod access;
 mod group;
 mod index;
+mod indexing;
 mod node;
 mod objects;
+mod placement;
 mod pod;
 mod state;
 

@@ -1,5 +1,7 @@
 //! A node, and the rules that say which nodes a pod or a volume can use.
 
+use jiff::Timestamp;
+
 use crate::{
     marks::Marks,
     names::{Name, NodeName, Uid, Version},
@@ -24,6 +26,8 @@ pub struct Node {
     /// The keys of its delay-deletion annotations.
     pub delays: Vec<Name>,
     pub ready: bool,
+    /// When its Ready condition last changed, by the cluster's clock.
+    pub ready_changed_at: Timestamp,
     pub allocatable: Resources,
 }
 
@@ -45,6 +49,28 @@ pub struct Resources {
 }
 
 impl Resources {
+    /// Wraps round, so that [`Self::without`] undoes it exactly whatever a pod requests.
+    pub(super) fn with(self, other: Self) -> Self {
+        self.combine(other, u64::wrapping_add)
+    }
+
+    pub(super) fn without(self, other: Self) -> Self {
+        self.combine(other, u64::wrapping_sub)
+    }
+
+    /// What is left of each resource, which may be nothing.
+    pub fn left_by(self, other: Self) -> Self {
+        self.combine(other, u64::saturating_sub)
+    }
+
+    fn combine(self, other: Self, how: fn(u64, u64) -> u64) -> Self {
+        Self {
+            millicores: how(self.millicores, other.millicores),
+            memory_bytes: how(self.memory_bytes, other.memory_bytes),
+            pods: how(self.pods, other.pods),
+        }
+    }
+
     /// What is left, if `other` fits.
     pub fn minus(self, other: Self) -> Option<Self> {
         Some(Self {

@@ -21,11 +21,13 @@ pub enum Kind {
     Attachment,
     Service,
     NetworkPolicy,
+    Job,
+    Lease,
 }
 
 impl Kind {
     /// The kinds that the pod rules look up as a pod's controller.
-    pub const CONTROLLERS: &[Self] = &[Self::ReplicaSet, Self::StatefulSet, Self::ReplicationController];
+    pub const CONTROLLERS: &[Self] = &[Self::ReplicaSet, Self::StatefulSet, Self::ReplicationController, Self::Job];
 
     pub const ALL: &[Self] = &[
         Self::Node,
@@ -40,7 +42,14 @@ impl Kind {
         Self::Attachment,
         Self::Service,
         Self::NetworkPolicy,
+        Self::Job,
+        Self::Lease,
     ];
+
+    /// Whether drains go on without the right to read this kind. Only the rule that needs it is then switched off.
+    pub fn is_optional(self) -> bool {
+        matches!(self, Self::Job | Self::Lease)
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -53,6 +62,8 @@ pub enum Object {
     Volume(Box<Volume>),
     Attachment(Box<Attachment>),
     TrafficSelector(Box<TrafficSelector>),
+    Job(Box<Job>),
+    Lease(Box<Lease>),
 }
 
 impl Object {
@@ -66,6 +77,8 @@ impl Object {
             Self::Volume(volume) => &volume.uid,
             Self::Attachment(attachment) => &attachment.uid,
             Self::TrafficSelector(route) => &route.uid,
+            Self::Job(job) => &job.uid,
+            Self::Lease(lease) => &lease.uid,
         }
     }
 }
@@ -106,6 +119,8 @@ pub struct Workload {
     pub replicas: usize,
     /// The `nodeName` in its template, which takes its pods past the scheduler and any cordon.
     pub node: Option<NodeName>,
+    /// Its template asks that its pods are never disrupted.
+    pub protects_pods: bool,
     /// How many pods a Deployment may run beyond its replicas. Zero for every other kind.
     pub max_surge: usize,
     pub min_ready: Duration,
@@ -122,6 +137,35 @@ pub enum CreateFailure {
     Quota(Name),
     /// Admission denies the pod, or a webhook is down. An evicted pod would get no replacement either.
     Refused(Name),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Job {
+    pub uid: Uid,
+    /// The `nodeName` in its template.
+    pub node: Option<NodeName>,
+    pub retries: Retries,
+}
+
+/// How many evictions a Job survives, going by its backoff limits and its `podFailurePolicy`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Retries {
+    /// It ignores evictions.
+    Unlimited,
+    /// For all its pods together.
+    Left(u32),
+    /// For each index, less the pod's `index_failures`.
+    PerIndex(u32),
+}
+
+/// A Lease outside `kube-node-lease`, as leader election uses them.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Lease {
+    pub uid: Uid,
+    pub namespace: Name,
+    pub name: Name,
+    /// The name of the pod that holds it, as far as its `holderIdentity` shows one.
+    pub holder: Option<Name>,
 }
 
 /// A PersistentVolumeClaim.

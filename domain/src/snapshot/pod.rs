@@ -1,17 +1,23 @@
 //! A pod, with only the fields that Ebbtide decides on.
 
+use std::net::IpAddr;
+
 use jiff::Timestamp;
 
 use super::{NodeAffinity, Resources};
 use crate::{
+    duration::Duration,
     marks::{DetachAnnotation, DetachStage, Detachment, Placeholder},
     names::{Name, NodeName, PodRef, Uid, Version},
     selector::Labels,
     taint::{TaintEffect, Toleration},
 };
 
-const UNSCHEDULABLE_TAINT: &str = "node.kubernetes.io/unschedulable";
+pub(super) const UNSCHEDULABLE_TAINT: &str = "node.kubernetes.io/unschedulable";
+/// A pod that became Ready later than this after its start has not been starting all that time.
+const LONGEST_START: Duration = Duration::minutes(10);
 
+/// Its timestamps are by the cluster's clock. See [`Snapshot::local_time`](super::Snapshot::local_time).
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Pod {
     pub id: PodRef,
@@ -22,10 +28,23 @@ pub struct Pod {
     pub labels: Labels,
     pub owner: Option<Owner>,
     pub phase: PodPhase,
+    /// None on the host's network, where the address is the node's.
+    pub ip: Option<IpAddr>,
+    /// When its kubelet took it on, or else when it was created.
+    pub started_at: Timestamp,
+    /// Since when all its containers have been running.
+    pub running_since: Option<Timestamp>,
+    pub has_restarted: bool,
+    /// Its `restartPolicy` is not `Always`, so it is meant to finish.
+    pub is_one_off: bool,
+    /// How often its index has failed before, in a Job with `backoffLimitPerIndex`.
+    pub index_failures: u32,
     /// Since when its Ready condition has been true.
     pub ready_since: Option<Timestamp>,
     /// Its `deletionTimestamp`: the time of the request plus the grace period.
     pub deletion_time: Option<Timestamp>,
+    /// The grace period that is running, while the pod is terminating.
+    pub deletion_grace_seconds: i64,
     pub grace_seconds: i64,
     pub finalizers: Box<[Name]>,
     pub critical: bool,
@@ -108,7 +127,7 @@ impl Pod {
     /// Whether it names a Deployment as its controller, though Ebbtide has not detached it. Flink's workers do that to
     /// be deleted with their manager. The Deployment neither counts nor recreates such a pod.
     pub fn is_worker(&self) -> bool {
-        self.detachment.is_none() && self.owner.as_ref().is_some_and(|owner| owner.kind == OwnerKind::Deployment)
+        self.detachment.is_none() && self.controller_is(OwnerKind::Deployment)
     }
 
     /// The controller that has this pod as one of its replicas.
@@ -133,6 +152,26 @@ impl Pod {
 
     pub fn is_terminating(&self) -> bool {
         self.deletion_time.is_some()
+    }
+
+    pub fn terminating_since(&self) -> Option<Timestamp> {
+        Some(self.deletion_time? + Duration::seconds(self.deletion_grace_seconds.saturating_neg()))
+    }
+
+    /// How long the pod took to become Ready. Zero if it is not Ready.
+    pub fn start_duration(&self) -> Duration {
+        let began = self.running_since.filter(|_| self.has_restarted).unwrap_or(self.started_at);
+        self.ready_since
+            .map_or(Duration::ZERO, |ready| Duration::between(began, ready).min(LONGEST_START))
+    }
+
+    /// Whether the scheduler has tried the pod, and has found no node for it.
+    pub fn is_unschedulable(&self) -> bool {
+        self.node.is_none() && self.not_running_reason.is_some()
+    }
+
+    pub fn controller_is(&self, kind: OwnerKind) -> bool {
+        self.owner.as_ref().is_some_and(|owner| owner.kind == kind)
     }
 
     /// Neither finished nor terminating.

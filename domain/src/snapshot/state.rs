@@ -3,10 +3,11 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use super::{
-    Attachment, Budget, Group, Kind, Node, Object, OwnerKind, Pod, TrafficSelector, Volume, VolumeClaim, Workload,
-    group::set_member, index::Index,
+    Attachment, Budget, Group, Job, Kind, Lease, Node, Object, OwnerKind, Pod, Resources, TrafficSelector, Volume,
+    VolumeClaim, Workload, access::Access, index::Index,
 };
 use crate::{
+    duration::Duration,
     marks::HASH_LABEL,
     names::{DrainId, Name, NodeName, Uid},
     selector::Selector,
@@ -21,6 +22,12 @@ pub enum Change {
     /// The watch is open, and nothing has been missed.
     Watching(Kind),
     Broken(Kind, String),
+    /// Ebbtide may not read this optional kind, and goes on as if there were no such object.
+    Forbidden(Kind),
+    /// How far the server's clock is ahead of the cluster's. Negative if it is behind.
+    ClockLead(Duration),
+    /// Ebbtide may not patch the pods of this namespace. Only a plan asks, because a drain finds out by trying.
+    PodPatchDenied(Name),
 }
 
 /// What the changes since the last step may have affected.
@@ -29,7 +36,7 @@ pub struct Touched {
     pub nodes: BTreeSet<NodeName>,
     /// Budgets and workloads, whose own state or whose pods changed.
     pub groups: BTreeSet<Uid>,
-    /// A Service, a NetworkPolicy or storage changed, which any draining node may depend on.
+    /// A Service, a NetworkPolicy, storage or the clock changed, which any draining node may depend on.
     pub affects_all_nodes: bool,
 }
 
@@ -37,28 +44,37 @@ static NO_PODS: Group = Group::EMPTY;
 
 #[derive(Debug, Default)]
 pub struct Snapshot {
-    objects: HashMap<Uid, (Kind, Object)>,
-    watching: BTreeSet<Kind>,
-    broken: BTreeMap<Kind, String>,
-    nodes: BTreeMap<NodeName, Uid>,
+    pub(super) objects: HashMap<Uid, (Kind, Object)>,
+    pub(super) access: Access,
+    pub(super) nodes: BTreeMap<NodeName, Uid>,
     /// Claims by namespace and name; volumes by name alone.
-    storage: BTreeMap<(Name, Name), Uid>,
-    on_node: Index<NodeName>,
-    pods_in: Index<Name>,
-    budgets_in: Index<Name>,
-    budgets_of: Index<Uid>,
-    replica_sets: Index<Uid>,
-    marked: Index<DrainId>,
+    pub(super) storage: BTreeMap<(Name, Name), Uid>,
+    pub(super) on_node: Index<NodeName>,
+    /// What the pods on each node request together.
+    pub(super) requested: HashMap<NodeName, Resources>,
+    /// The Pending pods that have no node.
+    pub(super) unbound: Index<()>,
+    pub(super) pods_in: Index<Name>,
+    pub(super) budgets_in: Index<Name>,
+    pub(super) budgets_of: Index<Uid>,
+    pub(super) replica_sets: Index<Uid>,
+    /// ReplicaSets, by namespace and `pod-template-hash`.
+    pub(super) by_hash: BTreeMap<(Name, Name), Uid>,
+    /// By the name of their holder.
+    pub(super) leases: Index<Name>,
+    /// The pods that have Ebbtide's annotation.
+    pub(super) detached: Index<()>,
+    pub(super) marked: Index<DrainId>,
     /// The pods that are on their way back to a ReplicaSet, by namespace.
-    returning: Index<Name>,
-    attachments: Index<NodeName>,
-    local_services: Index<Name>,
+    pub(super) returning: Index<Name>,
+    pub(super) attachments: Index<NodeName>,
+    pub(super) local_services: Index<Name>,
     /// Not by namespace, because a NetworkPolicy also selects its peers in other namespaces.
-    selecting_by_hash: Index<()>,
+    pub(super) selecting_by_hash: Index<()>,
     /// By the pod that they keep room for. Placeholders are in no other index, so no list or count includes them.
-    placeholders: BTreeMap<Uid, Uid>,
-    groups: HashMap<Uid, Group>,
-    touched: Touched,
+    pub(super) placeholders: BTreeMap<Uid, Uid>,
+    pub(super) groups: HashMap<Uid, Group>,
+    pub(super) touched: Touched,
 }
 
 macro_rules! getter {
@@ -77,21 +93,28 @@ impl Snapshot {
         match change {
             Change::Put(kind, object) => self.put(kind, object),
             Change::Removed(uid) => self.remove(&uid),
-            Change::Listed(kind, present) => {
-                let known = self.objects.iter().filter(|(uid, (of, _))| *of == kind && !present.contains(*uid));
-                let vanished: BTreeSet<Uid> = known.map(|(uid, _)| uid.clone()).collect();
-                for uid in &vanished {
-                    self.remove(uid);
-                }
+            Change::Listed(kind, present) => self.keep_only(kind, &present),
+            Change::Watching(kind) => self.access.set_watching(kind),
+            Change::Broken(kind, message) => self.access.set_broken(kind, message),
+            Change::Forbidden(kind) => {
+                self.keep_only(kind, &HashSet::new());
+                self.access.set_forbidden(kind);
             }
-            Change::Watching(kind) => {
-                self.broken.remove(&kind);
-                self.watching.insert(kind);
+            Change::ClockLead(lead) => {
+                self.touched.affects_all_nodes |= self.access.clock_lead != lead;
+                self.access.clock_lead = lead;
             }
-            Change::Broken(kind, message) => {
-                self.watching.remove(&kind);
-                self.broken.insert(kind, message);
+            Change::PodPatchDenied(namespace) => {
+                self.access.unpatchable.insert(namespace);
             }
+        }
+    }
+
+    fn keep_only(&mut self, kind: Kind, present: &HashSet<Uid>) {
+        let known = self.objects.iter().filter(|(uid, (of, _))| *of == kind && !present.contains(*uid));
+        let vanished: BTreeSet<Uid> = known.map(|(uid, _)| uid.clone()).collect();
+        for uid in &vanished {
+            self.remove(uid);
         }
     }
 
@@ -99,19 +122,12 @@ impl Snapshot {
         std::mem::take(&mut self.touched)
     }
 
-    /// Whether every kind is being watched. Until then, what is absent here may still exist.
-    pub fn is_current(&self) -> bool {
-        self.watching.len() == Kind::ALL.len()
-    }
-
-    pub fn problem(&self) -> Option<&str> {
-        self.broken.values().next().map(String::as_str)
-    }
-
     getter!(node, Node, Node);
     getter!(pod, Pod, Pod);
     getter!(budget, Budget, Budget);
     getter!(workload, Workload, Workload);
+    getter!(job, Job, Job);
+    getter!(lease, Lease, Lease);
     getter!(claim_by_uid, Claim, VolumeClaim);
     getter!(volume_by_uid, Volume, Volume);
     getter!(attachment, Attachment, Attachment);
@@ -147,6 +163,23 @@ impl Snapshot {
 
     pub fn replica_sets(&self, deployment: &Uid) -> impl Iterator<Item = &Workload> + use<'_> {
         self.replica_sets.get(deployment).filter_map(|uid| self.workload(uid))
+    }
+
+    /// The ReplicaSet that a detached pod came from, and that would adopt it again. It may have lost its Deployment.
+    pub fn former_replica_set(&self, pod: &Pod) -> Option<&Workload> {
+        let hash = pod.detachment.as_ref()?.annotation.hash.clone();
+        self.workload(self.by_hash.get(&(pod.id.namespace.clone(), hash))?)
+    }
+
+    /// A leader-election Lease that `pod` holds. Controllers keep theirs in their own namespace, or in `kube-system`.
+    pub fn lease_of(&self, pod: &Pod) -> Option<&Lease> {
+        let mut leases = self.leases.get(&pod.id.name).filter_map(|uid| self.lease(uid));
+        leases.find(|lease| lease.namespace == pod.id.namespace || &*lease.namespace == "kube-system")
+    }
+
+    /// The pods that have Ebbtide's annotation: detached, or on their way back.
+    pub fn detached_pods(&self) -> impl Iterator<Item = &Pod> {
+        self.detached.get(&()).filter_map(|uid| self.pod(uid))
     }
 
     /// The workload that keeps `pod` replicated: its controller, or that controller's Deployment.
@@ -228,152 +261,4 @@ impl Snapshot {
     pub fn has_marks_of(&self, drain: DrainId) -> bool {
         self.marked.get(&drain).next().is_some()
     }
-
-    fn put(&mut self, kind: Kind, mut object: Object) {
-        if let Object::Pod(pod) = &mut object {
-            let sibling = || self.pod(self.group(&pod.owner.as_ref()?.uid).ready.first()?);
-            if let Some(known) = self.pod(&pod.id.uid).or_else(sibling) {
-                pod.share_with(known);
-            }
-            if let Some(node) = pod.node.as_ref().and_then(|name| self.node_named(name)) {
-                pod.node = Some(node.name.clone());
-            }
-        }
-        let uid = object.uid().clone();
-        let old = self.objects.remove(&uid).map(|(_, old)| old);
-        // Matching pods against budgets is the costly part, and most changes leave the matches alone.
-        let rematch = match (&old, &object) {
-            (Some(Object::Pod(old)), Object::Pod(new)) => {
-                old.labels != new.labels || old.placeholder != new.placeholder
-            }
-            (Some(Object::Budget(old)), Object::Budget(new)) => old.selector != new.selector,
-            _ => true,
-        };
-        if old.as_ref() != Some(&object) {
-            if let Some(old) = &old {
-                self.index(old, false, rematch);
-            }
-            self.index(&object, true, rematch);
-        }
-        self.objects.insert(uid, (kind, object));
-    }
-
-    fn remove(&mut self, uid: &Uid) {
-        if let Some((_, old)) = self.objects.remove(uid) {
-            self.index(&old, false, true);
-        }
-    }
-
-    /// Adds `object` to the indexes or removes it, and notes which nodes and groups that concerns.
-    fn index(&mut self, object: &Object, present: bool, rematch: bool) {
-        let uid = object.uid();
-        match object {
-            Object::Node(node) => {
-                set_name(&mut self.nodes, node.name.clone(), uid, present);
-                // An earlier drain stays loaded, so that it can release the node as soon as the node returns.
-                for drain in node.marks.named_drains() {
-                    self.marked.set(&drain, uid, present);
-                }
-                self.touched.nodes.insert(node.name.clone());
-            }
-            Object::Pod(pod) => match &pod.placeholder {
-                Some(placeholder) => {
-                    set_name(&mut self.placeholders, placeholder.pod.clone(), uid, present);
-                    self.touched.nodes.extend(self.pod(&placeholder.pod).and_then(|pod| pod.node.clone()));
-                }
-                None => self.index_pod(pod, present, rematch),
-            },
-            Object::Attachment(attachment) => {
-                self.attachments.set(&attachment.node, uid, present);
-                self.touched.nodes.insert(attachment.node.clone());
-            }
-            Object::TrafficSelector(traffic_selector) => {
-                let (is_local, by_hash) =
-                    (traffic_selector.local_backends.is_some(), !traffic_selector.by_hash.is_empty());
-                self.local_services.set(&traffic_selector.namespace, uid, present && is_local);
-                self.selecting_by_hash.set(&(), uid, present && by_hash);
-                self.touched.affects_all_nodes |= is_local || by_hash;
-            }
-            Object::Budget(budget) => {
-                self.touched.groups.insert(uid.clone());
-                if rematch {
-                    self.match_budget(budget, present);
-                }
-            }
-            Object::Workload(workload) => {
-                self.touched.groups.insert(uid.clone());
-                if let Some(owner) = &workload.owner {
-                    self.replica_sets.set(&owner.uid, uid, present);
-                    self.touched.groups.insert(owner.uid.clone());
-                }
-            }
-            Object::Claim(claim) => self.index_storage((claim.namespace.clone(), claim.name.clone()), uid, present),
-            Object::Volume(volume) => self.index_storage((Name::default(), volume.name.clone()), uid, present),
-        }
-    }
-
-    fn index_storage(&mut self, key: (Name, Name), uid: &Uid, present: bool) {
-        set_name(&mut self.storage, key, uid, present);
-        self.touched.affects_all_nodes = true;
-    }
-
-    fn index_pod(&mut self, pod: &Pod, present: bool, rematch: bool) {
-        let uid = &pod.id.uid;
-        if let Some(node) = &pod.node {
-            self.on_node.set(node, uid, present);
-            self.touched.nodes.insert(node.clone());
-        }
-        if let Some(detachment) = &pod.detachment {
-            self.marked.set(&detachment.annotation.drain, uid, present);
-            self.returning.set(&pod.id.namespace, uid, present && pod.detached().is_none());
-        }
-        let mut groups: Vec<Uid> = if rematch && present {
-            let budgets = self.budgets_in.get(&pod.id.namespace).filter_map(|uid| self.budget(uid));
-            budgets.filter(|budget| selects(budget, pod)).map(|budget| budget.uid.clone()).collect()
-        } else {
-            self.budgets_of.get(uid).cloned().collect()
-        };
-        if rematch {
-            self.pods_in.set(&pod.id.namespace, uid, present);
-            for budget in &groups {
-                self.budgets_of.set(uid, budget, present);
-            }
-        }
-        if let Some(owner) = pod.replica_of() {
-            groups.push(owner.uid.clone());
-            let deployment = self.workload(&owner.uid).and_then(|controller| controller.owner.as_ref());
-            self.touched.groups.extend(deployment.map(|deployment| deployment.uid.clone()));
-        }
-        for group in groups {
-            set_member(&mut self.groups, &group, pod, present);
-            self.touched.groups.insert(group);
-        }
-    }
-
-    fn match_budget(&mut self, budget: &Budget, present: bool) {
-        self.budgets_in.set(&budget.namespace, &budget.uid, present);
-        for uid in self.pods_in.get(&budget.namespace) {
-            if let Some((_, Object::Pod(pod))) = self.objects.get(uid)
-                && selects(budget, pod)
-            {
-                self.budgets_of.set(uid, &budget.uid, present);
-                set_member(&mut self.groups, &budget.uid, pod, present);
-                self.touched.nodes.extend(pod.node.clone());
-            }
-        }
-    }
-}
-
-/// In a relist, a new object arrives before the old one of the same name is known to be gone. Removing the old one must
-/// not remove the name.
-fn set_name<K: Ord>(names: &mut BTreeMap<K, Uid>, name: K, uid: &Uid, present: bool) {
-    if present {
-        names.insert(name, uid.clone());
-    } else if names.get(&name) == Some(uid) {
-        names.remove(&name);
-    }
-}
-
-fn selects(budget: &Budget, pod: &Pod) -> bool {
-    budget.selector.as_ref().is_some_and(|selector| selector.matches(&pod.labels))
 }

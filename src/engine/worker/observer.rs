@@ -36,10 +36,10 @@ pub async fn observe(cluster: ClusterHandle, sender: mpsc::Sender<Change>, watch
             Change::Broken(kind, _) => {
                 broken.insert(*kind);
             }
-            Change::Put(kind, _) | Change::Watching(kind) => {
+            Change::Put(kind, _) | Change::Watching(kind) | Change::Forbidden(kind) => {
                 broken.remove(kind);
             }
-            Change::Removed(_) | Change::Listed(..) => {}
+            Change::Removed(_) | Change::Listed(..) | Change::ClockLead(_) | Change::PodPatchDenied(_) => {}
         }
         watches_healthy.send_replace(broken.is_empty());
         if sender.send(change).await.is_err() {

@@ -3,6 +3,8 @@
 //! Each kind declares the fields that it reads. The rest, which is most of an object, is skipped unparsed.
 
 mod go_duration;
+mod job;
+mod lease;
 mod managed_fields;
 mod node;
 mod pod;
@@ -39,6 +41,8 @@ pub fn path(kind: Kind) -> &'static str {
         Kind::Attachment => "/apis/storage.k8s.io/v1/volumeattachments",
         Kind::Service => "/api/v1/services",
         Kind::NetworkPolicy => "/apis/networking.k8s.io/v1/networkpolicies",
+        Kind::Job => "/apis/batch/v1/jobs",
+        Kind::Lease => "/apis/coordination.k8s.io/v1/leases",
     }
 }
 
@@ -69,5 +73,7 @@ pub fn trim(kind: Kind, json: &str) -> serde_json::Result<(Object, String)> {
         Kind::Attachment => parse(json, storage::attachment, Object::Attachment),
         Kind::Service => parse(json, traffic::service, Object::TrafficSelector),
         Kind::NetworkPolicy => parse(json, traffic::network_policy, Object::TrafficSelector),
+        Kind::Job => parse(json, job::job, Object::Job),
+        Kind::Lease => parse(json, lease::lease, Object::Lease),
     }
 }

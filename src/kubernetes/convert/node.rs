@@ -7,7 +7,7 @@ use serde::Deserialize;
 
 use super::{
     quantity,
-    resource::{Condition, Resource, annotation, condition, labels},
+    resource::{Condition, Resource, annotation, labels},
     scheduling::effect,
 };
 use crate::domain::{
@@ -43,6 +43,7 @@ pub fn node(Resource { metadata: ref meta, spec, status }: Resource<Spec, Status
         queued: own.first().map(|taint| taint.effect),
     };
     let keys = meta.annotations.iter().flatten().map(|(key, _)| key.as_str());
+    let ready = status.conditions.iter().flatten().find(|condition| &*condition.kind == "Ready");
     Node {
         name: (*meta.name).into(),
         uid: meta.uid.clone(),
@@ -52,6 +53,7 @@ pub fn node(Resource { metadata: ref meta, spec, status }: Resource<Spec, Status
         taints,
         delays: keys.filter(|key| key.starts_with(DELAY_PREFIX)).map(Into::into).collect(),
         allocatable: quantity::resources(&quantity::amounts(status.allocatable.as_ref())),
-        ready: condition(&status.conditions, "Ready", "True").is_some(),
+        ready: ready.is_some_and(|ready| &*ready.status == "True"),
+        ready_changed_at: ready.and_then(Condition::since).unwrap_or_default(),
     }
 }

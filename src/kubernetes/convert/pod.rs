@@ -14,9 +14,11 @@ use super::{
 use crate::domain::{
     duration::Duration,
     marks::{
-        DETACHED_KEY, DRAIN_KEY, DetachStage, Detachment, HASH_LABEL, OPT_OUT_KEY, PLACEHOLDER_LABEL, Placeholder,
+        DETACHED_KEY, DRAIN_KEY, DetachStage, Detachment, HASH_LABEL, INSTALLATION_LABEL, OPT_OUT_KEY,
+        PLACEHOLDER_LABEL, Placeholder,
     },
-    names::{Name, PodRef},
+    names::{InstallationId, Name, PodRef},
+    rules::asks_to_be_waited_for,
     selector::{Labels, Selector},
     snapshot::{Consent, HOSTNAME_LABEL, NodeAffinity, Owner, OwnerKind, Pod, PodPhase, Resources, Toleration},
 };
@@ -26,6 +28,7 @@ const SAFE_VOLUMES: &str = "cluster-autoscaler.kubernetes.io/safe-to-evict-local
 const DAEMON_SET_POD: &str = "cluster-autoscaler.kubernetes.io/daemonset-pod";
 const DO_NOT_DISRUPT: &str = "karpenter.sh/do-not-disrupt";
 const MIRROR: &str = "kubernetes.io/config.mirror";
+const INDEX_FAILURES: &str = "batch.kubernetes.io/job-index-failure-count";
 const CRITICAL_CLASSES: [&str; 2] = ["system-cluster-critical", "system-node-critical"];
 const CRITICAL_PRIORITY: i32 = 2_000_000_000;
 
@@ -54,6 +57,7 @@ pub fn pod(PodResource { metadata: ref meta, spec, status }: PodResource) -> Pod
             .find(|owner| owner.kind == OwnerKind::Deployment),
         controller => controller,
     };
+    let started_at = status.start_time.as_ref().or(meta.creation_timestamp.as_ref()).map(|time| time.0);
     let opts_out = |value: &str| value == "false";
     Pod {
         id: PodRef { namespace: meta.namespace.clone(), name: meta.name.clone(), uid: meta.uid.clone() },
@@ -66,15 +70,26 @@ pub fn pod(PodResource { metadata: ref meta, spec, status }: PodResource) -> Pod
             Some("Pending") | None => PodPhase::Pending,
             Some(_) => PodPhase::Running,
         },
-        ready_since: ready.map(|ready| ready.last_transition_time.as_ref().map(|time| time.0).unwrap_or_default()),
+        ip: if spec.host_network == Some(true) { None } else { status.pod_ip.as_ref().and_then(|ip| ip.parse().ok()) },
+        started_at: started_at.unwrap_or_default(),
+        running_since: running_since(&status),
+        has_restarted: status
+            .container_statuses
+            .iter()
+            .flatten()
+            .any(|container| container.restart_count > Some(0)),
+        is_one_off: spec.restart_policy.as_deref().is_some_and(|policy| policy != "Always"),
+        index_failures: annotation(meta, INDEX_FAILURES).and_then(|count| count.parse().ok()).unwrap_or_default(),
+        ready_since: ready.map(|ready| ready.since().unwrap_or_default()),
         deletion_time: meta.deletion_timestamp.as_ref().map(|time| time.0),
+        deletion_grace_seconds: meta.deletion_grace_period_seconds.unwrap_or_default(),
         grace_seconds: spec.termination_grace_period_seconds.unwrap_or(30),
         finalizers: meta.finalizers.clone().unwrap_or_default().into(),
         critical: spec.priority.is_some_and(|priority| priority >= CRITICAL_PRIORITY)
             || spec.priority_class_name.as_deref().is_some_and(|class| CRITICAL_CLASSES.contains(&class)),
         mirror: annotation(meta, MIRROR).is_some(),
         marked_as_daemon: annotation(meta, DAEMON_SET_POD) == Some("true"),
-        consent: consent(meta, &status),
+        consent: consent(meta, started_at),
         empty_dirs: scratch.map(|volume| volume.name.clone()).collect(),
         claims: volumes()
             .filter_map(|volume| Some(volume.persistent_volume_claim.as_ref()?.claim_name.as_str().into()))
@@ -109,7 +124,8 @@ fn detachment(meta: &Meta, labels: &Labels, controller: Option<&Owner>) -> Optio
 
 fn placeholder(labels: &Labels) -> Option<Box<Placeholder>> {
     let pod = (**labels.get(PLACEHOLDER_LABEL)?).into();
-    Some(Box::new(Placeholder { pod, drain: labels.get(DRAIN_KEY)?.parse().ok()? }))
+    let installation = labels.get(INSTALLATION_LABEL).and_then(|id| id.parse().ok()).map(InstallationId);
+    Some(Box::new(Placeholder { pod, installation, drain: labels.get(DRAIN_KEY)?.parse().ok()? }))
 }
 
 pub fn required_nodes(spec: &PodSpec) -> NodeAffinity {
@@ -154,8 +170,25 @@ fn crowds_replacement(meta: &Meta, spec: &PodSpec) -> bool {
         || anti_affinities.any(|term| repels_itself_beyond_node(term, meta))
 }
 
-fn consent(meta: &Meta, status: &PodStatus) -> Consent {
-    let started = status.start_time.as_ref().or(meta.creation_timestamp.as_ref()).map(|time| time.0);
+/// Where no container is listed, the last change of the Ready condition stands in.
+fn running_since(status: &PodStatus) -> Option<Timestamp> {
+    if status.phase.as_deref() != Some("Running") {
+        return None;
+    }
+    let Some(containers) = &status.container_statuses else {
+        return condition(&status.conditions, "Ready", "False")?.since();
+    };
+    containers.iter().try_fold(Timestamp::MIN, |latest, container| {
+        Some(latest.max(container.state.as_ref()?.running.as_ref()?.started_at.as_ref()?.0))
+    })
+}
+
+/// Whether the pods of a template with this metadata ask never to be disrupted.
+pub(super) fn is_protected_for_good(template: &Meta) -> bool {
+    consent(template, None).protected_until == Some(Timestamp::MAX) || asks_to_be_waited_for(&labels(&template.labels))
+}
+
+fn consent(meta: &Meta, started: Option<Timestamp>) -> Consent {
     let safe = annotation(meta, SAFE_TO_EVICT);
     let protected_until = match (safe, annotation(meta, DO_NOT_DISRUPT)) {
         (Some("false" | "on-completion"), _) | (_, Some("true")) => Some(Timestamp::MAX),

@@ -17,6 +17,8 @@ pub type PodResource = Resource<PodSpec, PodStatus>;
 #[serde(rename_all = "camelCase")]
 pub struct PodSpec {
     pub node_name: Option<Name>,
+    pub host_network: Option<bool>,
+    pub restart_policy: Option<Name>,
     pub node_selector: Option<BTreeMap<String, String>>,
     pub affinity: Option<Box<core::Affinity>>,
     pub tolerations: Option<Vec<core::Toleration>>,
@@ -73,6 +75,8 @@ pub struct Requirements {
 #[serde(rename_all = "camelCase")]
 pub struct PodStatus {
     pub phase: Option<Name>,
+    #[serde(rename = "podIP")]
+    pub pod_ip: Option<Name>,
     pub start_time: Option<Time>,
     pub conditions: Option<Vec<Condition>>,
     pub init_container_statuses: Option<Vec<ContainerStatus>>,
@@ -80,11 +84,14 @@ pub struct PodStatus {
 }
 
 #[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub struct ContainerStatus {
+    pub restart_count: Option<i32>,
     pub state: Option<ContainerState>,
 }
 
 #[derive(Deserialize)]
 pub struct ContainerState {
     pub waiting: Option<core::ContainerStateWaiting>,
+    pub running: Option<core::ContainerStateRunning>,
 }

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{OwnerReference, Time};
 use serde::{Deserialize, de::IgnoredAny};
 
@@ -36,6 +37,7 @@ pub struct Meta {
     pub finalizers: Option<Vec<Name>>,
     pub creation_timestamp: Option<Time>,
     pub deletion_timestamp: Option<Time>,
+    pub deletion_grace_period_seconds: Option<i64>,
     pub managed_fields: Option<Vec<ManagedFields>>,
 }
 
@@ -47,6 +49,12 @@ pub struct Condition {
     pub status: Name,
     pub message: Option<String>,
     pub last_transition_time: Option<Time>,
+}
+
+impl Condition {
+    pub fn since(&self) -> Option<Timestamp> {
+        self.last_transition_time.as_ref().map(|time| time.0)
+    }
 }
 
 pub fn condition<'a>(all: &'a Option<Vec<Condition>>, kind: &str, status: &str) -> Option<&'a Condition> {

@@ -7,6 +7,7 @@ use k8s_openapi::{
 use serde::{Deserialize, de::IgnoredAny};
 
 use super::{
+    pod::is_protected_for_good,
     resource::{Condition, Meta, Resource, condition, controller, message},
     scheduling::selector,
 };
@@ -35,8 +36,19 @@ pub struct Conditions {
 }
 
 #[derive(Deserialize)]
-struct Template {
+pub struct Template {
+    metadata: Option<Meta>,
     spec: Option<Placement>,
+}
+
+impl Template {
+    pub fn node(&self) -> Option<NodeName> {
+        self.spec.as_ref()?.node_name.clone()
+    }
+
+    fn protects_pods(&self) -> bool {
+        self.metadata.as_ref().is_some_and(is_protected_for_good)
+    }
 }
 
 #[derive(Deserialize)]
@@ -51,7 +63,8 @@ fn workload<S>(kind: OwnerKind, meta: &Meta, spec: &Spec<S>) -> Workload {
         namespace: meta.namespace.clone(),
         owner: controller(meta),
         replicas: count(spec.replicas),
-        node: spec.template.as_ref().and_then(|template| template.spec.as_ref()?.node_name.clone()),
+        node: spec.template.as_ref().and_then(Template::node),
+        protects_pods: spec.template.as_ref().is_some_and(Template::protects_pods),
         max_surge: 0,
         min_ready: Duration::seconds(spec.min_ready_seconds.unwrap_or_default().into()),
         hash: None,

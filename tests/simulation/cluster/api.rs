@@ -5,7 +5,7 @@ use std::time::Duration;
 use ebbtide::domain::{
     call::{CallResult, Operation},
     marks::{DetachStage, Detachment, HASH_LABEL, Placeholder},
-    names::{DrainId, PodRef, Uid},
+    names::{DrainId, InstallationId, PodRef, Uid},
     snapshot::{Pod, PodPhase, Version},
 };
 
@@ -25,7 +25,7 @@ impl Cluster {
             Operation::Evict { pod, grace_seconds } => self.evict(pod, *grace_seconds),
             Operation::Delete { pod, grace_seconds } => self.delete(pod, Some(*grace_seconds)),
             Operation::Discard { placeholder } => self.delete(placeholder, Some(0)),
-            Operation::Reserve { pod, drain, .. } => self.reserve(pod, *drain),
+            Operation::Reserve { pod, drain, installation, .. } => self.reserve(pod, *drain, *installation),
             Operation::Detach { pod, version, deployment, annotation, .. } => self.patch(pod, version, |pod| {
                 pod.labels = pod.labels.without(HASH_LABEL);
                 pod.owner = Some(deployment.clone());
@@ -81,7 +81,10 @@ impl Cluster {
         }
         let deadline = self.now + Duration::from_secs(grace);
         self.kubelet_due.remove(uid);
-        self.edit_pod(uid, |pod| pod.deletion_time = Some(deadline));
+        self.edit_pod(uid, |pod| {
+            pod.deletion_time = Some(deadline);
+            pod.deletion_grace_seconds = grace.cast_signed();
+        });
     }
 
     fn patch(&mut self, pod: &PodRef, version: &Version, edit: impl FnOnce(&mut Pod)) -> CallResult {
@@ -95,7 +98,7 @@ impl Cluster {
         }
     }
 
-    fn reserve(&mut self, pod: &PodRef, drain: DrainId) -> CallResult {
+    fn reserve(&mut self, pod: &PodRef, drain: DrainId, installation: InstallationId) -> CallResult {
         let name = format!("placeholder-{}", pod.uid);
         let Some(tolerations) = self.pods.get(&pod.uid).map(|pod| pod.tolerations.clone()) else {
             return CallResult::Gone;
@@ -104,7 +107,7 @@ impl Cluster {
             return CallResult::Outdated;
         }
         let id = PodRef { namespace: "ebbtide".into(), uid: self.new_uid(&name), name: name.into() };
-        let placeholder = Some(Box::new(Placeholder { drain, pod: pod.uid.clone() }));
+        let placeholder = Some(Box::new(Placeholder { drain, installation: Some(installation), pod: pod.uid.clone() }));
         self.put_pod(Pod { id, placeholder, tolerations, ..Pod::default() });
         CallResult::Done
     }

@@ -198,6 +198,7 @@ fn workload(id: &Owner, replicas: usize) -> Workload {
         owner: None,
         replicas,
         node: None,
+        protects_pods: false,
         max_surge: 0,
         min_ready: Duration::ZERO,
         hash: None,

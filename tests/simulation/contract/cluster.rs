@@ -127,8 +127,13 @@ async fn a_detached_pod_is_replaced_and_its_replica_set_takes_it_back(fixture: &
     mark(fixture, Marks::default().cordoned_for(DRAIN)).await;
     let deployment = read_snapshot(&mut fixture.cluster().watch()).await.workload_of(&pod).unwrap().id.clone();
     let (id, owner) = (pod.id.clone(), Some(deployment.uid.clone()));
-    let annotation =
-        DetachAnnotation { drain: DRAIN, hash: pod.labels.get(HASH_LABEL).unwrap().clone(), replicas: 1, serving: 1 };
+    let annotation = DetachAnnotation {
+        drain: DRAIN,
+        installation: None,
+        hash: pod.labels.get(HASH_LABEL).unwrap().clone(),
+        replicas: 1,
+        serving: 1,
+    };
     let (version, replica_set) = (pod.version.clone(), pod.owner.clone().unwrap().uid);
     let detach =
         Operation::Detach { pod: id.clone(), version, replica_set, deployment, annotation: annotation.clone() };
@@ -162,7 +167,12 @@ async fn a_detached_pod_is_replaced_and_its_replica_set_takes_it_back(fixture: &
 
 async fn a_pod_gets_one_placeholder_however_often_it_is_asked_for(fixture: &impl ClusterFixture) {
     let pod = fixture.run(AppKind::Deployment(1)).await.remove(0);
-    let reserve = Operation::Reserve { pod: pod.id.clone(), drain: DRAIN, affinities: Vec::new() };
+    let reserve = Operation::Reserve {
+        pod: pod.id.clone(),
+        drain: DRAIN,
+        installation: Default::default(),
+        affinities: Vec::new(),
+    };
     assert_eq!(fixture.cluster().perform(&reserve).await, CallResult::Done);
     assert_eq!(fixture.cluster().perform(&reserve).await, CallResult::Outdated);
 

@@ -57,8 +57,13 @@ fn a_shared_budget_does_not_count_on_a_pod_that_a_replica_set_is_about_to_delete
         scene.set_budget(Pdb::min_available("all", 2).over(&["web", "db"]));
         scene.drain(json!({}));
         let mut returning = scene.pod("web-0").clone();
-        let annotation =
-            DetachAnnotation { drain: DrainId(uuid::Uuid::max()), hash: "1".into(), replicas: 1, serving: 1 };
+        let annotation = DetachAnnotation {
+            drain: DrainId(uuid::Uuid::max()),
+            installation: None,
+            hash: "1".into(),
+            replicas: 1,
+            serving: 1,
+        };
         returning.detachment = Some(Detachment { annotation, stage: DetachStage::Adopted }.into());
         let mut set = scene.snapshot().workload(&returning.owner.as_ref().unwrap().uid).unwrap().clone();
         set.replicas = replicas_in_the_end;

@@ -33,6 +33,7 @@ pub fn detach(ctx: &NodeContext<'_>, permit: &Permit<'_>, deployment: &Workload)
         deployment: deployment.id.clone(),
         annotation: DetachAnnotation {
             drain: ctx.drain.id,
+            installation: Some(ctx.policy.installation),
             hash: hash.clone(),
             replicas: deployment.replicas,
             serving: ctx.counts().serving_before_detach(deployment, pod),

@@ -5,7 +5,7 @@ use crate::{
     call::{Action, CallResult, Inspection, Operation},
     duration::Duration,
     marks::{DetachStage, Detachment, HASH_LABEL, Placeholder},
-    names::{DrainId, PodRef},
+    names::{DrainId, InstallationId, PodRef},
     snapshot::{Pod, PodPhase, Version},
 };
 
@@ -90,7 +90,9 @@ impl Cluster {
                 pod.detachment.as_mut().unwrap().stage = DetachStage::Offered;
             })?,
             Operation::Forget { pod, version, .. } => self.patch(&pod, &version, |pod| pod.detachment = None)?,
-            Operation::Reserve { pod, drain, .. } => self.add_placeholder(self.existing(&pod)?.clone(), drain),
+            Operation::Reserve { pod, drain, installation, .. } => {
+                self.add_placeholder(self.existing(&pod)?.clone(), drain, installation)
+            }
             Operation::Discard { placeholder } => self.discard(&placeholder),
         }
         Ok(())
@@ -139,14 +141,14 @@ impl Cluster {
         });
     }
 
-    pub fn add_placeholder(&mut self, pod: Pod, drain: DrainId) {
+    pub fn add_placeholder(&mut self, pod: Pod, drain: DrainId, installation: InstallationId) {
         let version = self.next_version();
         let name = format!("placeholder-{}", pod.id.name);
         let placeholder = Pod {
             id: PodRef { namespace: "ebbtide".into(), uid: format!("Pod/{name}/{version}").into(), name: name.into() },
             version,
             requests: pod.requests,
-            placeholder: Some(Placeholder { drain, pod: pod.id.uid }.into()),
+            placeholder: Some(Placeholder { drain, installation: Some(installation), pod: pod.id.uid }.into()),
             ..Pod::default()
         };
         self.pods.push(AppPod { app: None, pod: placeholder, due: None });

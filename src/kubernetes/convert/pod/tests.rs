@@ -197,7 +197,7 @@ fn an_unreadable_annotation_does_not_make_a_pod_detached() {
 #[test]
 fn a_placeholder_needs_both_its_labels() {
     let placeholder = |labels: Value| read(json!({"metadata": {"labels": labels}})).placeholder.map(|found| *found);
-    let expected = Placeholder { pod: "1".into(), drain: DRAIN.parse().unwrap() };
+    let expected = Placeholder { pod: "1".into(), installation: None, drain: DRAIN.parse().unwrap() };
     assert_eq!(placeholder(json!({PLACEHOLDER_LABEL: "1", DRAIN_KEY: DRAIN})), Some(expected));
     assert_eq!(placeholder(json!({PLACEHOLDER_LABEL: "1", DRAIN_KEY: "no id"})), None);
     assert_eq!(placeholder(json!({DRAIN_KEY: DRAIN})), None);
