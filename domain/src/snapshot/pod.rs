@@ -1,6 +1,6 @@
 //! A pod, with only the fields that Ebbtide decides on.
 
-use std::net::IpAddr;
+use core::net::IpAddr;
 
 use jiff::Timestamp;
 

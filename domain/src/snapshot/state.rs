@@ -2,6 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
+use jiff::Timestamp;
+
 use super::{
     Attachment, Budget, Group, Job, Kind, Lease, Node, Object, OwnerKind, Pod, Resources, TrafficSelector, Volume,
     VolumeClaim, Workload, access::Access, index::Index,
@@ -120,6 +122,29 @@ impl Snapshot {
 
     pub fn take_touched(&mut self) -> Touched {
         std::mem::take(&mut self.touched)
+    }
+
+    /// Whether every kind is being watched. Until then, what is absent here may still exist.
+    pub fn is_current(&self) -> bool {
+        self.access.is_current()
+    }
+
+    pub fn problem(&self) -> Option<&str> {
+        self.access.problem()
+    }
+
+    pub fn is_forbidden(&self, kind: Kind) -> bool {
+        self.access.forbidden.contains(&kind)
+    }
+
+    pub fn may_patch_pods_in(&self, namespace: &Name) -> bool {
+        !self.access.unpatchable.contains(namespace)
+    }
+
+    /// What the server's clock shows when the cluster's clock shows `time`. A timestamp from the cluster has to pass
+    /// through here before it is compared with `now`.
+    pub fn local_time(&self, time: Timestamp) -> Timestamp {
+        if time == Timestamp::MAX { time } else { time + self.access.clock_lead }
     }
 
     getter!(node, Node, Node);
