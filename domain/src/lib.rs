@@ -45,4 +45,5 @@ pub mod rules;
 mod scenario;
 pub mod selector;
 pub mod snapshot;
+pub mod switch_off;
 pub mod taint;
