@@ -7,7 +7,7 @@ use actix_web::{
 use utoipa_swagger_ui::{Config, SwaggerUi};
 
 use super::{
-    handlers::{admin, document, drains, events, health, nodes, plans, pods, steering, tokens},
+    handlers::{admin, check, document, drains, events, health, nodes, plans, pods, steering, tokens},
     http::problem,
     middleware::authenticate,
     state::Api,
@@ -30,6 +30,7 @@ routes!(open_routes, OpenPaths: health::alive, health::ready, health::metrics);
 routes!(guarded_routes, GuardedPaths:
     drains::create, drains::list, drains::get,
     plans::create,
+    check::get,
     nodes::list, nodes::get,
     pods::list,
     events::of_drain, events::of_all,

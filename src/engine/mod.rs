@@ -8,9 +8,11 @@
 //! | `replica` | [`Engine`]: one replica's store, clusters and clock |
 //! | `cluster` | Fresh reads of one cluster |
 //! | `commands` | Creates and plans drains, on any replica |
+//! | `check` | Checks that a drain's nodes can be switched off now, on any replica |
 //! | `worker` | Drains one cluster, on the replica that holds its lease |
 //! | `lease` | Competes for each cluster's lease, and runs the worker while it is held |
 
+mod check;
 mod cluster;
 mod commands;
 mod lease;

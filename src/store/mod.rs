@@ -6,6 +6,7 @@
 mod append;
 mod audit;
 mod codec;
+mod drained_nodes;
 mod error;
 mod format;
 mod leases;
@@ -21,6 +22,7 @@ mod tokens;
 mod write;
 
 pub use audit::EventFilter;
+pub use drained_nodes::NodeRecord;
 pub use outbox::OutboxMessage;
 pub use paging::{Slice, Window};
 pub use postgres::Postgres;

@@ -8,6 +8,7 @@
 mod blocker;
 mod blocker_group;
 mod cause;
+mod check;
 mod codes;
 mod drain;
 mod drain_response;
@@ -31,6 +32,7 @@ mod tolerant;
 pub use blocker::*;
 pub use blocker_group::*;
 pub use cause::*;
+pub use check::*;
 pub use codes::*;
 pub use drain::*;
 pub use drain_response::*;

@@ -1,6 +1,7 @@
 //! One function for each call. A handler's doc comment is its text in the OpenAPI document.
 
 pub mod admin;
+pub mod check;
 pub mod document;
 pub mod drains;
 pub mod events;

@@ -3,6 +3,7 @@
 use std::{collections::BTreeMap, num::NonZeroU32, sync::Arc};
 
 use governor::{DefaultKeyedRateLimiter, Quota};
+use strum::IntoEnumIterator;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, SemaphorePermit};
 
 use crate::{
@@ -16,18 +17,19 @@ const READS_QUEUED: usize = 500;
 const NODES_PER_PLACE: usize = 1000;
 
 /// Why a cluster is read directly. Each reason has its own queue, so that viewers' plans never delay a drain.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, strum::Display)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, strum::Display, strum::EnumIter)]
 #[strum(serialize_all = "snake_case")]
 pub enum ClusterRead {
     Drain,
     Plan,
+    Check,
 }
 
 impl ClusterRead {
-    /// A plan holds the whole cluster in memory, and a drain's request reads much of it.
+    /// A plan holds the whole cluster in memory, and a drain's request or its check reads much of it.
     fn at_once(self) -> usize {
         match self {
-            Self::Drain => 4,
+            Self::Drain | Self::Check => 4,
             Self::Plan => 2,
         }
     }
@@ -63,7 +65,7 @@ impl Limits {
             streams: Arc::new(Semaphore::new(most_streams.min(Semaphore::MAX_PERMITS))),
             most_streams,
             reads: clusters
-                .flat_map(|name| [(name.clone(), ClusterRead::Drain), (name, ClusterRead::Plan)])
+                .flat_map(|name| ClusterRead::iter().map(move |read| (name.clone(), read)))
                 .map(|(name, read)| {
                     (
                         (name, read),

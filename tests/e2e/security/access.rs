@@ -19,6 +19,7 @@ const CALLS: &[(&str, &str, Option<&str>)] = &[
     ("GET", "/v1/events", Some("viewer")),
     ("GET", "/v1/drains", Some("viewer")),
     ("GET", "/v1/drains/{id}", Some("viewer")),
+    ("GET", "/v1/drains/{id}/check", Some("viewer")),
     ("GET", "/v1/drains/{id}/events", Some("viewer")),
     ("GET", "/v1/drains/{id}/nodes", Some("viewer")),
     ("GET", "/v1/drains/{id}/nodes/{node}", Some("viewer")),
