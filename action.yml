@@ -1,5 +1,5 @@
 name: Ebbtide drain
-description: Asks an Ebbtide server to drain nodes, follows the drain, and fails unless it ends as done.
+description: Asks an Ebbtide server to drain nodes, follows the drain, and fails unless they can then be switched off.
 
 inputs:
   url:

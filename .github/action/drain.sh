@@ -76,6 +76,15 @@ drain() {
   done
   echo "state=$state" >>"$GITHUB_OUTPUT"
   [[ $state == "done" ]]
+  check "$id"
+}
+
+# The state is history. The next step may delete the machines, so the server has to look at them now.
+check() {
+  local result
+  result=$(api "/drains/$1/check")
+  jq --raw-output '.failures[] | "error: \(.message). \(.remedy)" | gsub("[[:cntrl:]]"; " ")' <<<"$result"
+  [[ $(jq .passed <<<"$result") == true ]] || fail "the drain is done, but its nodes cannot be switched off now"
 }
 
 cancel() {

@@ -8,9 +8,9 @@ use serde_json::json;
 
 use super::{connection::Client, error::Error};
 use crate::wire::{
-    Amendment, DrainId, DrainQuery, DrainRequest, DrainResponse, Duration, EventQuery, EventView, Identity,
-    IssuedToken, Justification, NodeName, NodeReleaseRequest, NodeView, Page, PageQuery, PauseCause, PauseRequest,
-    Plan, PodQuery, PodView, Rebuilt, ResumeRequest, TokenRequest, TokenView, Uid, WaitQuery,
+    Amendment, Check, CheckQuery, DrainId, DrainQuery, DrainRequest, DrainResponse, Duration, EventQuery, EventView,
+    Identity, IssuedToken, Justification, NodeName, NodeReleaseRequest, NodeView, Page, PageQuery, PauseCause,
+    PauseRequest, Plan, PodQuery, PodView, Rebuilt, ResumeRequest, TokenRequest, TokenView, Uid, WaitQuery,
 };
 
 const PAGE: u32 = 1000;
@@ -63,6 +63,12 @@ impl Client {
         }
         drains.truncate(most);
         Ok(drains)
+    }
+
+    /// Whether `node`, or else all the drain's nodes, can be switched off now.
+    pub async fn check(&self, id: DrainId, node: Option<NodeName>) -> Result<Check, Error> {
+        let query = CheckQuery { node };
+        self.json(|| self.call(Method::GET, &format!("drains/{id}/check")).query(&query)).await
     }
 
     pub async fn nodes(&self, id: DrainId) -> Result<Vec<NodeView>, Error> {

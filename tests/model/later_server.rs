@@ -102,6 +102,9 @@ fn answer(path: &str, state: &str) -> (u16, String) {
     let body = match path.split('/').skip(2).collect::<Vec<_>>()[..] {
         ["drains"] => page(vec![drain(state)]),
         ["drains", _] => drain(state),
+        ["drains", _, "check"] => {
+            json!({"passed": true, "checked_at": TIME, "wish": "hurry", "failures": [], "later": 1})
+        }
         ["drains", _, "nodes"] => page(vec![node()]),
         ["drains", _, "events"] => return (200, events().iter().map(|event| format!("data: {event}\n\n")).collect()),
         ["events"] => page(events()),

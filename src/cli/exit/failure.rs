@@ -57,6 +57,11 @@ impl Failure {
         self.lines.push(line.into());
         self
     }
+
+    /// The lines of both failures, with the exit code of the first.
+    pub fn followed_by(self, next: Self) -> Self {
+        next.lines.into_iter().fold(self, Self::and)
+    }
 }
 
 impl From<client::Error> for Failure {

@@ -4,7 +4,7 @@ use std::pin::pin;
 
 use tokio::select;
 
-use super::{exec::Maintenance, interrupts::Interrupts, narrator::follow};
+use super::{ending::Ending, exec::Maintenance, interrupts::Interrupts, narrator::follow};
 use crate::{
     cli::{
         exit::{Exit, Failure},
@@ -13,7 +13,7 @@ use crate::{
         text::drain::verdict,
     },
     client::{Client, DrainCommand},
-    wire::{DrainId, DrainResponse, Duration},
+    wire::{DrainId, DrainResponse, DrainState, Duration},
 };
 
 /// CI runners kill a job some ten seconds after they have asked it to stop.
@@ -62,26 +62,34 @@ impl Following {
                 if self.cancel_on_interrupt { "cancels the drain" } else { "only detaches: the drain goes on" };
             screen.note(&format!("Ctrl-C {effect}."));
         }
+        let maintenance = self
+            .exec
+            .as_ref()
+            .map(|command| Maintenance::new(&client, id, command, &narrator, self.output));
+        let maintenance = maintenance.as_ref();
+        let followed = async {
+            let ended = follow_and_exec(&client, drain, maintenance, &narrator).await?;
+            conclude(&client, ended, maintenance).await
+        };
+        // The drain may be done before the cancel arrives.
+        let cancelled = async { conclude(&client, cancel(&client, id, &narrator).await?, maintenance).await };
         let outcome = select! {
             // Look at the signal first. Ctrl-C also ends the commands of --exec, which must not count as their failure.
             biased;
             () = interrupts.next() => None,
-            outcome = self.follow_and_exec(&client, drain, &narrator) => Some(outcome),
+            outcome = followed => Some(outcome),
         };
         let detached = || Failure::new(Exit::Detached, format!("drain {id} goes on"));
         let outcome = match outcome {
             Some(outcome) => outcome,
             None if self.cancel_on_interrupt => select! {
-                outcome = cancel(&client, id, &narrator) => outcome,
+                outcome = cancelled => outcome,
                 () = interrupts.next() => Err(Failure::new(Exit::Detached, format!("drain {id} may not be cancelled"))),
             },
             None => Err(detached()),
         };
         match outcome {
-            Ok(drain) => {
-                self.output.show(screen, &drain, Vec::new);
-                Ok(if drain.status.state.has_ended() { drain.status.state.into() } else { Exit::Cancelled })
-            }
+            Ok(ending) => ending.report(self.output, screen),
             Err(failure) if failure.exit == Exit::Usage => Err(failure),
             Err(mut failure) => {
                 if failure.exit == Exit::CouldNotAsk {
@@ -95,25 +103,36 @@ impl Following {
             }
         }
     }
+}
 
-    async fn follow_and_exec(
-        &self,
-        client: &Client,
-        drain: &DrainResponse,
-        screen: &Screen,
-    ) -> Result<DrainResponse, Failure> {
-        let narration = follow(client, &drain.status, screen);
-        let Some(command) = &self.exec else { return Ok(narration.await?) };
-        screen.hide_bars();
-        let maintenance = Maintenance { client, drain: drain.status.id, command, screen, output: self.output };
-        let mut narration = pin!(narration);
-        let mut work = pin!(maintenance.run(drain));
-        select! {
-            worked = &mut work => { worked?; Ok(narration.await?) }
-            // A running command is allowed to finish, however the drain has ended.
-            ended = &mut narration => work.await.and(ended.map_err(Into::into)),
-        }
+async fn follow_and_exec(
+    client: &Client,
+    drain: &DrainResponse,
+    maintenance: Option<&Maintenance<'_>>,
+    screen: &Screen,
+) -> Result<DrainResponse, Failure> {
+    let narration = follow(client, &drain.status, screen);
+    let Some(maintenance) = maintenance else { return Ok(narration.await?) };
+    screen.hide_bars();
+    let mut narration = pin!(narration);
+    let mut work = pin!(maintenance.run(drain));
+    select! {
+        worked = &mut work => { worked?; Ok(narration.await?) }
+        // A running command is allowed to finish, however the drain has ended.
+        ended = &mut narration => work.await.and(ended.map_err(Into::into)),
     }
+}
+
+async fn conclude(
+    client: &Client,
+    drain: DrainResponse,
+    maintenance: Option<&Maintenance<'_>>,
+) -> Result<Ending, Failure> {
+    let not_maintained = match maintenance {
+        Some(maintenance) if drain.status.state == DrainState::Done => maintenance.missed_nodes().await?,
+        _ => Vec::new(),
+    };
+    Ending::of(client, drain, not_maintained).await
 }
 
 async fn cancel(client: &Client, id: DrainId, screen: &Screen) -> Result<DrainResponse, Failure> {

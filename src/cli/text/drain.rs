@@ -30,7 +30,7 @@ pub fn verdict(drain: &DrainStatus) -> String {
     let pods = [
         (pods.gone, "gone"),
         (pods.left, "left in place"),
-        (pods.unconfirmed, "unconfirmed"),
+        (pods.unconfirmed, "unconfirmed (never seen to stop)"),
         (pods.terminating, "terminating"),
         (pods.replacing, "being replaced"),
         (pods.pending, "not evicted"),
@@ -165,6 +165,13 @@ mod tests {
             assert!(report(&drain)[0].starts_with(in_status), "{code}");
             assert_eq!(state_and_health(&drain), in_list);
         }
+    }
+
+    #[test]
+    fn the_verdict_counts_the_pods_that_were_never_seen_to_stop() {
+        let mut drain = running(&[]).status;
+        (drain.progress.pods.gone, drain.progress.pods.unconfirmed) = (3, 2);
+        assert!(verdict(&drain).contains("3 pods gone, 2 unconfirmed (never seen to stop)"));
     }
 
     #[test]

@@ -5,7 +5,10 @@ use std::fs;
 use ebbtide_sandbox::{Node, Process, Signal, wait};
 use serde_json::json;
 
-use crate::support::{Stage, assert_exits, ebbtide_drain, fleet, let_go, names, newest_drain, wait_until_unmarked};
+use crate::support::{
+    Stage, assert_exits, ebbtide, ebbtide_drain, fleet, let_go, movable, names, newest_drain, parsed,
+    wait_until_unmarked,
+};
 
 const NOTE: &str = r#"echo "$EBBTIDE_NODE" >> patched"#;
 
@@ -98,4 +101,52 @@ fn it_does_not_attach_to_a_retiring_drain() {
     let node = [stage.node.clone()];
     stage.delayed_drain();
     assert_exits(roll(&stage, &node, NOTE, &[]), 2, &["rolling"]);
+}
+
+#[test]
+fn the_command_does_not_run_until_a_pod_that_has_arrived_is_gone() {
+    let stage = Stage::with([]);
+    let pool = pool::<1>(&stage);
+    assert_exits(roll(&stage, &pool, "false", &[]), 1, &[]);
+    stage.run([movable("late").on(&pool[0])]);
+    assert_exits(roll(&stage, &pool, NOTE, &[]), 1, &["--exec was not run", "/late", "Move these pods"]);
+    assert_eq!((patched(&stage).len(), &newest_drain(&stage).read()["paused_by"]), (0, &json!("maintenance")));
+
+    stage.finish("late");
+    assert_exits(roll(&stage, &pool, NOTE, &[]), 0, &[]);
+    assert_eq!(patched(&stage), names(&pool));
+}
+
+#[test]
+fn a_node_that_was_released_by_hand_is_skipped_and_every_run_says_so() {
+    for by_kubectl in [true, false] {
+        let stage = Stage::with([]);
+        let pool = pool::<2>(&stage);
+        assert_exits(roll(&stage, &pool, "false", &[]), 1, &[]);
+        let drain = newest_drain(&stage);
+        if by_kubectl {
+            pool[0].uncordon();
+        } else {
+            ebbtide(&stage, &format!("release {} {}", drain.id(), pool[0].name()), 0, &[]);
+        }
+        let missed = format!("--exec has not maintained {}\n", pool[0].name());
+        assert_exits(roll(&stage, &pool, NOTE, &[]), 1, &["skipped", &missed]);
+        assert_eq!(patched(&stage), [pool[1].name()]);
+        let result = ebbtide(&stage, &format!("watch {} --exec true -o json", drain.id()), 1, &[&missed]);
+        assert_eq!(parsed(&result)["not_maintained"], json!([pool[0].name()]));
+
+        assert_exits(roll(&stage, &pool[..1], NOTE, &[]), 0, &[]);
+    }
+}
+
+#[test]
+fn a_node_that_is_uncordoned_while_its_command_runs_counts_as_maintained() {
+    let stage = Stage::with([]);
+    let pool = pool::<1>(&stage);
+    let cli = roll(&stage, &pool, &format!("{NOTE}; until [ -e go ]; do sleep 0.1; done"), &[]);
+    wait::until("the command runs", || patched(&stage).len() == 1);
+    pool[0].uncordon();
+    newest_drain(&stage).ends("done");
+    stage.server.folder().write("go", "").unwrap();
+    assert_exits(cli, 0, &["1 node released"]);
 }
