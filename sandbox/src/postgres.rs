@@ -122,6 +122,14 @@ impl Database {
         Self { address, name: self.name.clone() }
     }
 
+    /// Backs this database up with `pg_dump`, and restores the backup into the empty database `target`.
+    pub fn restore_into(&self, target: &Self) -> Result<()> {
+        let folder = Folder::new("backup")?;
+        let dump = folder.join("dump");
+        tools::run(tools::command("pg_dump")?.args(["--format=custom", &self.url(), "--file"]).arg(&dump))?;
+        tools::run(tools::command("pg_restore")?.args(["--dbname", &target.url()]).arg(&dump)).map(drop)
+    }
+
     /// Runs SQL, and returns a line for each row.
     pub fn query(&self, sql: &str) -> Result<String> {
         let flags = ["--no-psqlrc", "--tuples-only", "--no-align", "--command", sql, &self.url()];

@@ -49,9 +49,10 @@ pub async fn serve(settings: Settings) -> anyhow::Result<()> {
         replica: Uuid::now_v7(),
         store: Arc::new(store.clone()),
         clusters,
-        policy: settings.policy(),
+        policy: settings.policy(store.installation()),
         clock: system_clock(),
     };
+    info!(installation = %engine.policy.installation.0, "connected to Postgres");
     let limits = Limits::new(settings.max_requests_per_second, settings.max_streams, engine.clusters.keys().cloned());
     webhooks::register(&store, &receivers).await?;
     let authenticator = Authenticator { admin_token, store: store.clone(), issuers };

@@ -11,7 +11,10 @@ use anyhow::{Context, Result, ensure};
 use super::telemetry::LogFormat;
 use crate::{
     client::local::DEFAULT_ADDRESS,
-    domain::{names::Name, reconcile::Policy},
+    domain::{
+        names::{InstallationId, Name},
+        reconcile::Policy,
+    },
     kubernetes::PlaceholderSettings,
 };
 
@@ -118,8 +121,9 @@ impl Settings {
         }
     }
 
-    pub fn policy(&self) -> Policy {
+    pub fn policy(&self, installation: InstallationId) -> Policy {
         let mut policy = Policy {
+            installation,
             most_placeholders: self.max_placeholders,
             most_draining: self.max_draining_nodes.get(),
             ..Policy::default()

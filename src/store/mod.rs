@@ -9,6 +9,7 @@ mod codec;
 mod drained_nodes;
 mod error;
 mod format;
+mod installation;
 mod leases;
 mod outbox;
 mod paging;

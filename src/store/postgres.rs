@@ -8,8 +8,11 @@ use sqlx::{
 };
 use tokio::{sync::watch, time::timeout};
 
-use super::{error::connection_error, signals::Signals};
-use crate::{domain::names::DrainId, engine::ports::StoreError};
+use super::{error::connection_error, installation, signals::Signals};
+use crate::{
+    domain::names::{DrainId, InstallationId},
+    engine::ports::StoreError,
+};
 
 const READERS: u32 = 7;
 const SEARCHERS: u32 = 3;
@@ -27,6 +30,7 @@ pub struct Postgres {
     /// For reads that may scan the whole history. In `readers`, they could hold up the checks of tokens.
     pub(super) searchers: PgPool,
     pub(super) signals: Arc<Signals>,
+    installation: InstallationId,
 }
 
 impl Postgres {
@@ -53,6 +57,7 @@ impl Postgres {
             .run(&mut connection)
             .await
             .map_err(|error| StoreError::Unreadable(error.to_string()))?;
+        let installation = installation::id(&mut connection).await?;
         connection.close().await?;
 
         // By default, Postgres may plan the long statement of a commit again each time.
@@ -63,7 +68,13 @@ impl Postgres {
             readers: pool(READERS, &reading),
             searchers: pool(SEARCHERS, &reading),
             signals: Signals::listen(move || pool(1, &options)),
+            installation,
         })
+    }
+
+    /// The same for all replicas of this database, and for its restored backups.
+    pub fn installation(&self) -> InstallationId {
+        self.installation
     }
 
     pub async fn ping(&self) -> Result<(), StoreError> {

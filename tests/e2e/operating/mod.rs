@@ -2,6 +2,7 @@
 
 mod chart;
 mod clusters;
+mod installations;
 mod local_server;
 mod settings;
 mod telemetry;
