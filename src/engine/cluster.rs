@@ -43,7 +43,7 @@ impl ClusterHandle {
         if bound == found {
             return Ok(());
         }
-        Err(ReadError::Cluster(ClusterError(format!(
+        Err(ReadError::Cluster(ClusterError::Failed(format!(
             "the name {} belongs to the cluster whose kube-system namespace has the UID {bound}, but the kubeconfig \
              leads to {found}; restore the context, or give this cluster another name",
             self.name
@@ -65,15 +65,21 @@ impl ClusterHandle {
     }
 
     pub async fn list_fresh(&self, kinds: &[Kind], snapshot: &mut Snapshot) -> Result<(), ReadError> {
-        let lists: Vec<_> = kinds.iter().map(|&kind| self.api.list(kind).map_ok(move |page| (kind, page))).collect();
+        let lists: Vec<_> = kinds.iter().map(|&kind| self.api.list(kind).map(move |page| (kind, page))).collect();
         let mut pages = stream::iter(lists).flatten_unordered(READS_AT_ONCE);
-        while let Some((kind, page)) = pages.try_next().await? {
-            for object in page {
-                snapshot.apply(Change::Put(kind, object));
+        let mut forbidden = Vec::new();
+        while let Some((kind, page)) = pages.next().await {
+            match page {
+                Err(error) if error.switches_off(kind) => forbidden.push(kind),
+                page => {
+                    for object in page? {
+                        snapshot.apply(Change::Put(kind, object));
+                    }
+                }
             }
         }
-        for kind in kinds {
-            snapshot.apply(Change::Watching(*kind));
+        for &kind in kinds {
+            snapshot.apply(if forbidden.contains(&kind) { Change::Forbidden(kind) } else { Change::Watching(kind) });
         }
         Ok(())
     }

@@ -40,8 +40,20 @@ pub enum StoreError {
 }
 
 #[derive(Clone, Debug, thiserror::Error)]
-#[error("{0}")]
-pub struct ClusterError(pub String);
+pub enum ClusterError {
+    /// Ebbtide lacks the right to make this request.
+    #[error("{0}")]
+    Forbidden(String),
+    #[error("{0}")]
+    Failed(String),
+}
+
+impl ClusterError {
+    /// Whether a read of `kind` that ended like this only switches off the rule that needs the kind.
+    pub fn switches_off(&self, kind: Kind) -> bool {
+        kind.is_optional() && matches!(self, Self::Forbidden(_))
+    }
+}
 
 /// The right to change one cluster. Each new holder has a higher epoch.
 #[derive(Clone, Debug, PartialEq)]

@@ -10,7 +10,9 @@ use serde::de::IgnoredAny;
 use super::{
     connection::Kubernetes,
     convert::{self, Resource},
-    node_pods, operations, watch,
+    node_pods, operations,
+    read::wanted_fields,
+    watch,
 };
 use crate::{
     domain::{
@@ -26,7 +28,7 @@ use crate::{
 impl Cluster for Kubernetes {
     async fn identity(&self) -> Result<Uid, ClusterError> {
         let namespace = self.get::<Resource<IgnoredAny>>("/api/v1/namespaces/kube-system").await?;
-        let missing = || ClusterError("the cluster has no namespace kube-system".into());
+        let missing = || ClusterError::Failed("the cluster has no namespace kube-system".into());
         namespace.map(|namespace| namespace.metadata.uid).ok_or_else(missing)
     }
 
@@ -35,7 +37,7 @@ impl Cluster for Kubernetes {
     }
 
     fn list(&self, kind: Kind) -> BoxStream<'_, Result<Vec<Object>, ClusterError>> {
-        self.pages(kind, "").map_ok(|page| page.objects).boxed()
+        self.pages(kind, wanted_fields(kind)).map_ok(|page| page.objects).boxed()
     }
 
     async fn pods_on(&self, node: &NodeName) -> Result<Vec<Object>, ClusterError> {

@@ -60,8 +60,17 @@ pub async fn with_timeout<T>(
     call: impl Future<Output = kube::Result<T>>,
 ) -> Result<T, ClusterError> {
     match tokio::time::timeout(limit, call).await {
-        Ok(answer) => answer.map_err(|error| ClusterError(describe(&error))),
-        Err(_) => Err(ClusterError(format!("the API server did not answer within {} s", limit.as_secs()))),
+        Ok(answer) => Ok(answer?),
+        Err(_) => Err(ClusterError::Failed(format!("the API server did not answer within {} s", limit.as_secs()))),
+    }
+}
+
+impl From<kube::Error> for ClusterError {
+    fn from(error: kube::Error) -> Self {
+        match &error {
+            kube::Error::Api(status) if status.code == 403 => Self::Forbidden(describe(&error)),
+            _ => Self::Failed(describe(&error)),
+        }
     }
 }
 

@@ -36,7 +36,16 @@ pub struct Page {
 
 impl From<serde_json::Error> for ClusterError {
     fn from(error: serde_json::Error) -> Self {
-        Self(message(&format!("the API server's answer cannot be read: {error}")))
+        Self::Failed(message(&format!("the API server's answer cannot be read: {error}")))
+    }
+}
+
+/// The field selector for all lists and watches of `kind`, or nothing.
+pub fn wanted_fields(kind: Kind) -> &'static str {
+    match kind {
+        // Each node renews a Lease there every 10 s, and none of those is a leader's.
+        Kind::Lease => "metadata.namespace!=kube-node-lease",
+        _ => "",
     }
 }
 

@@ -2,7 +2,12 @@
 //!
 //! kube's own watcher does not say when a broken watch has resumed, and the planner must decide nothing until then.
 
-use std::{collections::HashSet, pin::pin, time::Duration};
+use std::{
+    collections::HashSet,
+    mem::{replace, take},
+    pin::pin,
+    time::Duration,
+};
 
 use async_stream::{stream, try_stream};
 use futures::{AsyncBufReadExt, Stream, StreamExt};
@@ -10,13 +15,13 @@ use kube::core::Status;
 use serde::{Deserialize, de::IgnoredAny};
 use serde_json::value::RawValue;
 use tokio::time::{Instant, sleep, timeout_at};
-use tracing::warn;
+use tracing::{info, warn};
 
 use super::{
     call_result,
     connection::Kubernetes,
     convert::{Resource, message, path},
-    read::READ_TIMEOUT,
+    read::{READ_TIMEOUT, wanted_fields},
 };
 use crate::{
     domain::snapshot::{Change, Kind},
@@ -27,6 +32,8 @@ use crate::{
 const WATCH_SECONDS: u64 = 20;
 const FIRST_BACKOFF: Duration = Duration::from_millis(200);
 const LONGEST_BACKOFF: Duration = Duration::from_secs(3);
+/// Asking for a missing right then costs the API server no more requests than the watch would.
+const FORBIDDEN_RETRY: Duration = Duration::from_secs(WATCH_SECONDS);
 
 #[derive(Deserialize)]
 struct WatchEvent<'a> {
@@ -51,13 +58,27 @@ pub fn follow(cluster: Kubernetes, kind: Kind) -> impl Stream<Item = Change> {
         let mut backoff = FIRST_BACKOFF;
         // Where to resume. Without it, the kind is listed again.
         let mut version = None;
+        let mut has_warned_of_right = false;
         loop {
             let began = Instant::now();
             let mut changes = pin!(watch_once(&cluster, kind, &mut version));
             while let Some(change) = changes.next().await {
                 match change {
-                    Ok(change) => yield change,
-                    Err(ClusterError(cause)) => {
+                    Ok(change) => {
+                        if matches!(change, Change::Watching(_)) && take(&mut has_warned_of_right) {
+                            info!(?kind, "the right to read this kind has been granted");
+                        }
+                        yield change;
+                    }
+                    Err(error) if error.switches_off(kind) => {
+                        if !replace(&mut has_warned_of_right, true) {
+                            warn!(?kind, cause = %error, "drains go on without the rule that needs this kind");
+                        }
+                        yield Change::Forbidden(kind);
+                        sleep(FORBIDDEN_RETRY).await;
+                    }
+                    Err(error) => {
+                        let cause = error.to_string();
                         if backoff == FIRST_BACKOFF {
                             warn!(?kind, cause, "a watch broke");
                         }
@@ -85,7 +106,7 @@ fn watch_once(
         if version.is_none() {
             let mut present = HashSet::new();
             let mut listed_at = None;
-            for await page in cluster.pages(kind, "") {
+            for await page in cluster.pages(kind, wanted_fields(kind)) {
                 let page = page?;
                 listed_at = Some(page.version);
                 for object in page.objects {
@@ -100,15 +121,20 @@ fn watch_once(
         // The version is put back only when the watch is open. If the server refuses it, the next attempt lists again.
         let from = version.take().unwrap_or_default();
         let seconds = WATCH_SECONDS.to_string();
-        let query =
-            [("watch", "true"), ("allowWatchBookmarks", "true"), ("timeoutSeconds", &seconds), ("resourceVersion", &from)];
+        let query = [
+            ("watch", "true"),
+            ("fieldSelector", wanted_fields(kind)),
+            ("allowWatchBookmarks", "true"),
+            ("timeoutSeconds", &seconds),
+            ("resourceVersion", &from),
+        ];
         let body = call_result::with_timeout(READ_TIMEOUT, cluster.open(path(kind), &query)).await?;
         let mut lines = pin!(body.lines());
         *version = Some(from);
         yield Change::Watching(kind);
-        let silent = |_| ClusterError("the API server has stopped answering".into());
+        let silent = |_| ClusterError::Failed("the API server has stopped answering".into());
         while let Some(line) = timeout_at(deadline, lines.next()).await.map_err(silent)? {
-            let line = line.map_err(|error| ClusterError(call_result::describe(&kube::Error::ReadEvents(error))))?;
+            let line = line.map_err(kube::Error::ReadEvents)?;
             if let Some(change) = read_event(&line, cluster, kind, version)? {
                 yield change;
             }
@@ -133,7 +159,7 @@ fn read_event(
         EventType::Deleted => metadata().map(|meta| (Some(Change::Removed(meta.uid)), meta.resource_version))?,
         EventType::Bookmark => (None, metadata()?.resource_version),
         EventType::Error => {
-            return Err(ClusterError(message(&serde_json::from_str::<Status>(event.object.get())?.message)));
+            return Err(ClusterError::Failed(message(&serde_json::from_str::<Status>(event.object.get())?.message)));
         }
     };
     *version = Some(seen_at);

@@ -96,7 +96,7 @@ impl Replica {
         self.wait_until_running().await;
         let result = self.world.with(|world| {
             let fails = world.is_cluster_down() || world.roll_fault(|faults| faults.failed_read);
-            if fails { Err(ClusterError(UNREACHABLE.into())) } else { Ok(run(world)) }
+            if fails { Err(ClusterError::Failed(UNREACHABLE.into())) } else { Ok(run(world)) }
         });
         self.world.sleep_between(1, 40).await;
         self.wait_until_running().await;

@@ -89,6 +89,17 @@ impl ServiceAccount {
         ]);
     }
 
+    /// Gives the account the chart's rules, without any right to `resources`.
+    pub fn allow_chart_without(&self, resources: &[&str]) {
+        let mut rules = chart::rules().to_vec();
+        rules.retain_mut(|rule| {
+            let named = rule["resources"].as_array_mut().expect("a rule of the chart has resources");
+            named.retain(|name| !resources.iter().any(|resource| name == resource));
+            !named.is_empty()
+        });
+        self.set_rules(rules);
+    }
+
     fn set_rules(&self, mut rules: Vec<Value>) {
         // The authorizer caches roles. Add a rule that only this version of the role has, and wait until it takes
         // effect.

@@ -4,6 +4,7 @@ mod chart;
 mod clusters;
 mod installations;
 mod local_server;
+mod rights;
 mod settings;
 mod telemetry;
 mod webhooks;
