@@ -5,11 +5,13 @@ use std::{collections::HashSet, sync::Arc};
 use futures::{StreamExt, TryStreamExt, stream, try_join};
 
 use super::{
+    clock_lead,
     ports::{Cluster, ClusterError, StoreError},
     replica::Engine,
 };
 use crate::domain::{
     call::Inspection,
+    duration::Duration,
     names::{ClusterName, NodeName},
     snapshot::{Change, Kind, Object, Snapshot},
 };
@@ -50,6 +52,13 @@ impl ClusterHandle {
         ))))
     }
 
+    /// How far the server's clock is ahead of the cluster's. It stays at `known` unless that is clearly wrong.
+    pub fn clock_lead(&self, known: Duration) -> Duration {
+        self.api
+            .time()
+            .map_or(known, |time| clock_lead::revised(known, (self.engine.clock)(), &time))
+    }
+
     pub async fn inspect(&self, name: &NodeName) -> Result<Inspection, ReadError> {
         // The node is read last, which proves that it was still cordoned after its pods were listed.
         let objects = self.api.pods_on(name).await?;
@@ -81,6 +90,7 @@ impl ClusterHandle {
         for &kind in kinds {
             snapshot.apply(if forbidden.contains(&kind) { Change::Forbidden(kind) } else { Change::Watching(kind) });
         }
+        snapshot.apply(Change::ClockLead(self.clock_lead(Duration::ZERO)));
         Ok(())
     }
 

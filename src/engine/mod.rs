@@ -6,6 +6,7 @@
 //! |---|---|
 //! | `ports` | What the engine needs from the store and from a cluster |
 //! | `replica` | [`Engine`]: one replica's store, clusters and clock |
+//! | `clock_lead` | How far that clock is from a cluster's |
 //! | `cluster` | Fresh reads of one cluster |
 //! | `commands` | Creates and plans drains, on any replica |
 //! | `check` | Checks that a drain's nodes can be switched off now, on any replica |
@@ -13,6 +14,7 @@
 //! | `lease` | Competes for each cluster's lease, and runs the worker while it is held |
 
 mod check;
+mod clock_lead;
 mod cluster;
 mod commands;
 mod lease;

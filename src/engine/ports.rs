@@ -1,6 +1,6 @@
 //! What the engine needs from the event store and from a cluster.
 
-use std::time::Duration;
+use std::{ops::RangeInclusive, time::Duration};
 
 use async_trait::async_trait;
 use futures::stream::BoxStream;
@@ -156,6 +156,10 @@ pub trait Store: Send + Sync {
 pub trait Cluster: Send + Sync {
     /// The UID of the `kube-system` namespace.
     async fn identity(&self) -> Result<Uid, ClusterError>;
+
+    /// The earliest and the latest time that the cluster's clock can show now, going by its last answer. It makes no
+    /// request, so it is `None` before the first answer.
+    fn time(&self) -> Option<RangeInclusive<Timestamp>>;
 
     /// Every object of every kind, and then every change, for as long as it is polled.
     fn watch(&self) -> BoxStream<'static, Change>;

@@ -1,10 +1,13 @@
 //! The engine's `Cluster` port, on a real cluster.
 
+use std::ops::RangeInclusive;
+
 use async_trait::async_trait;
 use futures::{
     StreamExt, TryStreamExt,
     stream::{BoxStream, select_all},
 };
+use jiff::Timestamp;
 use serde::de::IgnoredAny;
 
 use super::{
@@ -30,6 +33,10 @@ impl Cluster for Kubernetes {
         let namespace = self.get::<Resource<IgnoredAny>>("/api/v1/namespaces/kube-system").await?;
         let missing = || ClusterError::Failed("the cluster has no namespace kube-system".into());
         namespace.map(|namespace| namespace.metadata.uid).ok_or_else(missing)
+    }
+
+    fn time(&self) -> Option<RangeInclusive<Timestamp>> {
+        self.clock.now()
     }
 
     fn watch(&self) -> BoxStream<'static, Change> {

@@ -12,11 +12,12 @@ use kube::{
 };
 use tokio::sync::Semaphore;
 
-use super::{call_result::describe, placeholder::PlaceholderSettings};
+use super::{call_result::describe, clock::ClusterClock, placeholder::PlaceholderSettings};
 
 #[derive(Clone)]
 pub struct Kubernetes {
     pub(super) client: Client,
+    pub(super) clock: Arc<ClusterClock>,
     pub(super) placeholders: PlaceholderSettings,
     /// From the last full list of nodes.
     pub(super) node_count: Arc<AtomicUsize>,
@@ -53,7 +54,13 @@ impl Kubernetes {
         config.default_retry = false;
         config.connect_timeout = Some(Duration::from_secs(5));
         let client = Client::try_from(config).map_err(|error| ConnectError(describe(&error)))?;
-        Ok(Self { client, placeholders, node_count: Arc::default(), scan_permit: Arc::new(Semaphore::new(1)) })
+        Ok(Self {
+            client,
+            clock: Arc::default(),
+            placeholders,
+            node_count: Arc::default(),
+            scan_permit: Arc::new(Semaphore::new(1)),
+        })
     }
 }
 

@@ -2,6 +2,7 @@
 
 mod adapter;
 mod call_result;
+mod clock;
 mod connection;
 mod convert;
 mod node_pods;

@@ -3,13 +3,16 @@
 //! They avoid kube's typed calls for two reasons. Those calls keep a whole page of untrimmed objects in memory. They
 //! also log any body that they cannot parse, including the secrets in its pods' environment variables.
 
-use std::{pin::pin, sync::atomic::Ordering, time::Duration};
+use std::{io, pin::pin, sync::atomic::Ordering, time::Duration};
 
 use async_stream::try_stream;
-use futures::{AsyncBufRead, AsyncReadExt, Stream};
-use http::Request;
+use futures::{AsyncBufRead, AsyncReadExt, Stream, TryStreamExt};
+use http::{Request, StatusCode};
+use http_body_util::BodyExt;
+use kube::{client::Body, core::Status};
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::value::RawValue;
+use tokio::time::Instant;
 
 use super::{
     call_result,
@@ -116,8 +119,18 @@ impl Kubernetes {
     pub(super) async fn open(&self, path: &str, query: &Query<'_>) -> kube::Result<impl AsyncBufRead + use<>> {
         let given = query.iter().filter(|(_, value)| !value.is_empty());
         let query = form_urlencoded::Serializer::new(String::new()).extend_pairs(given).finish();
-        let request = Request::get(format!("{path}?{query}")).body(Vec::new()).map_err(kube::Error::HttpError)?;
-        self.client.request_stream(request).await
+        let request = Request::get(format!("{path}?{query}"))
+            .body(Body::empty())
+            .map_err(kube::Error::HttpError)?;
+        let sent = Instant::now();
+        // kube's own streaming call hides the headers.
+        let (head, body) = self.client.send(request).await?.into_parts();
+        if !head.status.is_success() {
+            return Err(refusal(head.status, &body.collect().await?.to_bytes()));
+        }
+        // Only a success is sure to come from the API server, and not from a proxy with a clock of its own.
+        self.clock.note(&head.headers, sent);
+        Ok(body.into_data_stream().map_err(io::Error::other).into_async_read())
     }
 
     async fn body(&self, path: &str, query: &Query<'_>) -> kube::Result<Vec<u8>> {
@@ -128,4 +141,11 @@ impl Kubernetes {
             .map_err(kube::Error::ReadEvents)?;
         Ok(body)
     }
+}
+
+/// A proxy in front of the API server may answer in plain text.
+fn refusal(code: StatusCode, body: &[u8]) -> kube::Error {
+    let status = serde_json::from_slice(body)
+        .unwrap_or_else(|_| Status::failure(&format!("HTTP {code}: {}", String::from_utf8_lossy(body)), ""));
+    kube::Error::Api(status.with_code(code.as_u16()).boxed())
 }

@@ -1,6 +1,6 @@
 //! One replica's `Cluster` and `Store` ports. They inject faults into every call, and run the checks on it.
 
-use std::{future::pending, time::Duration};
+use std::{future::pending, ops::RangeInclusive, time::Duration};
 
 use async_stream::stream;
 use async_trait::async_trait;
@@ -26,6 +26,7 @@ use futures::{
     StreamExt,
     stream::{BoxStream, once, select_all},
 };
+use jiff::Timestamp;
 use tokio::{sync::watch, time::sleep};
 use uuid::Uuid;
 
@@ -208,6 +209,11 @@ fn notify_of_command(world: &mut World) {
 impl Cluster for Replica {
     async fn identity(&self) -> Result<Uid, ClusterError> {
         self.cluster_read(|_| "kube-system".into()).await
+    }
+
+    fn time(&self) -> Option<RangeInclusive<Timestamp>> {
+        let now = self.world.now();
+        Some(now..=now)
     }
 
     fn watch(&self) -> BoxStream<'static, Change> {

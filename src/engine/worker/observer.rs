@@ -2,20 +2,29 @@
 
 use std::{collections::BTreeSet, time::Duration};
 
-use futures::StreamExt;
+use async_stream::stream;
+use futures::{
+    Stream, StreamExt,
+    stream::{PollNext, select_with_strategy},
+};
 use tokio::{
     sync::{mpsc, watch},
     time::sleep,
 };
-use tracing::warn;
+use tracing::{info, warn};
 
 use crate::{
-    domain::snapshot::{Change, Kind},
+    domain::{
+        self,
+        snapshot::{Change, Kind},
+    },
     engine::cluster::ClusterHandle,
 };
 
 const FIRST_BACKOFF: Duration = Duration::from_millis(250);
 const LONGEST_BACKOFF: Duration = Duration::from_secs(2);
+/// Comparing the clocks takes no request, so a jump of the server's clock can be noticed this soon.
+const CLOCK_INTERVAL: Duration = Duration::from_secs(1);
 
 /// `watches_healthy` is false while some kind cannot be read. A list that is still arriving counts as healthy.
 pub async fn observe(cluster: ClusterHandle, sender: mpsc::Sender<Change>, watches_healthy: watch::Sender<bool>) {
@@ -29,7 +38,9 @@ pub async fn observe(cluster: ClusterHandle, sender: mpsc::Sender<Change>, watch
         sleep(backoff).await;
         backoff = (backoff * 2).min(LONGEST_BACKOFF);
     }
-    let mut changes = cluster.api.watch();
+    // The lead comes first, so that the snapshot has it before it is current.
+    let mut changes =
+        select_with_strategy(clock_leads(&cluster).boxed(), cluster.api.watch(), |(): &mut ()| PollNext::Left);
     let mut broken = BTreeSet::new();
     while let Some(change) = changes.next().await {
         match &change {
@@ -44,6 +55,26 @@ pub async fn observe(cluster: ClusterHandle, sender: mpsc::Sender<Change>, watch
         watches_healthy.send_replace(broken.is_empty());
         if sender.send(change).await.is_err() {
             return;
+        }
+    }
+}
+
+/// Each change of the server's lead over the cluster's clock. A snapshot starts with none.
+fn clock_leads(cluster: &ClusterHandle) -> impl Stream<Item = Change> {
+    stream! {
+        let mut known = domain::duration::Duration::ZERO;
+        loop {
+            let lead = cluster.clock_lead(known);
+            if lead != known {
+                if lead == domain::duration::Duration::ZERO {
+                    info!("this server's clock agrees with the cluster's again");
+                } else {
+                    warn!(ahead_seconds = lead.as_seconds(), "this server's clock differs from the cluster's");
+                }
+                known = lead;
+                yield Change::ClockLead(lead);
+            }
+            sleep(CLOCK_INTERVAL).await;
         }
     }
 }
