@@ -1,8 +1,12 @@
 //! One cluster as the engine uses it, and the reads that must not come from the watches.
 
-use std::{collections::HashSet, sync::Arc};
+use std::{
+    collections::{BTreeSet, HashSet},
+    sync::Arc,
+};
 
 use futures::{StreamExt, TryStreamExt, stream, try_join};
+use tracing::warn;
 
 use super::{
     clock_lead,
@@ -12,8 +16,8 @@ use super::{
 use crate::domain::{
     call::Inspection,
     duration::Duration,
-    names::{ClusterName, NodeName},
-    snapshot::{Change, Kind, Object, Snapshot},
+    names::{ClusterName, Name, NodeName},
+    snapshot::{Change, Kind, Object, OwnerKind, Pod, Snapshot},
 };
 
 const READS_AT_ONCE: usize = 8;
@@ -117,6 +121,35 @@ impl ClusterHandle {
         }
         if nodes.iter().flat_map(|node| snapshot.pods_on(node)).any(|pod| !pod.claims.is_empty()) {
             self.list_fresh(&[Kind::Claim, Kind::Volume], snapshot).await?;
+        }
+        Ok(())
+    }
+
+    /// Notes in `snapshot` where Ebbtide may not patch the pods that it would replace first. If the API server does not
+    /// say, the right is assumed.
+    pub async fn review_pod_patches(&self, nodes: &[NodeName], snapshot: &mut Snapshot) {
+        let has_deployment = |pod: &&Pod| {
+            snapshot
+                .workload_of(pod)
+                .is_some_and(|workload| workload.id.kind == OwnerKind::Deployment)
+        };
+        let pods = nodes.iter().flat_map(|node| snapshot.pods_on(node)).filter(has_deployment);
+        let namespaces: BTreeSet<Name> = pods.map(|pod| pod.id.namespace.clone()).collect();
+        if let Err(error) = self.note_denials(&namespaces, snapshot).await {
+            warn!(%error, "the right to patch pods cannot be checked, so the plan assumes it");
+        }
+    }
+
+    async fn note_denials(&self, namespaces: &BTreeSet<Name>, snapshot: &mut Snapshot) -> Result<(), ClusterError> {
+        if namespaces.is_empty() || self.api.may_patch_pods(None).await? {
+            return Ok(());
+        }
+        let reviews: Vec<_> = namespaces.iter().map(|namespace| self.api.may_patch_pods(Some(namespace))).collect();
+        let mut answers = stream::iter(reviews).buffered(READS_AT_ONCE);
+        for namespace in namespaces {
+            if answers.try_next().await? == Some(false) {
+                snapshot.apply(Change::PodPatchDenied(namespace.clone()));
+            }
         }
         Ok(())
     }

@@ -126,6 +126,8 @@ impl Engine {
         let mut snapshot = Snapshot::default();
         try_join!(cluster.verify_identity(), cluster.list_fresh(Kind::ALL, &mut snapshot))?;
         let held = self.held_by_others(&cluster, &request, &snapshot).await?;
+        let names: Vec<NodeName> = chosen_nodes(&request, &snapshot)?.iter().map(|node| node.name.clone()).collect();
+        cluster.review_pod_patches(&names, &mut snapshot).await;
         let policy = self.policy.clone();
         let now = (self.clock)();
         // A large plan takes seconds, and this thread has other requests to serve.

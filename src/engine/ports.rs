@@ -18,7 +18,7 @@ use crate::{
             event::{Recorded, Target},
         },
         kube_event::KubeEvent,
-        names::{Actor, ClusterName, DrainId, NodeName, Uid},
+        names::{Actor, ClusterName, DrainId, Name, NodeName, Uid},
         reconcile::Batch,
         snapshot::{Change, Kind, Node, Object},
     },
@@ -172,6 +172,9 @@ pub trait Cluster: Send + Sync {
 
     /// A fresh read.
     async fn node(&self, name: &NodeName) -> Result<Option<Node>, ClusterError>;
+
+    /// Whether Ebbtide has the right to patch the pods of `namespace`, or with `None` those of all namespaces.
+    async fn may_patch_pods(&self, namespace: Option<&Name>) -> Result<bool, ClusterError>;
 
     async fn perform(&self, operation: &Operation) -> CallResult;
 

@@ -15,13 +15,13 @@ use super::{
     convert::{self, Resource},
     node_pods, operations,
     read::wanted_fields,
-    watch,
+    rights, watch,
 };
 use crate::{
     domain::{
         call::{CallResult, Operation},
         kube_event::KubeEvent,
-        names::{NodeName, Uid},
+        names::{Name, NodeName, Uid},
         snapshot::{Change, Kind, Node, Object},
     },
     engine::ports::{Cluster, ClusterError},
@@ -53,6 +53,10 @@ impl Cluster for Kubernetes {
 
     async fn node(&self, name: &NodeName) -> Result<Option<Node>, ClusterError> {
         Ok(self.get(&format!("{}/{name}", convert::path(Kind::Node))).await?.map(convert::node))
+    }
+
+    async fn may_patch_pods(&self, namespace: Option<&Name>) -> Result<bool, ClusterError> {
+        rights::may_patch_pods(self, namespace).await
     }
 
     async fn perform(&self, operation: &Operation) -> CallResult {

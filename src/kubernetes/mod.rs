@@ -9,6 +9,7 @@ mod node_pods;
 mod operations;
 mod placeholder;
 mod read;
+mod rights;
 mod watch;
 
 pub use connection::{Access, ConnectError, Kubernetes};

@@ -15,7 +15,7 @@ use ebbtide::{
             event::{Recorded, Target},
         },
         kube_event::KubeEvent,
-        names::{Actor, ClusterName, DrainId, NodeName, Uid},
+        names::{Actor, ClusterName, DrainId, Name, NodeName, Uid},
         reconcile::Batch,
         snapshot::{Change, Kind, Node, Object},
     },
@@ -239,6 +239,10 @@ impl Cluster for Replica {
             world.cluster.nodes.get(name).cloned()
         })
         .await
+    }
+
+    async fn may_patch_pods(&self, _: Option<&Name>) -> Result<bool, ClusterError> {
+        self.cluster_read(|_| true).await
     }
 
     /// No promise depends on Kubernetes Events.

@@ -147,10 +147,12 @@ impl ServiceAccount {
     }
 
     /// The requests that asked for a change, whether or not they succeeded. Kubernetes Events are left out: they change
-    /// nothing, and Ebbtide sends them some time after the commit.
+    /// nothing, and Ebbtide sends them some time after the commit. So are access reviews, which only ask.
     pub fn writes(&self) -> Vec<AuditEntry> {
-        let is_write =
-            |request: &AuditEntry| !matches!(&*request.verb, "get" | "list" | "watch") && request.resource != "events";
+        let is_write = |request: &AuditEntry| {
+            !matches!(&*request.verb, "get" | "list" | "watch")
+                && !matches!(&*request.resource, "events" | "selfsubjectaccessreviews")
+        };
         self.requests().into_iter().filter(is_write).collect()
     }
 
