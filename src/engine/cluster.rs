@@ -49,7 +49,7 @@ impl ClusterHandle {
         if bound == found {
             return Ok(());
         }
-        Err(ReadError::Cluster(ClusterError::Failed(format!(
+        Err(ReadError::Cluster(ClusterError(format!(
             "the name {} belongs to the cluster whose kube-system namespace has the UID {bound}, but the kubeconfig \
              leads to {found}; restore the context, or give this cluster another name",
             self.name
@@ -85,7 +85,7 @@ impl ClusterHandle {
             match page {
                 Err(error) if error.switches_off(kind) => forbidden.push(kind),
                 page => {
-                    for object in page? {
+                    for object in page.map_err(ClusterError::from)? {
                         snapshot.apply(Change::Put(kind, object));
                     }
                 }
@@ -107,7 +107,7 @@ impl ClusterHandle {
     /// Adds the pods of `nodes` to `snapshot`, and the volumes that the pod rules need.
     pub async fn list_pods_on(&self, nodes: &[NodeName], snapshot: &mut Snapshot) -> Result<(), ReadError> {
         let mut pages = if is_one_list_cheaper(nodes.len(), snapshot.nodes().count()) {
-            self.api.list(Kind::Pod)
+            self.api.list(Kind::Pod).err_into().boxed()
         } else {
             let lists: Vec<_> = nodes.iter().map(|node| self.api.pods_on(node)).collect();
             stream::iter(lists).buffered(READS_AT_ONCE).boxed()

@@ -40,15 +40,25 @@ pub enum StoreError {
 }
 
 #[derive(Clone, Debug, thiserror::Error)]
-pub enum ClusterError {
-    /// Ebbtide lacks the right to make this request.
-    #[error("{0}")]
-    Forbidden(String),
-    #[error("{0}")]
-    Failed(String),
+#[error("{0}")]
+pub struct ClusterError(pub String);
+
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum ListError {
+    /// Ebbtide lacks the right to read this kind.
+    #[error(transparent)]
+    Forbidden(ClusterError),
+    #[error(transparent)]
+    Failed(#[from] ClusterError),
 }
 
-impl ClusterError {
+impl From<ListError> for ClusterError {
+    fn from((ListError::Forbidden(error) | ListError::Failed(error)): ListError) -> Self {
+        error
+    }
+}
+
+impl ListError {
     /// Whether a read of `kind` that ended like this only switches off the rule that needs the kind.
     pub fn switches_off(&self, kind: Kind) -> bool {
         kind.is_optional() && matches!(self, Self::Forbidden(_))
@@ -165,7 +175,7 @@ pub trait Cluster: Send + Sync {
     fn watch(&self) -> BoxStream<'static, Change>;
 
     /// A fresh read, a page at a time.
-    fn list(&self, kind: Kind) -> BoxStream<'_, Result<Vec<Object>, ClusterError>>;
+    fn list(&self, kind: Kind) -> BoxStream<'_, Result<Vec<Object>, ListError>>;
 
     /// A fresh read.
     async fn pods_on(&self, node: &NodeName) -> Result<Vec<Object>, ClusterError>;

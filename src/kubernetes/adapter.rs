@@ -24,14 +24,14 @@ use crate::{
         names::{Name, NodeName, Uid},
         snapshot::{Change, Kind, Node, Object},
     },
-    engine::ports::{Cluster, ClusterError},
+    engine::ports::{Cluster, ClusterError, ListError},
 };
 
 #[async_trait]
 impl Cluster for Kubernetes {
     async fn identity(&self) -> Result<Uid, ClusterError> {
         let namespace = self.get::<Resource<IgnoredAny>>("/api/v1/namespaces/kube-system").await?;
-        let missing = || ClusterError::Failed("the cluster has no namespace kube-system".into());
+        let missing = || ClusterError("the cluster has no namespace kube-system".into());
         namespace.map(|namespace| namespace.metadata.uid).ok_or_else(missing)
     }
 
@@ -43,7 +43,7 @@ impl Cluster for Kubernetes {
         select_all(Kind::ALL.iter().map(|kind| watch::follow(self.clone(), *kind).boxed())).boxed()
     }
 
-    fn list(&self, kind: Kind) -> BoxStream<'_, Result<Vec<Object>, ClusterError>> {
+    fn list(&self, kind: Kind) -> BoxStream<'_, Result<Vec<Object>, ListError>> {
         self.pages(kind, wanted_fields(kind)).map_ok(|page| page.objects).boxed()
     }
 

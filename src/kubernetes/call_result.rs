@@ -7,7 +7,7 @@ use kube::core::Status;
 use super::convert::message;
 use crate::{
     domain::{call::CallResult, duration::Duration},
-    engine::ports::ClusterError,
+    engine::ports::{ClusterError, ListError},
 };
 
 /// The API server says only "Unauthorized", and a caller would think that this means their own token.
@@ -61,15 +61,21 @@ pub async fn with_timeout<T>(
 ) -> Result<T, ClusterError> {
     match tokio::time::timeout(limit, call).await {
         Ok(answer) => Ok(answer?),
-        Err(_) => Err(ClusterError::Failed(format!("the API server did not answer within {} s", limit.as_secs()))),
+        Err(_) => Err(ClusterError(format!("the API server did not answer within {} s", limit.as_secs()))),
     }
 }
 
 impl From<kube::Error> for ClusterError {
     fn from(error: kube::Error) -> Self {
+        Self(describe(&error))
+    }
+}
+
+impl From<kube::Error> for ListError {
+    fn from(error: kube::Error) -> Self {
         match &error {
-            kube::Error::Api(status) if status.code == 403 => Self::Forbidden(describe(&error)),
-            _ => Self::Failed(describe(&error)),
+            kube::Error::Api(status) if status.code == 403 => Self::Forbidden(error.into()),
+            _ => Self::Failed(error.into()),
         }
     }
 }

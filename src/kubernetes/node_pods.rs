@@ -15,7 +15,7 @@ use crate::{
         names::NodeName,
         snapshot::{Kind, Object},
     },
-    engine::ports::ClusterError,
+    engine::ports::{ClusterError, ListError},
 };
 
 /// Up to this many nodes, a scan of all pods costs less than an extra request and the wait for the cache.
@@ -27,7 +27,7 @@ pub async fn list(cluster: &Kubernetes, node: &NodeName) -> Result<Vec<Object>, 
     let fields = format!("spec.nodeName={node}");
     let scan = cluster.pages(Kind::Pod, &fields).map_ok(|page| page.objects).try_concat();
     if cluster.node_count.load(Ordering::Relaxed) <= SMALL_CLUSTER {
-        return scan.await;
+        return Ok(scan.await?);
     }
     let late_scan = async {
         sleep(CACHE_TIMEOUT).await;
@@ -40,7 +40,7 @@ pub async fn list(cluster: &Kubernetes, node: &NodeName) -> Result<Vec<Object>, 
     Ok(call_result::with_timeout(PAGE_TIMEOUT, first.map(Ok)).await??.0)
 }
 
-async fn cached(cluster: &Kubernetes, fields: &str) -> Result<Vec<Object>, ClusterError> {
+async fn cached(cluster: &Kubernetes, fields: &str) -> Result<Vec<Object>, ListError> {
     // A list of one name reads only one key from etcd, and returns the current version.
     let no_pod = [("fieldSelector", "metadata.name=ebbtide-version-probe")];
     let version = cluster.page(Kind::Pod, "/api/v1/namespaces/kube-system/pods", &no_pod).await?.version;

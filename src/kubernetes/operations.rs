@@ -67,7 +67,7 @@ pub async fn perform(cluster: &Kubernetes, operation: &Operation) -> CallResult 
                     send(cluster, Method::POST, path, JSON, manifest, "pods").await
                 }
                 Ok(_) => CallResult::Gone,
-                Err(error) => CallResult::Unknown(error.to_string()),
+                Err(error) => CallResult::Unknown(error.0),
             }
         }
         Operation::Discard { placeholder } => {
@@ -151,5 +151,5 @@ async fn send(
     };
     call_result::with_timeout(CALL_TIMEOUT.as_std(), exchange)
         .await
-        .unwrap_or_else(|error| CallResult::Unknown(error.to_string()))
+        .unwrap_or_else(|error| CallResult::Unknown(error.0))
 }

@@ -6,7 +6,7 @@
 use std::{io, pin::pin, sync::atomic::Ordering, time::Duration};
 
 use async_stream::try_stream;
-use futures::{AsyncBufRead, AsyncReadExt, Stream, TryStreamExt};
+use futures::{AsyncBufRead, AsyncReadExt, FutureExt, Stream, TryStreamExt};
 use http::{Request, StatusCode};
 use http_body_util::BodyExt;
 use kube::{client::Body, core::Status};
@@ -21,7 +21,7 @@ use super::{
 };
 use crate::{
     domain::snapshot::{Kind, Object},
-    engine::ports::ClusterError,
+    engine::ports::{ClusterError, ListError},
 };
 
 const PAGE_SIZE: &str = "250";
@@ -39,7 +39,7 @@ pub struct Page {
 
 impl From<serde_json::Error> for ClusterError {
     fn from(error: serde_json::Error) -> Self {
-        Self::Failed(message(&format!("the API server's answer cannot be read: {error}")))
+        Self(message(&format!("the API server's answer cannot be read: {error}")))
     }
 }
 
@@ -68,7 +68,7 @@ impl Kubernetes {
     }
 
     /// A consistent list, a page at a time. `fields` is a field selector, or empty.
-    pub(super) fn pages(&self, kind: Kind, fields: &str) -> impl Stream<Item = Result<Page, ClusterError>> {
+    pub(super) fn pages(&self, kind: Kind, fields: &str) -> impl Stream<Item = Result<Page, ListError>> {
         try_stream! {
             let mut continue_token = String::new();
             let mut count = 0;
@@ -88,7 +88,7 @@ impl Kubernetes {
         }
     }
 
-    pub(super) async fn page(&self, kind: Kind, path: &str, query: &Query<'_>) -> Result<Page, ClusterError> {
+    pub(super) async fn page(&self, kind: Kind, path: &str, query: &Query<'_>) -> Result<Page, ListError> {
         #[derive(Deserialize)]
         struct List<'a> {
             metadata: ListMeta,
@@ -102,8 +102,8 @@ impl Kubernetes {
             #[serde(default)]
             r#continue: String,
         }
-        let body = call_result::with_timeout(PAGE_TIMEOUT, self.body(path, query)).await?;
-        let List { metadata, items } = serde_json::from_slice(&body)?;
+        let body = call_result::with_timeout(PAGE_TIMEOUT, self.body(path, query).map(Ok)).await??;
+        let List { metadata, items } = serde_json::from_slice(&body).map_err(ClusterError::from)?;
         let objects = items.into_iter().flatten().map(|item| Ok(self.object(kind, item)?.0));
         let objects = objects.collect::<Result<_, ClusterError>>()?;
         Ok(Page { objects, version: metadata.resource_version, continue_token: metadata.r#continue })

@@ -10,7 +10,7 @@ use std::{
 };
 
 use async_stream::{stream, try_stream};
-use futures::{AsyncBufReadExt, Stream, StreamExt};
+use futures::{AsyncBufReadExt, FutureExt, Stream, StreamExt};
 use kube::core::Status;
 use serde::{Deserialize, de::IgnoredAny};
 use serde_json::value::RawValue;
@@ -25,7 +25,7 @@ use super::{
 };
 use crate::{
     domain::snapshot::{Change, Kind},
-    engine::ports::ClusterError,
+    engine::ports::{ClusterError, ListError},
 };
 
 /// The server ends each watch after this long, so a watch that lasts longer has lost its connection.
@@ -101,7 +101,7 @@ fn watch_once(
     cluster: &Kubernetes,
     kind: Kind,
     version: &mut Option<String>,
-) -> impl Stream<Item = Result<Change, ClusterError>> {
+) -> impl Stream<Item = Result<Change, ListError>> {
     try_stream! {
         if version.is_none() {
             let mut present = HashSet::new();
@@ -128,11 +128,11 @@ fn watch_once(
             ("timeoutSeconds", &seconds),
             ("resourceVersion", &from),
         ];
-        let body = call_result::with_timeout(READ_TIMEOUT, cluster.open(path(kind), &query)).await?;
+        let body = call_result::with_timeout(READ_TIMEOUT, cluster.open(path(kind), &query).map(Ok)).await??;
         let mut lines = pin!(body.lines());
         *version = Some(from);
         yield Change::Watching(kind);
-        let silent = |_| ClusterError::Failed("the API server has stopped answering".into());
+        let silent = |_| ClusterError("the API server has stopped answering".into());
         while let Some(line) = timeout_at(deadline, lines.next()).await.map_err(silent)? {
             let line = line.map_err(kube::Error::ReadEvents)?;
             if let Some(change) = read_event(&line, cluster, kind, version)? {
@@ -159,7 +159,7 @@ fn read_event(
         EventType::Deleted => metadata().map(|meta| (Some(Change::Removed(meta.uid)), meta.resource_version))?,
         EventType::Bookmark => (None, metadata()?.resource_version),
         EventType::Error => {
-            return Err(ClusterError::Failed(message(&serde_json::from_str::<Status>(event.object.get())?.message)));
+            return Err(ClusterError(message(&serde_json::from_str::<Status>(event.object.get())?.message)));
         }
     };
     *version = Some(seen_at);

@@ -19,11 +19,13 @@ use ebbtide::{
         reconcile::Batch,
         snapshot::{Change, Kind, Node, Object},
     },
-    engine::ports::{Cluster, ClusterError, CommandEnvelope, Commit, Creation, Keyed, Lease, Store, StoreError},
+    engine::ports::{
+        Cluster, ClusterError, CommandEnvelope, Commit, Creation, Keyed, Lease, ListError, Store, StoreError,
+    },
     wire::DrainView,
 };
 use futures::{
-    StreamExt,
+    StreamExt, TryStreamExt,
     stream::{BoxStream, once, select_all},
 };
 use jiff::Timestamp;
@@ -97,7 +99,7 @@ impl Replica {
         self.wait_until_running().await;
         let result = self.world.with(|world| {
             let fails = world.is_cluster_down() || world.roll_fault(|faults| faults.failed_read);
-            if fails { Err(ClusterError::Failed(UNREACHABLE.into())) } else { Ok(run(world)) }
+            if fails { Err(ClusterError(UNREACHABLE.into())) } else { Ok(run(world)) }
         });
         self.world.sleep_between(1, 40).await;
         self.wait_until_running().await;
@@ -220,8 +222,10 @@ impl Cluster for Replica {
         select_all(Kind::ALL.iter().map(|kind| self.clone().follow(*kind))).boxed()
     }
 
-    fn list(&self, kind: Kind) -> BoxStream<'_, Result<Vec<Object>, ClusterError>> {
-        once(self.cluster_read(move |world| world.cluster.list(kind).cloned().collect())).boxed()
+    fn list(&self, kind: Kind) -> BoxStream<'_, Result<Vec<Object>, ListError>> {
+        once(self.cluster_read(move |world| world.cluster.list(kind).cloned().collect()))
+            .err_into()
+            .boxed()
     }
 
     async fn pods_on(&self, node: &NodeName) -> Result<Vec<Object>, ClusterError> {
