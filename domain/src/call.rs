@@ -5,7 +5,7 @@ use crate::{
     duration::Duration,
     marks::{DetachAnnotation, Marks},
     names::{DrainId, InstallationId, Name, NodeName, PodRef, Uid},
-    snapshot::{Node, NodeAffinity, Owner, Pod, Version},
+    snapshot::{Node, NodeAffinity, Owner, OwnerKind, Pod, Snapshot, Version},
 };
 
 /// How long a call may take. It is longer than an admission webhook's default timeout, so that its failure is heard.
@@ -114,6 +114,27 @@ pub enum Operation {
     Discard {
         placeholder: PodRef,
     },
+}
+
+impl Operation {
+    pub(crate) fn offer(pod: &Pod, annotation: &DetachAnnotation) -> Self {
+        // Only an owner that the pod has now is named. A deleted one would make the garbage collector delete the pod.
+        let deployment = pod.owner.as_ref().filter(|owner| owner.kind == OwnerKind::Deployment);
+        let deployment = deployment.map(|owner| owner.uid.clone());
+        Self::Offer { pod: pod.id.clone(), version: pod.version.clone(), hash: annotation.hash.clone(), deployment }
+    }
+
+    pub(crate) fn forget(snapshot: &Snapshot, pod: &Pod) -> Self {
+        let deployment = snapshot
+            .workload_of(pod)
+            .map(|workload| &workload.id)
+            .filter(|id| id.kind == OwnerKind::Deployment);
+        Self::Forget {
+            pod: pod.id.clone(),
+            version: pod.version.clone(),
+            deployment: deployment.map(|id| id.uid.clone()),
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, strum::Display)]

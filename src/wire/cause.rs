@@ -11,7 +11,7 @@ use super::{
 };
 use crate::domain::{
     blocker as domain,
-    names::{DrainId, Name, NodeName},
+    names::{DrainId, Name, NodeName, PodRef},
 };
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
@@ -88,6 +88,34 @@ pub enum Cause {
     },
     Terminating {
         finalizers: Vec<Name>,
+    },
+    /// The watches do not show the pod's controller.
+    ControllerMissing {
+        controller: Name,
+    },
+    /// A node that is being drained is not Ready.
+    NodeDown {
+        node: NodeName,
+    },
+    /// The pod is waited for, but its controller keeps it running and its template protects it.
+    PodNeverFinishes {},
+    /// No other node has room for a workload's last serving pod.
+    NoRoom {
+        /// Whether a placeholder is asking a node autoscaler for the room.
+        is_requested: bool,
+        /// What the scheduler says of that placeholder.
+        message: Option<Name>,
+    },
+    /// Another pod of the workload or the budget has come back to a drained node, and counts as down.
+    SuccessorDown {
+        successor: PodRef,
+        node: NodeName,
+        /// Whether that node's drain is a rolling one, so that the node is to return.
+        is_rolling: bool,
+    },
+    /// This drain and another one each have a node that the other's pods need.
+    DrainsBlockEachOther {
+        drain: DrainId,
     },
 }
 
@@ -167,6 +195,14 @@ impl TryFrom<domain::Cause> for Cause {
             Domain::EvictionRefused { message } => Self::EvictionRefused { message },
             Domain::WaitingForPod { reason } => Self::WaitingForPod { reason: reason.into() },
             Domain::Terminating { finalizers } => Self::Terminating { finalizers },
+            Domain::ControllerMissing { controller } => Self::ControllerMissing { controller },
+            Domain::NodeDown { node } => Self::NodeDown { node },
+            Domain::PodNeverFinishes {} => Self::PodNeverFinishes {},
+            Domain::NoRoom { is_requested, message } => Self::NoRoom { is_requested, message },
+            Domain::SuccessorDown { successor, node, is_rolling } => {
+                Self::SuccessorDown { successor, node, is_rolling }
+            }
+            Domain::DrainsBlockEachOther { drain } => Self::DrainsBlockEachOther { drain },
             Domain::Unknown(unknown) => return Err(unknown),
         })
     }
@@ -209,6 +245,12 @@ impl From<Cause> for domain::Cause {
             Cause::EvictionRefused { message } => Self::EvictionRefused { message },
             Cause::WaitingForPod { reason } => Self::WaitingForPod { reason: reason.into() },
             Cause::Terminating { finalizers } => Self::Terminating { finalizers },
+            Cause::ControllerMissing { controller } => Self::ControllerMissing { controller },
+            Cause::NodeDown { node } => Self::NodeDown { node },
+            Cause::PodNeverFinishes {} => Self::PodNeverFinishes {},
+            Cause::NoRoom { is_requested, message } => Self::NoRoom { is_requested, message },
+            Cause::SuccessorDown { successor, node, is_rolling } => Self::SuccessorDown { successor, node, is_rolling },
+            Cause::DrainsBlockEachOther { drain } => Self::DrainsBlockEachOther { drain },
         }
     }
 }

@@ -169,6 +169,9 @@ codes! {
         Successor = "successor",
         Skipped = "skipped",
         Forced = "forced",
+        Pinned = "pinned",
+        /// Its Job would fail. `pods.job` decides.
+        LastRetry = "last_retry",
         Tolerating = "tolerating",
         Protected = "protected",
         Unreplicated = "unreplicated",
@@ -196,6 +199,14 @@ codes! {
     Method for dry_run::Method {
         Evict = "evict",
         ReplaceFirst = "replace_first",
+    }
+}
+
+codes! {
+    /// What a workload loses for a while.
+    Loss for dry_run::Loss {
+        LastPod = "last_pod",
+        Majority = "majority",
     }
 }
 
@@ -272,6 +283,12 @@ codes! {
         EvictionRefused = "eviction_refused",
         WaitingForPod = "waiting_for_pod",
         Terminating = "terminating",
+        ControllerMissing = "controller_missing",
+        NodeDown = "node_down",
+        PodNeverFinishes = "pod_never_finishes",
+        NoRoom = "no_room",
+        SuccessorDown = "successor_down",
+        DrainsBlockEachOther = "drains_block_each_other",
     } except blocker::BlockerCode::Unknown
 }
 
@@ -287,6 +304,9 @@ codes! {
         LateMatch = "late_match",
         TimedOut = "timed_out",
         CleanupIncomplete = "cleanup_incomplete",
+        QueuedNodesCordoned = "queued_nodes_cordoned",
+        LeaseHolder = "lease_holder",
+        RuleSwitchedOff = "rule_switched_off",
     } except event::WarningCode::Unknown(_)
 }
 

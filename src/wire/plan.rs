@@ -4,10 +4,10 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::{
-    blocker::Blocker,
+    blocker::{Blocker, Warning},
     blocker_group::BlockerGroup,
     cause::BudgetCounts,
-    codes::{Method, Obstacle},
+    codes::{Loss, Method, Obstacle},
     pod::{Owner, RefusedPod, Verdict},
     tolerant::{Open, UnknownFields},
 };
@@ -36,8 +36,10 @@ pub struct Plan {
     pub blockers: Vec<Blocker>,
     /// The `blockers`, grouped by cause.
     pub blocker_groups: Vec<BlockerGroup>,
-    /// The workloads that would have no Ready pod for a while.
+    /// The workloads that would have no Ready pod for a while, or no majority.
     pub downtime: Vec<Downtime>,
+    /// What else to know before the drain starts.
+    pub warnings: Vec<Warning>,
     pub capacity: Fit,
     #[serde(flatten)]
     #[schema(ignore)]
@@ -87,8 +89,10 @@ pub struct Downtime {
     pub namespace: Name,
     /// Null for a pod with no controller.
     pub workload: Option<Owner>,
-    /// The workload's last serving pod.
+    /// The pod with whose eviction the downtime begins.
     pub pod: PodRef,
+    #[schema(value_type = Loss)]
+    pub loses: Open<Loss>,
     #[serde(flatten)]
     #[schema(ignore)]
     pub unknown: UnknownFields,
@@ -126,6 +130,7 @@ impl From<dry_run::Plan> for Plan {
             blockers: plan.blockers.iter().map(Into::into).collect(),
             blocker_groups: BlockerGroup::all_of(&plan.blockers),
             downtime: plan.downtime.into_iter().map(Into::into).collect(),
+            warnings: plan.warnings.iter().map(Into::into).collect(),
             capacity: plan.capacity.into(),
             unknown: UnknownFields::default(),
         }
@@ -156,8 +161,14 @@ impl From<dry_run::BudgetVerdict> for BudgetVerdict {
 }
 
 impl From<dry_run::Downtime> for Downtime {
-    fn from(dry_run::Downtime { namespace, workload, pod }: dry_run::Downtime) -> Self {
-        Self { namespace, workload: workload.map(Into::into), pod, unknown: UnknownFields::default() }
+    fn from(dry_run::Downtime { namespace, workload, pod, loses }: dry_run::Downtime) -> Self {
+        Self {
+            namespace,
+            workload: workload.map(Into::into),
+            pod,
+            loses: loses.into(),
+            unknown: UnknownFields::default(),
+        }
     }
 }
 

@@ -66,11 +66,11 @@ fn plan() -> Value {
     });
     let downtime = json!({
         "namespace": "shop", "workload": {"kind": "Rollout", "name": "db", "uid": "3", "later": 1},
-        "pod": {"namespace": "shop", "name": "db-0", "uid": "2"}, "later": 1,
+        "pod": {"namespace": "shop", "name": "db-0", "uid": "2"}, "loses": "leader", "later": 1,
     });
     json!({
         "nodes": ["a"], "accepted": true, "refused": [], "can_finish": true, "rounds": 1, "pods": [pod], "budgets": [],
-        "blockers": [blocker()], "blocker_groups": [blocker_group()], "downtime": [downtime],
+        "blockers": [blocker()], "blocker_groups": [blocker_group()], "downtime": [downtime], "warnings": [],
         "capacity": {"fits": true, "remaining_nodes": 1, "homeless": [], "later": 1}, "later": 1,
     })
 }

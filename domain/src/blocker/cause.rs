@@ -3,7 +3,7 @@
 use std::fmt;
 
 use crate::{
-    names::{DrainId, Name, NodeName, some_of},
+    names::{DrainId, Name, NodeName, PodRef, some_of},
     rules::PodReason,
     snapshot::{Budget, OwnerKind, Pod, Workload},
 };
@@ -89,6 +89,34 @@ pub enum Cause {
     Terminating {
         finalizers: Vec<Name>,
     },
+    /// The watches do not show the pod's controller.
+    ControllerMissing {
+        controller: Name,
+    },
+    /// A node that is being drained is not Ready.
+    NodeDown {
+        node: NodeName,
+    },
+    /// The pod is waited for, but its controller keeps it running and its template protects it.
+    PodNeverFinishes {},
+    /// No other node has room for a workload's last serving pod.
+    NoRoom {
+        /// Whether a placeholder is asking a node autoscaler for the room.
+        is_requested: bool,
+        /// What the scheduler says of that placeholder.
+        message: Option<Name>,
+    },
+    /// Another pod of the workload or the budget has come back to a drained node, and counts as down.
+    SuccessorDown {
+        successor: PodRef,
+        node: NodeName,
+        /// Whether that node's drain is a rolling one, so that the node is to return.
+        is_rolling: bool,
+    },
+    /// This drain and another one each have a node that the other's pods need.
+    DrainsBlockEachOther {
+        drain: DrainId,
+    },
     Unknown(UnknownCause),
 }
 
@@ -168,7 +196,11 @@ impl Cause {
             Self::KeepServing { workload, .. } => workload.to_string(),
             Self::ReplacementPending { workload, .. } => some_of(workload),
             Self::VolumesAttached { volumes } => some_of(volumes),
-            Self::NodesHeld { drain, .. } => drain.to_string(),
+            Self::NodesHeld { drain, .. } | Self::DrainsBlockEachOther { drain } => drain.to_string(),
+            Self::ControllerMissing { controller } => controller.to_string(),
+            Self::SuccessorDown { successor, .. } => successor.to_string(),
+            Self::NodeDown { node } => node.to_string(),
+            Self::NoRoom { is_requested, .. } => if *is_requested { "requested" } else { "" }.into(),
             Self::HandingBack {}
             | Self::Settling {}
             | Self::Paused {}
@@ -176,6 +208,7 @@ impl Cause {
             | Self::AwaitingRelease {}
             | Self::FailedNodeOut {}
             | Self::YieldingToDrain { .. }
+            | Self::PodNeverFinishes {}
             | Self::NodeNotReady {} => String::new(),
             // Their messages may hold a counter or a time. A changed message must not make a new blocker.
             Self::ClusterUnreachable { .. }
@@ -192,20 +225,33 @@ impl Cause {
         match self {
             Self::KeepServing { workload, needed, .. } => *needed >= workload.replicas && workload.replicas > 1,
             Self::BudgetNeverAllows { operator, .. } => operator.is_none(),
-            _ => matches!(self, Self::OverlappingBudgets { .. }),
+            Self::NoRoom { is_requested, .. } => !is_requested,
+            Self::SuccessorDown { is_rolling, .. } => !is_rolling,
+            Self::OverlappingBudgets { .. } | Self::PodNeverFinishes {} | Self::DrainsBlockEachOther { .. } => true,
+            _ => false,
         }
     }
 
-    /// Part of every healthy drain, and not a problem in itself.
+    /// Part of every healthy drain, and not a problem unless it lasts longer than expected.
     pub fn is_routine(&self) -> bool {
         match self {
             Self::Terminating { finalizers } => finalizers.iter().all(|name| &**name == JOB_FINALIZER),
             Self::HandingBack {} | Self::AwaitingRelease {} | Self::Settling {} | Self::VolumesAttached { .. } => true,
             _ if self.is_hopeless() => false,
+            Self::BudgetExhausted { .. } | Self::KeepServing { .. } | Self::ReplacementPending { .. } => {
+                self.unready().is_none_or(|pod| pod.message.is_none())
+            }
+            _ => false,
+        }
+    }
+
+    /// The pod that has to become Ready first.
+    pub fn unready(&self) -> Option<&Unready> {
+        match self {
             Self::BudgetExhausted { unready, .. }
             | Self::KeepServing { unready, .. }
-            | Self::ReplacementPending { unready, .. } => unready.as_ref().is_none_or(|pod| pod.message.is_none()),
-            _ => false,
+            | Self::ReplacementPending { unready, .. } => unready.as_ref(),
+            _ => None,
         }
     }
 }

@@ -7,6 +7,7 @@ use std::collections::BTreeMap;
 
 pub use cause::*;
 use jiff::Timestamp;
+pub(crate) use wording::out_of_service_advice;
 
 use crate::names::{NodeName, PodRef};
 
@@ -30,7 +31,19 @@ pub struct Blocker {
 }
 
 /// One thing that holds up one pod, or a whole node or drain.
-pub type CauseAndPod = (Cause, Option<PodRef>);
+#[derive(Clone, Debug)]
+pub struct Holdup {
+    pub cause: Cause,
+    pub pod: Option<PodRef>,
+    /// It has lasted longer than could be expected, so it is not routine whatever its cause.
+    pub is_overdue: bool,
+}
+
+impl Holdup {
+    pub fn new(cause: Cause, pod: Option<PodRef>) -> Self {
+        Self { cause, pod, is_overdue: false }
+    }
+}
 
 /// The blockers of one node or drain, one for each cause.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -38,14 +51,18 @@ pub struct Blockers(BTreeMap<BlockerKey, Blocker>);
 
 impl Blockers {
     /// Groups `waits` by cause. A cause that is already among these blockers keeps its `since`.
-    pub fn updated(&self, waits: &[CauseAndPod], node: Option<&NodeName>, now: Timestamp) -> Self {
-        let mut groups: BTreeMap<BlockerKey, (&Cause, Vec<PodRef>)> = BTreeMap::new();
-        for (cause, pod) in waits {
-            groups.entry(cause.key()).or_insert((cause, Vec::new())).1.extend(pod.clone());
+    pub fn updated(&self, waits: &[Holdup], node: Option<&NodeName>, now: Timestamp) -> Self {
+        let mut groups: BTreeMap<BlockerKey, Vec<&Holdup>> = BTreeMap::new();
+        for wait in waits {
+            groups.entry(wait.cause.key()).or_default().push(wait);
         }
-        let blockers = groups.into_iter().map(|(key, (cause, mut pods))| {
+        let blockers = groups.into_iter().filter_map(|(key, waits)| {
+            let Holdup { cause, is_overdue, .. } = waits.iter().min_by_key(|wait| !wait.is_overdue)?;
+            let mut pods: Vec<PodRef> = waits.iter().filter_map(|wait| wait.pod.clone()).collect();
             pods.sort();
-            let (message, remedy) = wording::describe(cause, &pods);
+            let describe =
+                if *is_overdue && cause.is_routine() { wording::describe_overdue } else { wording::describe };
+            let (message, remedy) = describe(cause, &pods);
             let blocker = Blocker {
                 cause: cause.clone(),
                 node: node.cloned(),
@@ -55,9 +72,9 @@ impl Blockers {
                 message,
                 remedy,
                 hopeless: cause.is_hopeless(),
-                routine: cause.is_routine(),
+                routine: cause.is_routine() && !is_overdue,
             };
-            (key, blocker)
+            Some((key, blocker))
         });
         Self(blockers.collect())
     }
@@ -85,6 +102,10 @@ impl Blockers {
 
     pub fn clear(&mut self, key: &BlockerKey) {
         self.0.remove(key);
+    }
+
+    pub fn since(&self, cause: &Cause) -> Option<Timestamp> {
+        self.0.get(&cause.key()).map(|blocker| blocker.since)
     }
 
     pub fn iter(&self) -> impl Iterator<Item = &Blocker> {

@@ -1,7 +1,36 @@
 //! A blocker in words. Programs must read the cause, because these words may change.
 
-use super::cause::{BudgetCounts, Cause, Unready};
+use super::cause::{BudgetCounts, Cause, Unready, WorkloadRef};
 use crate::names::{PodRef, some_of};
+
+const ACCEPT_OUTAGE: &str = "To accept an outage, set keep_serving to 0%, or drain again in the mode rolling.";
+
+/// As [`describe`], for a routine wait that has outlasted what could be expected of it.
+pub fn describe_overdue(cause: &Cause, pods: &[PodRef]) -> (String, String) {
+    let (message, remedy) = describe(cause, pods);
+    let remedy = match (cause, cause.unready(), pods.first()) {
+        (_, Some(Unready { name, .. }), Some(PodRef { namespace, .. })) => {
+            format!("See why {name} is not Ready: kubectl -n {namespace} describe pod {name}")
+        }
+        (
+            Cause::BudgetExhausted { .. } | Cause::KeepServing { .. } | Cause::ReplacementPending { .. },
+            _,
+            Some(pod),
+        ) => {
+            format!("No new pod has appeared. See why: kubectl -n {} get events", pod.namespace)
+        }
+        _ => remedy,
+    };
+    (format!("{message}. This is taking longer than expected"), remedy)
+}
+
+/// The remedy for a node that is not Ready, whose kubelet cannot confirm that its pods have stopped.
+pub fn out_of_service_advice(node: &str) -> String {
+    format!(
+        "Bring the node back. Or, only once you are sure that the machine is switched off, free its pods and volumes: \
+         kubectl taint node {node} node.kubernetes.io/out-of-service=nodeshutdown:NoExecute"
+    )
+}
 
 /// The message and the remedy.
 pub fn describe(cause: &Cause, pods: &[PodRef]) -> (String, String) {
@@ -83,14 +112,21 @@ pub fn describe(cause: &Cause, pods: &[PodRef]) -> (String, String) {
                 }
                 None => format!("Keeping {pods} serving until the replacement is Available"),
             },
-            remedy_for(unready, "This takes the replacement's start-up time, plus its minReadySeconds."),
+            match (workload, unready) {
+                (Some(WorkloadRef { replicas: 1, .. }), Some(Unready { message: Some(_), .. })) => {
+                    format!("{} {ACCEPT_OUTAGE}", remedy_for(unready, ""))
+                }
+                _ => remedy_for(unready, "This takes the replacement's start-up time, plus its minReadySeconds."),
+            },
         ),
         Cause::CapacityPending { message } => (
             format!(
                 "Waiting for room for {pods}: {}",
                 message.as_deref().unwrap_or("the placeholder is not bound yet")
             ),
-            "A node autoscaler should add nodes. If none does, add them, or wait for capacity_timeout.".into(),
+            "A node autoscaler should add nodes. If none does, add them. Only a workload's last pod waits longer than \
+             capacity_timeout."
+                .into(),
         ),
         Cause::HandingBack {} => (
             format!("Waiting for the ReplicaSet to adopt {pods} again"),
@@ -138,7 +174,7 @@ pub fn describe(cause: &Cause, pods: &[PodRef]) -> (String, String) {
         ),
         Cause::WaitingForPod { reason } => (
             format!("Waiting for {pods} to finish: {}", reason.explain()),
-            format!("Let it finish, or set pods.{reason} to evict or leave."),
+            format!("Let it finish, or set {} to evict or leave.", reason.field()),
         ),
         Cause::Terminating { finalizers } if finalizers.is_empty() => (
             format!("Waiting for {pods} to shut down"),
@@ -147,6 +183,48 @@ pub fn describe(cause: &Cause, pods: &[PodRef]) -> (String, String) {
         Cause::Terminating { finalizers } => (
             format!("Waiting for {pods} to shut down, and for the finalizer {}", some_of(finalizers)),
             "If the pod stays, check the controller that owns the finalizer. Ebbtide never removes a finalizer.".into(),
+        ),
+        Cause::ControllerMissing { controller } => (
+            format!("The controller of {pods}, {controller}, or its Deployment, cannot be found"),
+            "It may just have been created or deleted. After 30 s the pod is evicted without it.".into(),
+        ),
+        Cause::NodeDown { node } => (
+            format!("The node {node} is not Ready, so nothing can confirm that its pods have stopped"),
+            format!("{}. Otherwise they are reported as unconfirmed after stuck_timeout.", out_of_service_advice(node)),
+        ),
+        Cause::PodNeverFinishes {} => (
+            format!("{pods} asks not to be disrupted and will never finish, because its workload's template says so"),
+            "Set pods.protected to evict or leave, or remove the annotation or label from the template.".into(),
+        ),
+        Cause::NoRoom { is_requested, message } => (
+            format!(
+                "No other node has room for {pods}, the last serving pod of its workload{}",
+                message.as_ref().map(|message| format!(": {message}")).unwrap_or_default()
+            ),
+            format!(
+                "{} {ACCEPT_OUTAGE}",
+                if *is_requested {
+                    "A placeholder is asking a node autoscaler for the room. If none answers, add a node."
+                } else {
+                    "Add a node that has room for it."
+                }
+            ),
+        ),
+        Cause::SuccessorDown { successor, node, is_rolling } => (
+            format!("{successor} has come back to the drained node {node}, and counts as down, which holds {pods}"),
+            if *is_rolling {
+                format!("Do the maintenance of {node}, then release it.")
+            } else {
+                format!(
+                    "Switch {node} off and run kubectl delete node {node}, so that the pod starts elsewhere. Or let the \
+                     scheduler choose again: kubectl -n {} delete pod {}",
+                    successor.namespace, successor.name
+                )
+            },
+        ),
+        Cause::DrainsBlockEachOther { drain } => (
+            format!("This drain and drain {drain} each have a node that the other's pods need"),
+            format!("Add a node, or let one go after the other: ebbtide cancel {drain}"),
         ),
         Cause::Unknown(_) => {
             ("Waiting for something that only a later release of Ebbtide knows".into(), "Upgrade this replica.".into())

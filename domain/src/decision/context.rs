@@ -8,6 +8,7 @@ use crate::{
     call::Verb,
     decision::{
         attempts::{Attempts, Retry, SeenVersions},
+        other_nodes::OtherNodes,
         policy::Policy,
         scratch::NodeScratch,
         wait::{Until, Wait},
@@ -65,7 +66,11 @@ impl<'a> NodeContext<'a> {
     }
 
     pub fn counts(&self) -> Counts<'a> {
-        Counts { snapshot: self.snapshot, ledger: self.ledger }
+        Counts { snapshot: self.snapshot, ledger: self.ledger, node: &self.state.target.name }
+    }
+
+    pub fn other_nodes(&self) -> OtherNodes<'a> {
+        OtherNodes { snapshot: self.snapshot, drain: self.drain }
     }
 
     pub fn rules(&self) -> Rules<'a> {

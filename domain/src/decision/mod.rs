@@ -6,6 +6,7 @@
 mod attempts;
 mod context;
 mod intent;
+mod other_nodes;
 mod outage;
 mod policy;
 mod scratch;
@@ -14,6 +15,7 @@ mod wait;
 pub use attempts::{Attempts, NO_VERSIONS, Retry, SeenVersions, version_of};
 pub use context::{DrainContext, NodeContext};
 pub use intent::{Decision, Intent, NewCall};
+pub use other_nodes::OtherNodes;
 pub use policy::Policy;
 pub use scratch::NodeScratch;
 pub use wait::{Timeout, Until, Wait, pass_if};

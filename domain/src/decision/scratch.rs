@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 
 use crate::{
-    blocker::CauseAndPod,
+    blocker::Holdup,
     call::{CallId, CallResult, Inspection},
     decision::{attempts::Attempts, outage::Outages},
 };
@@ -15,7 +15,7 @@ pub struct NodeScratch {
     pub inspection: Option<Box<Inspection>>,
     pub inspection_asked_at: Option<Timestamp>,
     /// What the last reconcile waited for. The published blockers can be up to a second older.
-    pub waits: Vec<CauseAndPod>,
+    pub waits: Vec<Holdup>,
     pub published_at: Option<Timestamp>,
     pub cleanup_began: Option<Timestamp>,
     pub outages: Outages,

@@ -13,6 +13,8 @@ pub struct Wait {
     pub refusal: Option<Box<Cause>>,
     pub until: Until,
     pub timeout: Timeout,
+    /// A routine wait stops being routine at this time.
+    pub expected_by: Option<Timestamp>,
 }
 
 /// What ends a wait, and so when the node is reconciled again.
@@ -48,7 +50,7 @@ impl Wait {
 
     /// A wait with no blocker. Use it only where another blocker explains the wait, or where Ebbtide's next call ends it.
     pub fn unreported(until: Until) -> Self {
-        Self { cause: None, refusal: None, until, timeout: Timeout::Runs }
+        Self { cause: None, refusal: None, until, timeout: Timeout::Runs, expected_by: None }
     }
 
     pub fn with_refusal(self, refusal: Option<Cause>) -> Self {
@@ -57,6 +59,10 @@ impl Wait {
 
     pub fn with_timeout(self, timeout: Timeout) -> Self {
         Self { timeout, ..self }
+    }
+
+    pub fn expected_by(self, time: Timestamp) -> Self {
+        Self { expected_by: Some(time), ..self }
     }
 
     pub fn cause(&self) -> Option<&Cause> {

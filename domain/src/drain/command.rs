@@ -277,8 +277,9 @@ impl CommandContext {
         let is_skip = matches!(event, PodEvent::SkipRequested { .. });
         match pod.state {
             PodState::Left if is_skip => Ok(None),
-            PodState::Terminating | PodState::Gone | PodState::Unconfirmed if !is_skip => Ok(None),
+            PodState::Gone | PodState::Unconfirmed if !is_skip => Ok(None),
             PodState::Gone | PodState::Unconfirmed => wrong_state(format!("pod {} is {} already", pod.pod, pod.state)),
+            PodState::Terminating if !is_skip && node.phase.has_ended() => Ok(None),
             _ if node.phase.has_ended() => wrong_state(format!("node {} has ended: it is {}", node.name, node.phase)),
             _ => Ok(Some(Event::Pod(node.name.clone(), pod.pod.clone(), event))),
         }

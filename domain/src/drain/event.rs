@@ -13,7 +13,7 @@ use crate::{
     names::{Actor, ClusterName, DrainId, Name, NodeName, PodRef},
     request::{Amendment, DrainRequest, OnTimeout},
     rules::{Verdict, replace_first::HandBackReason},
-    snapshot::Owner,
+    snapshot::{Owner, Pod, Snapshot},
 };
 
 #[derive(Clone, Debug, PartialEq)]
@@ -223,6 +223,12 @@ pub struct Found {
     pub volumes: Vec<Name>,
 }
 
+impl Found {
+    pub fn of(snapshot: &Snapshot, pod: &Pod, verdict: Verdict) -> Self {
+        Self { verdict, critical: pod.critical, owner: pod.owner.clone(), volumes: snapshot.volume_names(pod) }
+    }
+}
+
 /// Something that did not stop the drain, but that its caller should know.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Warning {
@@ -243,6 +249,10 @@ pub enum WarningCode {
     LateMatch,
     TimedOut,
     CleanupIncomplete,
+    /// This and the next two are in plans only.
+    QueuedNodesCordoned,
+    LeaseHolder,
+    RuleSwitchedOff,
     /// A code that a later release stored.
     Unknown(Name),
 }

@@ -309,9 +309,13 @@ fn change_pod_record(record: &mut PodRecord, event: &PodEvent, time: Timestamp) 
     match event {
         PodEvent::PodJudged(verdict) => record.found.verdict = *verdict,
         PodEvent::SkipRequested { .. } => record.overridden = Some(PodOverride::Skip),
-        PodEvent::ForceRequested { .. } => record.overridden = Some(PodOverride::Force),
+        // A command that is repeated must not end the grace period that its first try gave.
+        PodEvent::ForceRequested { .. } if record.is_forced() => {}
+        PodEvent::ForceRequested { .. } => {
+            record.overridden = Some(if record.is_leaving() { PodOverride::CutShort } else { PodOverride::Force });
+        }
         PodEvent::EvictionRequested {} => record.asked_at = Some(time),
-        PodEvent::DeletionRequested { .. } => record.deleted = true,
+        PodEvent::DeletionRequested { grace_seconds } => record.deletion_grace_seconds = Some(*grace_seconds),
         PodEvent::PodGone {} => record.gone_at = Some(time),
         _ => {}
     }

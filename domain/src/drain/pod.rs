@@ -41,6 +41,8 @@ impl Replacement {
 pub enum PodOverride {
     Skip,
     Force,
+    /// Forced when it was terminating already, which can only mean that its grace period is to end.
+    CutShort,
 }
 
 #[derive(Clone, Debug)]
@@ -51,8 +53,8 @@ pub struct PodRecord {
     pub departure: Departure,
     pub replacement: Replacement,
     pub overridden: Option<PodOverride>,
-    /// Whether Ebbtide has asked to delete the pod, past its budget.
-    pub deleted: bool,
+    /// The grace period with which Ebbtide has last asked to delete the pod, past its budget.
+    pub deletion_grace_seconds: Option<i64>,
     /// When Ebbtide first asked to evict the pod.
     pub asked_at: Option<Timestamp>,
     pub gone_at: Option<Timestamp>,
@@ -67,7 +69,7 @@ impl PodRecord {
             departure: Departure::NotAsked,
             replacement: Replacement::Untried,
             overridden: None,
-            deleted: false,
+            deletion_grace_seconds: None,
             asked_at: None,
             gone_at: None,
         }
@@ -98,9 +100,14 @@ impl PodRecord {
         self.action() == PodAction::Refuse && self.remains() && !self.is_leaving()
     }
 
+    /// Whether an admin has named the pod.
+    pub fn is_forced(&self) -> bool {
+        matches!(self.overridden, Some(PodOverride::Force | PodOverride::CutShort))
+    }
+
     /// Whether Ebbtide has asked to evict or to delete the pod.
     pub fn was_asked(&self) -> bool {
-        self.asked_at.is_some() || self.deleted
+        self.asked_at.is_some() || self.deletion_grace_seconds.is_some()
     }
 
     /// Whether Ebbtide has begun to move the pod, in any way.

@@ -1,14 +1,20 @@
 //! Whether the replacements would fit on the nodes that remain.
 
-use std::{cmp::Reverse, collections::HashSet};
+use std::{
+    cmp::Reverse,
+    collections::{HashMap, HashSet},
+};
 
 use crate::{
     dry_run::report::{Fit, PlannedPod},
-    names::NodeName,
+    names::{NodeName, Uid},
     snapshot::{Node, Pod, Resources, Snapshot},
 };
 
-pub fn estimate(snapshot: &Snapshot, drained: &[&Node], pods: &[PlannedPod]) -> Fit {
+/// The node that the estimate has chosen for each pod's replacement.
+pub type Placements = HashMap<Uid, NodeName>;
+
+pub fn estimate(snapshot: &Snapshot, drained: &[&Node], pods: &[PlannedPod]) -> (Fit, Placements) {
     let drained: HashSet<&NodeName> = drained.iter().map(|node| &node.name).collect();
     let remaining = snapshot.nodes().filter(|node| node.takes_pods() && !drained.contains(&node.name));
     let mut room: Vec<(&Node, Resources)> = remaining.map(|node| (node, snapshot.free_on(node))).collect();
@@ -20,6 +26,7 @@ pub fn estimate(snapshot: &Snapshot, drained: &[&Node], pods: &[PlannedPod]) -> 
     moving.sort_by_key(|pod| Reverse(pod.requests));
 
     let mut homeless = Vec::new();
+    let mut placements = Placements::new();
     let mut last = 0;
     for pod in moving {
         // Starting at the last node that had room saves a walk over the full ones.
@@ -32,10 +39,11 @@ pub fn estimate(snapshot: &Snapshot, drained: &[&Node], pods: &[PlannedPod]) -> 
             Some((place, left)) => {
                 last = place;
                 room[place].1 = left;
+                placements.insert(pod.id.uid.clone(), room[place].0.name.clone());
             }
             None => homeless.push(pod.id.clone()),
         }
     }
     homeless.sort();
-    Fit { fits: homeless.is_empty(), remaining_nodes: room.len(), homeless }
+    (Fit { fits: homeless.is_empty(), remaining_nodes: room.len(), homeless }, placements)
 }

@@ -1,25 +1,60 @@
-//! An ideal cluster: each call takes effect at once, and each replacement is Available by the end of the round.
+//! An ideal cluster: each call takes effect at once, and each replacement is Available by the end of the round, unless
+//! it can start only on the node that it came from.
+
+use std::collections::HashMap;
 
 use jiff::Timestamp;
+use uuid::Uuid;
 
 use crate::{
     call::{Action, CallResult, Inspection, Operation},
+    decision::OtherNodes,
+    dry_run::fit::Placements,
     marks::{DetachStage, Detachment, HASH_LABEL},
-    names::{Name, PodRef, Uid},
+    names::{DrainId, Name, NodeName, PodRef, Uid},
     reconcile::Planner,
     snapshot::{Budget, Change, Kind, Node, Object, Pod, PodPhase},
 };
 
+/// The dry run's drain.
+pub const ID: DrainId = DrainId(Uuid::nil());
+
 pub struct IdealCluster {
     pub planner: Planner,
+    placements: Placements,
     /// The replacements that are starting.
     starting: Vec<Pod>,
+    /// The replacements that wait for a node to return.
+    parked: HashMap<NodeName, Vec<Pod>>,
     counter: u64,
 }
 
 impl IdealCluster {
-    pub fn new(planner: Planner) -> Self {
-        Self { planner, starting: Vec::new(), counter: 0 }
+    pub fn new(planner: Planner, placements: Placements) -> Self {
+        Self { planner, placements, starting: Vec::new(), parked: HashMap::new(), counter: 0 }
+    }
+
+    /// Whether the replacement of `pod` could start only when the pod's node is back.
+    pub fn needs_own_node(&self, pod: &Pod) -> bool {
+        let snapshot = self.planner.snapshot();
+        let node = pod.node.as_ref().and_then(|name| snapshot.node_named(name));
+        node.zip(self.planner.drain(ID))
+            .is_some_and(|(node, drain)| OtherNodes { snapshot, drain }.none_can_take(node, pod))
+    }
+
+    pub fn edit_node(&mut self, name: &NodeName, edit: impl FnOnce(&mut Node)) {
+        let Some(mut node) = self.planner.snapshot().node_named(name).cloned() else { return };
+        edit(&mut node);
+        node.version = self.new_version();
+        self.planner.observe(Change::Put(Kind::Node, Object::Node(Box::new(node))));
+    }
+
+    /// The node is back from its maintenance, and the pods that waited for it start.
+    pub fn bring_back(&mut self, name: &NodeName) {
+        self.edit_node(name, |node| node.ready = true);
+        for pod in self.parked.remove(name).unwrap_or_default() {
+            self.start(Pod { not_running_reason: None, ..pod });
+        }
     }
 
     pub fn perform(&mut self, action: Action) -> CallResult {
@@ -29,10 +64,7 @@ impl IdealCluster {
                 let (node, pods) = (snapshot.node_named(&name).cloned(), snapshot.pods_on(&name).cloned().collect());
                 return CallResult::Inspected(Box::new(Inspection { node, pods }));
             }
-            Action::Change(Operation::Mark { node, marks }) => {
-                let node = Node { marks, version: self.new_version(), ..*node };
-                self.planner.observe(Change::Put(Kind::Node, Object::Node(Box::new(node))));
-            }
+            Action::Change(Operation::Mark { node, marks }) => self.edit_node(&node.name, |node| node.marks = marks),
             Action::Change(Operation::Evict { pod, .. }) => {
                 let Some(pod) = snapshot.pod(&pod.uid).cloned() else { return CallResult::Gone };
                 if pod.is_serving() && snapshot.budgets_of(&pod).any(|budget| budget.allowed == 0) {
@@ -46,7 +78,7 @@ impl IdealCluster {
                 let detachment = Some(Box::new(Detachment { annotation, stage: DetachStage::Detached }));
                 self.put(Pod { labels: pod.labels.without(HASH_LABEL), owner: Some(deployment), detachment, ..pod });
             }
-            // A dry run is never forced, paused or cancelled, and reserves no capacity.
+            // A dry run is never forced, paused or cancelled, and has no autoscaler to ask for room.
             Action::MakeWay { .. }
             | Action::Change(
                 Operation::Delete { .. }
@@ -82,13 +114,31 @@ impl IdealCluster {
     }
 
     fn replace(&mut self, pod: &Pod) {
-        // A pod that is not Ready here is not expected to become Ready elsewhere.
-        if pod.owner.is_some() && pod.is_serving() {
-            let id = PodRef { uid: Uid::from(&*self.new_version()), ..pod.id.clone() };
-            let replacement = Pod { id, node: None, phase: PodPhase::Pending, ready_since: None, ..pod.clone() };
-            self.starting.push(replacement.clone());
-            self.put(replacement);
+        if pod.owner.is_none() {
+            return;
         }
+        let id = PodRef { uid: Uid::from(&*self.new_version()), ..pod.id.clone() };
+        let replacement = Pod { id, node: None, phase: PodPhase::Pending, ready_since: None, ..pod.clone() };
+        let host = self.placements.get(&pod.id.uid).cloned();
+        match &pod.node {
+            // A pod that is not Ready here is not expected to become Ready elsewhere. It may be a leader's standby.
+            _ if !pod.is_serving() => {
+                if pod.is_live() && pod.running_since.is_some() {
+                    self.put(Pod { node: host, phase: PodPhase::Running, ..replacement });
+                }
+            }
+            Some(node) if !pod.tolerates_cordon() && self.needs_own_node(pod) => {
+                let replacement = Pod { not_running_reason: Some("no other node can take it".into()), ..replacement };
+                self.parked.entry(node.clone()).or_default().push(replacement.clone());
+                self.put(replacement);
+            }
+            _ => self.start(Pod { node: host, ..replacement }),
+        }
+    }
+
+    fn start(&mut self, pod: Pod) {
+        self.starting.push(pod.clone());
+        self.put(pod);
     }
 
     fn put(&mut self, pod: Pod) {

@@ -1,23 +1,24 @@
 //! Puts a plan together from the rules, an estimate of the room, and the dry run.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 
 use jiff::Timestamp;
 
 use crate::{
-    blocker::{Blocker, Blockers, Cause, CauseAndPod},
+    blocker::{Blocker, Blockers, Cause, Holdup},
     dry_run::{
-        budgets, fit,
+        budgets, downtime, fit,
         report::{Plan, PlannedPod},
         rounds::DryRun,
+        warnings,
     },
     names::{DrainId, NodeName},
     reconcile::Policy,
     request::{DrainRequest, Mode, PodAction},
     rules::{
-        Rules,
+        Rules, never_finishes,
         order::targets,
-        replace_first,
+        replace_first::{self, Obstacle},
         validation::{Refusal, check_choice, chosen_nodes, refused_pods},
     },
     snapshot::{Node, Snapshot},
@@ -35,18 +36,25 @@ pub fn plan(request: &DrainRequest, policy: &Policy, snapshot: Snapshot, now: Ti
     // In a rolling drain the other nodes take pods, so only those that are out together have to find room.
     let out_at_once =
         if request.mode == Mode::Rolling { request.parallel().of(nodes.len()).min(nodes.len()) } else { nodes.len() };
-    let capacity = fit::estimate(&snapshot, &nodes[..out_at_once], &pods);
+    let (capacity, mut placements) = fit::estimate(&snapshot, &nodes[..out_at_once], &pods);
+    // A pod that lands on a queued node would move again, and a plan counts each pod once.
+    let drained: HashSet<&NodeName> = nodes.iter().map(|node| &node.name).collect();
+    placements.retain(|_, host| !drained.contains(host));
+    let warnings = warnings::of_plan(request, &snapshot, &nodes, &pods);
     let budgets = budgets::affected(&snapshot, &pods);
 
-    let outcome = DryRun::new(request, policy, snapshot, targets.clone(), now).run();
+    let outcome = DryRun::new(request, policy, snapshot, targets.clone(), placements, now).run();
     for pod in &mut pods {
         if let Some((method, round)) = outcome.moves.get(&pod.pod.uid) {
             pod.method = Some(*method);
             pod.round = Some(*round);
         }
+        if outcome.without_other_node.contains(&pod.pod.uid) {
+            pod.not_replaced_first.get_or_insert(Obstacle::NoOtherNode);
+        }
     }
     let can_finish = outcome.stuck.is_empty();
-    blockers.splice(0..0, outcome.stuck.into_iter().chain(outcome.operator_waits));
+    blockers.splice(0..0, outcome.stuck.into_iter().chain(outcome.open_waits));
     Ok(Plan {
         nodes: targets.into_iter().map(|target| target.name).collect(),
         accepted: refused.is_empty(),
@@ -56,7 +64,8 @@ pub fn plan(request: &DrainRequest, policy: &Policy, snapshot: Snapshot, now: Ti
         refused,
         pods,
         blockers,
-        downtime: outcome.downtime,
+        downtime: downtime::worst_of_each(outcome.downtime),
+        warnings,
         capacity,
     })
 }
@@ -68,9 +77,9 @@ impl Plan {
         for (node, drain) in held {
             by_drain.entry(*drain).or_default().push(node.clone());
         }
-        let waits: Vec<CauseAndPod> = by_drain
+        let waits: Vec<Holdup> = by_drain
             .into_iter()
-            .map(|(drain, nodes)| (Cause::NodesHeld { drain, nodes }, None))
+            .map(|(drain, nodes)| Holdup::new(Cause::NodesHeld { drain, nodes }, None))
             .collect();
         self.blockers.splice(0..0, Blockers::default().updated(&waits, None, now).iter().cloned());
         self.accepted &= held.is_empty();
@@ -102,13 +111,14 @@ fn judged_pods(rules: &Rules<'_>, node: &Node) -> Vec<PlannedPod> {
 fn foreseen_delays(rules: &Rules<'_>, nodes: &[&Node]) -> Vec<Blocker> {
     let of_node = |node: &&Node| {
         let annotations = rules.delay_annotations(node).to_vec();
-        let delay = (!annotations.is_empty()).then_some((Cause::DelayAnnotation { annotations }, None));
+        let delay = (!annotations.is_empty()).then(|| Holdup::new(Cause::DelayAnnotation { annotations }, None));
+        let down = (!node.ready).then(|| Holdup::new(Cause::NodeDown { node: node.name.clone() }, None));
         let awaited = rules.snapshot.pods_on(&node.name).filter(|pod| pod.is_live()).filter_map(|pod| {
             let verdict = rules.judge(pod, node);
-            (verdict.action == PodAction::Wait)
-                .then(|| (Cause::WaitingForPod { reason: verdict.reason }, Some(pod.id.clone())))
+            (verdict.action == PodAction::Wait && !never_finishes(rules.snapshot, pod, verdict.reason))
+                .then(|| Holdup::new(Cause::WaitingForPod { reason: verdict.reason }, Some(pod.id.clone())))
         });
-        let waits: Vec<CauseAndPod> = delay.into_iter().chain(awaited).collect();
+        let waits: Vec<Holdup> = down.into_iter().chain(delay).chain(awaited).collect();
         Blockers::default()
             .updated(&waits, Some(&node.name), rules.now)
             .iter()

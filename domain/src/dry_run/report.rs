@@ -2,6 +2,7 @@
 
 use crate::{
     blocker::{Blocker, BudgetCounts},
+    drain::event::Warning,
     names::{Name, NodeName, PodRef},
     request::PodAction,
     rules::{Verdict, replace_first::Obstacle, validation::RefusedPod},
@@ -25,8 +26,9 @@ pub struct Plan {
     pub budgets: Vec<BudgetVerdict>,
     /// First the nodes that other drains hold, then what could never finish, then the waits of unknown length.
     pub blockers: Vec<Blocker>,
-    /// The workloads that would have no Ready pod for a while.
+    /// The workloads that would have no Ready pod for a while, or no majority.
     pub downtime: Vec<Downtime>,
+    pub warnings: Vec<Warning>,
     pub capacity: Fit,
 }
 
@@ -74,8 +76,15 @@ pub struct Downtime {
     pub namespace: Name,
     /// `None` for a pod with no controller.
     pub workload: Option<Owner>,
-    /// The workload's last serving pod.
+    /// The pod with whose eviction the downtime begins.
     pub pod: PodRef,
+    pub loses: Loss,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Loss {
+    LastPod,
+    Majority,
 }
 
 /// An estimate from requests, node selectors, node affinity, taints and volume zones. It ignores pod affinity,

@@ -1,29 +1,33 @@
 //! Runs a drain on the ideal cluster. A round lasts until the replacements that it has started are Available.
 
-use std::{collections::HashMap, sync::Arc};
+use std::{
+    collections::{HashMap, HashSet},
+    sync::Arc,
+};
 
 use jiff::Timestamp;
-use uuid::Uuid;
 
 use crate::{
     blocker::{Blocker, Cause},
     call::{Action, CallResult, Operation},
     drain::{
-        Drain, NodeSet, NodeState,
-        event::{DrainEvent, Event, Recorded, Requested, Target},
+        Drain, NodePhase, NodeSet, NodeState,
+        event::{DrainEvent, Event, NodeEvent, Recorded, Requested, Target},
     },
     dry_run::{
-        ideal_cluster::IdealCluster,
+        downtime,
+        fit::Placements,
+        ideal_cluster::{ID, IdealCluster},
         report::{Downtime, Method},
     },
     duration::Duration,
-    names::{Actor, ClusterName, DrainId, Uid},
+    names::{Actor, ClusterName, NodeName, Uid},
     reconcile::{Planner, Policy},
     request::{DrainRequest, Mode, PodAction},
+    rules::never_finishes,
     snapshot::{Change, Pod, Snapshot},
 };
 
-const ID: DrainId = DrainId(Uuid::nil());
 /// Long enough for blockers to be published, and for each of the planner's backoffs and bounded waits to end.
 const TICK: Duration = Duration::seconds(61);
 
@@ -31,8 +35,10 @@ const TICK: Duration = Duration::seconds(61);
 pub struct Outcome {
     pub moves: HashMap<Uid, (Method, u32)>,
     pub stuck: Vec<Blocker>,
-    /// The budgets that an operator is expected to lift.
-    pub operator_waits: Vec<Blocker>,
+    /// The waits that an operator or a node autoscaler is expected to end.
+    pub open_waits: Vec<Blocker>,
+    /// The pods that were evicted with no other node to go to.
+    pub without_other_node: HashSet<Uid>,
     pub downtime: Vec<Downtime>,
 }
 
@@ -41,6 +47,14 @@ pub struct Outcome {
 enum Progress {
     None,
     Some,
+}
+
+/// What one call means for the plan.
+struct Move {
+    pod: Uid,
+    method: Method,
+    downtime: Option<Downtime>,
+    has_other_node: bool,
 }
 
 pub struct DryRun {
@@ -57,6 +71,7 @@ impl DryRun {
         policy: &Policy,
         snapshot: Snapshot,
         nodes: Vec<Target>,
+        placements: Placements,
         now: Timestamp,
     ) -> Self {
         let pods = nodes.iter().flat_map(|node| snapshot.pods_on(&node.name));
@@ -64,9 +79,13 @@ impl DryRun {
             .flat_map(|pod| snapshot.budgets_of(pod))
             .map(|budget| (budget.uid.clone(), budget.clone()))
             .collect();
-        let mut cluster = IdealCluster::new(Planner::new(policy.clone(), snapshot, Default::default()));
+        let mut cluster = IdealCluster::new(Planner::new(policy.clone(), snapshot, Default::default()), placements);
         for budget in budgets.into_values() {
             cluster.recount(budget);
+        }
+        // The rest of a plan says what would happen once no other drain has the nodes.
+        for node in &nodes {
+            cluster.edit_node(&node.name, |node| node.marks.annotation = None);
         }
         let requested = Requested {
             cluster: ClusterName::default(),
@@ -84,10 +103,13 @@ impl DryRun {
     pub fn run(mut self) -> Outcome {
         loop {
             self.work();
-            let awaited = self.awaited_pods();
-            if !awaited.is_empty() {
+            let (awaited, done) = (self.awaited_pods(), self.nodes_to_release());
+            if !awaited.is_empty() || !done.is_empty() {
                 for pod in &awaited {
                     self.cluster.remove(pod);
+                }
+                for node in done {
+                    self.release(node);
                 }
             } else if self.cluster.has_starting_pods() {
                 self.cluster.end_round();
@@ -98,11 +120,12 @@ impl DryRun {
                 if stuck.is_empty() {
                     return self.outcome;
                 }
-                let for_operators = waits_for_operators(&stuck);
-                if for_operators.is_empty() {
+                let open_waits = open_waits(&stuck);
+                if open_waits.is_empty() {
                     self.give_up(&stuck);
-                } else {
-                    self.lift_budgets(for_operators);
+                }
+                for wait in open_waits {
+                    self.end(wait);
                 }
             }
         }
@@ -121,10 +144,7 @@ impl DryRun {
                 let result = self.cluster.perform(call.action);
                 if result == CallResult::Done {
                     progress = Progress::Some;
-                }
-                if let (Some((pod, method, downtime)), CallResult::Done) = (moved, &result) {
-                    self.outcome.moves.entry(pod).or_insert((method, self.round));
-                    self.outcome.downtime.extend(downtime);
+                    self.note(moved);
                 }
                 self.cluster.planner.handle_result(call.id, result, self.now);
             }
@@ -142,15 +162,50 @@ impl DryRun {
         Progress::None
     }
 
-    fn about_to_move(&self, action: &Action) -> Option<(Uid, Method, Option<Downtime>)> {
-        let snapshot = self.cluster.planner.snapshot();
+    fn about_to_move(&self, action: &Action) -> Option<Move> {
         match action {
-            Action::Change(Operation::Detach { pod, .. }) => Some((pod.uid.clone(), Method::ReplaceFirst, None)),
+            Action::Change(Operation::Detach { pod, .. }) => {
+                Some(Move { pod: pod.uid.clone(), method: Method::ReplaceFirst, downtime: None, has_other_node: true })
+            }
             Action::Change(Operation::Evict { pod, .. }) => {
-                Some((pod.uid.clone(), Method::Evict, downtime(snapshot, snapshot.pod(&pod.uid)?)))
+                Some(self.eviction(self.cluster.planner.snapshot().pod(&pod.uid)?))
             }
             _ => None,
         }
+    }
+
+    fn eviction(&self, pod: &Pod) -> Move {
+        let downtime = downtime::of_eviction(self.cluster.planner.snapshot(), pod);
+        let has_other_node = downtime.is_none() || !self.cluster.needs_own_node(pod);
+        Move { pod: pod.id.uid.clone(), method: Method::Evict, downtime, has_other_node }
+    }
+
+    fn note(&mut self, moved: Option<Move>) {
+        let Some(Move { pod, method, downtime, has_other_node }) = moved else { return };
+        if !has_other_node {
+            self.outcome.without_other_node.insert(pod.clone());
+        }
+        self.outcome.moves.entry(pod).or_insert((method, self.round));
+        self.outcome.downtime.extend(downtime);
+    }
+
+    /// In a rolling drain, each node is released the moment that it is done.
+    fn nodes_to_release(&self) -> Vec<NodeName> {
+        let drain = self.cluster.planner.drain(ID).filter(|drain| drain.request.mode == Mode::Rolling);
+        let out = drain.into_iter().flat_map(|drain| drain.nodes_in(NodeSet::Out));
+        out.filter(|node| node.phase == NodePhase::Done && node.is_at_rest())
+            .map(|node| node.target.name.clone())
+            .collect()
+    }
+
+    fn release(&mut self, node: NodeName) {
+        self.cluster.bring_back(&node);
+        let seq = self.cluster.planner.drain(ID).map_or(0, |drain| drain.version) + 1;
+        let event = Event::Node(node, NodeEvent::NodeReleaseRequested { reason: None, as_found: false });
+        let _a_release_is_always_legal = self
+            .cluster
+            .planner
+            .catch_up(ID, &[Recorded { seq, time: self.now, actor: Actor::ebbtide(), event }]);
     }
 
     fn draining(&self) -> impl Iterator<Item = &NodeState> {
@@ -158,12 +213,17 @@ impl DryRun {
         drain.into_iter().flat_map(|drain| drain.nodes_in(NodeSet::Draining))
     }
 
-    /// The pods that the drain only waits for. The dry run lets them finish at once.
+    /// The pods that the drain only waits for, and that can finish. The dry run lets them finish at once.
     fn awaited_pods(&self) -> Vec<Pod> {
+        let snapshot = self.cluster.planner.snapshot();
         let records = self.draining().flat_map(NodeState::records);
         let awaited = records.filter(|record| record.remains() && record.action() == PodAction::Wait);
         awaited
-            .filter_map(|record| self.cluster.planner.snapshot().pod(&record.pod.uid))
+            .filter_map(|record| {
+                snapshot
+                    .pod(&record.pod.uid)
+                    .filter(|pod| !never_finishes(snapshot, pod, record.found.verdict.reason))
+            })
             .cloned()
             .collect()
     }
@@ -177,18 +237,21 @@ impl DryRun {
             .collect()
     }
 
-    /// Does what the operators would do in the end.
-    fn lift_budgets(&mut self, waits: Vec<Blocker>) {
-        for wait in waits {
+    /// Does what the operator or the autoscaler would do in the end.
+    fn end(&mut self, wait: Blocker) {
+        for id in &wait.pods {
             let snapshot = self.cluster.planner.snapshot();
-            let pods = wait.pods.iter().filter_map(|pod| snapshot.pod(&pod.uid));
-            let budgets: Vec<Uid> =
-                pods.flat_map(|pod| snapshot.budgets_of(pod)).map(|budget| budget.uid.clone()).collect();
-            for budget in budgets {
-                self.cluster.planner.observe(Change::Removed(budget));
+            let Some(pod) = snapshot.pod(&id.uid).cloned() else { continue };
+            if matches!(wait.cause, Cause::NoRoom { .. }) {
+                self.note(Some(self.eviction(&pod)));
+                self.cluster.remove(&pod);
+            } else {
+                for budget in snapshot.budgets_of(&pod).map(|budget| budget.uid.clone()).collect::<Vec<Uid>>() {
+                    self.cluster.planner.observe(Change::Removed(budget));
+                }
             }
-            self.outcome.operator_waits.push(Blocker { since: self.began, ..wait });
         }
+        self.outcome.open_waits.push(Blocker { since: self.began, hopeless: false, ..wait });
     }
 
     /// Takes stuck nodes out of the cluster, so that the nodes queued behind them get their turn.
@@ -196,16 +259,20 @@ impl DryRun {
         for node in stuck {
             let as_final =
                 |blocker: &Blocker| Blocker { since: self.began, hopeless: true, routine: false, ..blocker.clone() };
-            self.outcome.stuck.extend(node.blockers.iter().map(as_final));
+            // The plan lists a node that is down by itself, and that wait does end.
+            let blockers = node.blockers.iter().filter(|blocker| !matches!(blocker.cause, Cause::NodeDown { .. }));
+            self.outcome.stuck.extend(blockers.map(as_final));
             self.cluster.planner.observe(Change::Removed(node.target.uid.clone()));
         }
     }
 }
 
-fn waits_for_operators(nodes: &[NodeState]) -> Vec<Blocker> {
+fn open_waits(nodes: &[NodeState]) -> Vec<Blocker> {
     let blockers = nodes.iter().flat_map(|node| node.blockers.iter());
     blockers
-        .filter(|blocker| matches!(blocker.cause, Cause::BudgetNeverAllows { operator: Some(_), .. }))
+        .filter(|blocker| {
+            matches!(blocker.cause, Cause::BudgetNeverAllows { operator: Some(_), .. } | Cause::NoRoom { .. })
+        })
         .cloned()
         .collect()
 }
@@ -219,8 +286,6 @@ fn without_timeouts(request: &DrainRequest) -> DrainRequest {
         delay_timeout: zero,
         detach_timeout: zero,
         reserve_capacity: false,
-        // Each node counts as released the moment that it is done.
-        mode: Mode::Retire,
         ..request.clone()
     };
     let pods = &mut request.pods;
@@ -229,32 +294,15 @@ fn without_timeouts(request: &DrainRequest) -> DrainRequest {
         &mut pods.protected,
         &mut pods.unreplicated,
         &mut pods.custom_controller,
-        &mut pods.job,
         &mut pods.local_storage,
     ];
     for action in classes
         .into_iter()
+        .chain(&mut pods.job)
         .chain(&mut pods.local_volume)
         .filter(|action| **action == PodAction::Refuse)
     {
         *action = PodAction::Evict;
     }
     request
-}
-
-/// Whether evicting `pod` leaves its workload with nothing that serves.
-fn downtime(snapshot: &Snapshot, pod: &Pod) -> Option<Downtime> {
-    let workload = snapshot.workload_of(pod);
-    let serving = match (workload, &pod.owner) {
-        (Some(workload), _) => snapshot.groups_of(workload).map(|group| group.ready.len()).sum(),
-        (None, _) if pod.is_worker() => return None,
-        (None, Some(owner)) => snapshot.group(&owner.uid).ready.len(),
-        (None, None) => 1,
-    };
-    let workload = workload.map(|workload| workload.id.clone()).or_else(|| pod.owner.clone());
-    (pod.is_serving() && serving == 1).then(|| Downtime {
-        namespace: pod.id.namespace.clone(),
-        workload,
-        pod: pod.id.clone(),
-    })
 }

@@ -1,22 +1,78 @@
 //! What the waits for a budget, for `keep_serving` and for a replacement have in common.
 
+use jiff::Timestamp;
+
 use crate::{
     blocker::{Cause, Unready},
     call::Verb,
-    decision::{NodeContext, Timeout},
+    decision::{NodeContext, Timeout, Until, Wait},
+    duration::Duration,
     ledger::{Rank, groups_of},
     snapshot::{CreateFailure, Pod, Workload},
 };
+
+/// What a new pod may take beyond twice the time that the old one took to start.
+const READY_SLACK: Duration = Duration::seconds(30);
+/// The same for a pod that is not running yet, which may have images to pull.
+const PENDING_SLACK: Duration = Duration::minutes(2);
+/// Looking at every pod of a large workload, for each pod that waits, would take too long.
+const PEERS_LOOKED_AT: usize = 16;
+
+/// The wait of `pod` for other pods to be Ready. `unready` are the pods that could end it.
+pub fn wait<'a>(
+    ctx: &NodeContext<'_>,
+    pod: &Pod,
+    cause: Cause,
+    until: Until,
+    unready: impl Iterator<Item = &'a Pod>,
+) -> Wait {
+    let wait = match ready_by(ctx, pod, unready) {
+        Some(time) => Wait::new(cause, until).expected_by(time),
+        None => Wait::new(successor_down(ctx, pod).unwrap_or(cause), until).expected_by(created_by(ctx, pod)),
+    };
+    wait.with_timeout(timeout(ctx, pod))
+}
+
+/// When the newest of `unready` should be Ready, going by how long `pod` itself took.
+pub fn ready_by<'a>(ctx: &NodeContext<'_>, pod: &Pod, unready: impl Iterator<Item = &'a Pod>) -> Option<Timestamp> {
+    let with_slack = |peer: &Pod| peer.running_since.map_or(peer.started_at + PENDING_SLACK, |time| time + READY_SLACK);
+    let latest = unready.take(PEERS_LOOKED_AT).map(with_slack).max()?;
+    Some(ctx.snapshot.local_time(latest) + pod.start_duration() + pod.start_duration())
+}
+
+/// When the pod that was moved last should have stopped, and have an Available successor.
+fn created_by(ctx: &NodeContext<'_>, pod: &Pod) -> Timestamp {
+    let last_move = last_use(ctx, pod).map(|(_, time)| time).max(ctx.drain.resumed_at);
+    let min_ready = ctx.snapshot.workload_of(pod).map_or(Duration::ZERO, |workload| workload.min_ready);
+    let begun = last_move.map_or(ctx.state.since, |time| time.max(ctx.state.since));
+    begun + Duration::seconds(pod.grace_seconds) + pod.start_duration() + min_ready + READY_SLACK
+}
+
+/// A successor on another drained node that `pod` would otherwise count on.
+fn successor_down(ctx: &NodeContext<'_>, pod: &Pod) -> Option<Cause> {
+    let groups = groups_of(ctx.snapshot, pod);
+    let (node, successor) = groups
+        .iter()
+        .find_map(|group| ctx.ledger.successors.besides(&ctx.state.target.name, group).next())?;
+    Some(Cause::SuccessorDown {
+        successor: successor.pod.clone(),
+        node: node.clone(),
+        is_rolling: successor.is_rolling,
+    })
+}
+
+fn last_use(ctx: &NodeContext<'_>, pod: &Pod) -> Option<(Rank, Timestamp)> {
+    let groups = groups_of(ctx.snapshot, pod);
+    groups.iter().filter_map(|group| ctx.ledger.last_use(group)).max_by_key(|(_, time)| *time)
+}
 
 /// A node's timeout is paused while its pod only queues behind an earlier node that is using the same allowance.
 pub fn timeout(ctx: &NodeContext<'_>, pod: &Pod) -> Timeout {
     if pod.detachment.is_some() || ctx.ledger.is_removing(&pod.id.uid) {
         return Timeout::Runs;
     }
-    let groups = groups_of(ctx.snapshot, pod);
-    let last_use = groups.iter().filter_map(|group| ctx.ledger.last_use(group)).max_by_key(|(_, time)| *time);
     let own = Rank::of(ctx.drain, ctx.index);
-    match last_use {
+    match last_use(ctx, pod) {
         // Among nodes that started together, any may be cordoned first, and so get the first turn.
         Some((user, time)) if user != own && user.started_at <= own.started_at => {
             Timeout::Paused { last_progress: time }

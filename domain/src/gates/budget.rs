@@ -80,6 +80,13 @@ fn never_allows(ctx: &NodeContext<'_>, budget: &Budget, pod: &Pod) -> bool {
     budget.failure.is_some() || (is_at_rest && all_healthy && has_all_replicas())
 }
 
+/// Whether the budget of `pod` allows nothing, and an operator is expected to change that.
+pub(super) fn waits_for_operator(ctx: &NodeContext<'_>, pod: &Pod) -> bool {
+    ctx.snapshot
+        .budgets_of(pod)
+        .any(|budget| budget.allowed == 0 && operator(budget, pod).is_some())
+}
+
 /// No operator can lift a budget that cannot count its pods.
 fn operator(budget: &Budget, pod: &Pod) -> Option<Name> {
     let controller = pod
@@ -91,9 +98,9 @@ fn operator(budget: &Budget, pod: &Pod) -> Option<Name> {
 }
 
 fn exhausted(ctx: &NodeContext<'_>, budget: &Budget, pod: &Pod, until: Until) -> Wait {
-    let unready = ctx.snapshot.group(&budget.uid).unready.iter().filter_map(|uid| ctx.snapshot.pod(uid));
-    let cause = Cause::BudgetExhausted { budget: budget.into(), unready: Unready::among(unready) };
-    blocked(ctx, pod, cause, until).with_timeout(allowance::timeout(ctx, pod))
+    let unready = || ctx.snapshot.group(&budget.uid).unready.iter().filter_map(|uid| ctx.snapshot.pod(uid));
+    let cause = Cause::BudgetExhausted { budget: budget.into(), unready: Unready::among(unready()) };
+    allowance::wait(ctx, pod, cause, until, unready()).with_refusal(allowance::last_refusal(ctx, pod))
 }
 
 fn blocked(ctx: &NodeContext<'_>, pod: &Pod, cause: Cause, until: Until) -> Wait {

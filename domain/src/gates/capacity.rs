@@ -7,7 +7,7 @@ use crate::{
 };
 
 pub fn placeholder_is_bound(ctx: &NodeContext<'_>, _: &Node, pod: &Pod) -> Result<(), Wait> {
-    if !ctx.state.has_reserved_for(&pod.id.uid) {
+    if !ctx.request.reserve_capacity || !ctx.state.has_reserved_for(&pod.id.uid) {
         return Ok(());
     }
     let placeholder = ctx.snapshot.placeholder_for(&pod.id.uid);

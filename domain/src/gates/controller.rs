@@ -13,9 +13,9 @@ const PATIENCE: Duration = Duration::seconds(30);
 pub fn is_visible(ctx: &NodeContext<'_>, _: &Node, pod: &Pod) -> Result<(), Wait> {
     let Some(owner) = pod.replica_of().filter(|owner| owner.kind.is_workload()) else { return Ok(()) };
     let deadline = ctx.record(pod).map_or(ctx.now, |record| record.found_at) + PATIENCE;
-    if pod.detachment.is_some() || ctx.snapshot.workload_of(pod).is_some() || ctx.now >= deadline {
+    let is_orphaned_set = ctx.snapshot.former_replica_set(pod).is_some();
+    if is_orphaned_set || ctx.snapshot.workload_of(pod).is_some() || ctx.now >= deadline {
         return Ok(());
     }
-    let message = format!("the watches do not show {}, or its Deployment", owner.name);
-    Err(Wait::new(Cause::ClusterUnreachable { message }, Until::NextPoll))
+    Err(Wait::new(Cause::ControllerMissing { controller: owner.name.clone() }, Until::NextPoll))
 }

@@ -8,7 +8,7 @@ use crate::{
 };
 
 pub fn is_annotated(ctx: &NodeContext<'_>, node: &Node, _: &Pod) -> Result<(), Wait> {
-    pass_if(node.marks.marked_by() == Some(ctx.drain.id))
+    pass_if(node.marks.is_marked_by(ctx.drain.id))
 }
 
 pub fn is_cordoned(_: &NodeContext<'_>, node: &Node, _: &Pod) -> Result<(), Wait> {

@@ -1,67 +1,94 @@
 //! `keep_serving`: a workload that no budget covers keeps a share of its replicas Ready, and a StatefulSet all but one.
-//! Under a budget, a StatefulSet of three or more still keeps its majority.
+//! Under a budget, a workload still keeps its last pod, and a StatefulSet of three or more its majority. So do the pods
+//! of a custom controller that have no budget.
 
 use crate::{
     amount::Percent,
-    blocker::Cause,
+    blocker::{Cause, Unready, WorkloadRef},
     decision::{NodeContext, Until, Wait},
     gates::{allowance, replacement},
-    snapshot::{Node, OwnerKind, Pod, PodPhase, Workload},
+    ledger::SMALLEST_QUORUM,
+    snapshot::{Node, Owner, OwnerKind, Pod, PodPhase, Workload},
 };
+
+/// How many Ready pods would remain, and how many have to.
+struct Floor {
+    remaining: usize,
+    needed: usize,
+}
 
 pub fn enough_remain(ctx: &NodeContext<'_>, node: &Node, pod: &Pod) -> Result<(), Wait> {
     // A detached pod has its replacement by now, so its workload loses nothing.
-    if pod.phase != PodPhase::Running || !pod.is_serving() || pod.detached().is_some() {
+    let is_exempt = pod.phase != PodPhase::Running || !pod.is_serving() || pod.detached().is_some();
+    if is_exempt || ctx.request.share_to_keep() == Percent::NONE {
         return Ok(());
     }
-    let Some(workload) = ctx.snapshot.workload_of(pod) else { return Ok(()) };
-    let needed = needed(ctx, workload, pod);
+    match (ctx.snapshot.workload_of(pod), pod.custom_controller()) {
+        (Some(workload), _) => of_workload(ctx, node, pod, workload),
+        (None, Some(controller)) if !has_budget(ctx, pod) => of_custom_controller(ctx, node, pod, controller),
+        (None, _) => Ok(()),
+    }
+}
+
+fn of_workload(ctx: &NodeContext<'_>, node: &Node, pod: &Pod, workload: &Workload) -> Result<(), Wait> {
+    let needed = match (workload.id.kind, has_budget(ctx, pod)) {
+        // Even a lax budget must not cost the members their quorum.
+        (OwnerKind::StatefulSet, true) if workload.replicas >= SMALLEST_QUORUM => majority(workload.replicas),
+        // A last pod that can be replaced first is held by the next gate.
+        (_, true) => {
+            usize::from(workload.replicas > 1 && ctx.counts().is_last(pod) && !replacement::is_possible(ctx, node, pod))
+        }
+        (OwnerKind::StatefulSet, false) => workload.replicas.saturating_sub(1),
+        (_, false) => ctx.request.share_to_keep().of(workload.replicas),
+    };
     if needed == 0 {
         return Ok(());
     }
-    let remaining = ctx.counts().reliable_without(workload, pod);
-    if remaining >= needed || remaining + members_that_need_node(ctx, workload, node) >= needed {
-        return Ok(());
-    }
+    let floor = Floor { remaining: ctx.counts().reliable_without(workload, pod), needed };
     // The outage of a lone replica cannot be avoided unless it can be replaced first.
-    if workload.replicas <= 1 && pod.detachment.is_none() && !replacement::is_possible(ctx, node, pod) {
+    let is_lone = || workload.replicas <= 1 && pod.detachment.is_none() && !replacement::is_possible(ctx, node, pod);
+    if floor.holds(ctx, node, pod) || is_lone() {
         return Ok(());
     }
-    let unready = allowance::unready_of(ctx, workload);
-    let cause = Cause::KeepServing { workload: workload.into(), serving: remaining + 1, needed, unready };
-    Err(Wait::new(cause, Until::MorePodsReady)
-        .with_timeout(allowance::timeout(ctx, pod))
-        .with_refusal(allowance::last_refusal(ctx, pod)))
+    Err(floor.wait(ctx, pod, workload.into(), allowance::unready_of(ctx, workload)))
 }
 
-/// How many Ready pods the workload has to keep.
-fn needed(ctx: &NodeContext<'_>, workload: &Workload, pod: &Pod) -> usize {
-    let share = ctx.request.share_to_keep();
-    let has_budget = ctx.snapshot.budgets_of(pod).next().is_some();
-    match (workload.id.kind, has_budget) {
-        _ if share == Percent::NONE => 0,
-        // Even a lax budget must not cost the members their quorum.
-        (OwnerKind::StatefulSet, true) if workload.replicas >= 3 => workload.replicas / 2 + 1,
-        (_, true) => 0,
-        (OwnerKind::StatefulSet, false) => workload.replicas.saturating_sub(1),
-        (_, false) => share.of(workload.replicas),
+fn of_custom_controller(ctx: &NodeContext<'_>, node: &Node, pod: &Pod, controller: &Owner) -> Result<(), Wait> {
+    let size = ctx.ledger.vacancies.size_of(ctx.snapshot, &controller.uid);
+    let Some(replicas) = size.filter(|size| *size >= SMALLEST_QUORUM) else { return Ok(()) };
+    let floor =
+        Floor { remaining: ctx.counts().others_serving_under(&controller.uid, pod), needed: majority(replicas) };
+    if floor.holds(ctx, node, pod) {
+        return Ok(());
     }
-}
-
-/// The members of a StatefulSet that are Pending, and can run only on `node`. Waiting for them would never end.
-fn members_that_need_node(ctx: &NodeContext<'_>, workload: &Workload, node: &Node) -> usize {
-    if workload.id.kind != OwnerKind::StatefulSet {
-        return 0;
-    }
-    let needs_node = |pod: &&Pod| {
-        pod.node.is_none()
-            && (pod.affinity.pins_to(node) || ctx.snapshot.volumes_of(pod).any(|volume| volume.affinity.pins_to(node)))
+    let workload = WorkloadRef {
+        kind: controller.kind,
+        namespace: pod.id.namespace.clone(),
+        name: controller.name.clone(),
+        replicas,
     };
-    let unready = ctx
-        .snapshot
-        .group(&workload.id.uid)
-        .unready
-        .iter()
-        .filter_map(|uid| ctx.snapshot.pod(uid));
-    unready.filter(needs_node).count()
+    Err(floor.wait(ctx, pod, workload, Unready::among(ctx.snapshot.unready_peers(pod))))
+}
+
+impl Floor {
+    /// Peers that can start only when `node` is back are not waited for, because that wait would never end.
+    fn holds(&self, ctx: &NodeContext<'_>, node: &Node, pod: &Pod) -> bool {
+        let Some(lacking) = self.needed.checked_sub(self.remaining + 1) else { return true };
+        let needs_node = |peer: &&Pod| peer.is_unschedulable() && ctx.other_nodes().none_can_take(node, peer);
+        ctx.snapshot.unready_peers(pod).filter(needs_node).nth(lacking).is_some()
+    }
+
+    fn wait(&self, ctx: &NodeContext<'_>, pod: &Pod, workload: WorkloadRef, unready: Option<Unready>) -> Wait {
+        let cause = Cause::KeepServing { workload, serving: self.remaining + 1, needed: self.needed, unready };
+        allowance::wait(ctx, pod, cause, Until::MorePodsReady, ctx.snapshot.unready_peers(pod))
+            .with_refusal(allowance::last_refusal(ctx, pod))
+    }
+}
+
+fn has_budget(ctx: &NodeContext<'_>, pod: &Pod) -> bool {
+    ctx.snapshot.budgets_of(pod).next().is_some()
+}
+
+pub fn majority(members: usize) -> usize {
+    members / 2 + 1
 }

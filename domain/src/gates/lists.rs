@@ -13,7 +13,7 @@ use crate::{
 const START_NODE: &[StartGate] =
     &[running::drain_is_running, parallel::below_max_parallel, parallel::same_label_as_others, cluster_cap::has_room];
 
-/// May this pod be disrupted now? The first wait is the answer. Beside each gate are the disruptions that skip it.
+/// May this pod be disrupted at all now? The first wait is the answer. Beside each gate are the disruptions that skip it.
 const DISRUPT_POD: &[(PodGate, &[Disruption])] = &[
     (running::node_is_draining, &[]),
     (running::node_is_running, &[EvictReplaced]),
@@ -22,21 +22,26 @@ const DISRUPT_POD: &[(PodGate, &[Disruption])] = &[
     (refused_pod::none_on_node, &[EvictReplaced, ForcePod]),
     (delay::annotations_allow_moves, &[ForcePod]),
     (tier::is_pods_turn, &[EvictReplaced, ForceNode, ForcePod]),
+];
+
+/// The rest of that question, which protects what a pod is doing. `Shorten`, `ForceNode` and `ForcePod` skip all of it.
+const SPARE_POD: &[(PodGate, &[Disruption])] = &[
     (terminating::is_not_leaving, &[EvictReplaced]),
-    (verdict::says_evict, &[ForceNode, ForcePod]),
-    (schedulable::all_nodes_marked, &[EvictReplaced, ForceNode, ForcePod]),
-    (capacity::placeholder_is_bound, &[EvictReplaced, ForceNode, ForcePod]),
-    (hand_back::is_not_under_way, &[ForceNode, ForcePod]),
-    (replacement::is_available, &[ForceNode, ForcePod]),
-    (controller::is_visible, &[ForceNode, ForcePod]),
+    (verdict::says_evict, &[]),
+    (schedulable::all_nodes_marked, &[EvictReplaced]),
+    (capacity::placeholder_is_bound, &[EvictReplaced]),
+    (hand_back::is_not_under_way, &[]),
+    (replacement::is_available, &[EvictLeader]),
+    (controller::is_visible, &[]),
     // If one of the next four holds an eviction, the pod may be detached instead. A gate that has to hold a detach
     // too belongs above them.
-    (budget::allows_eviction, &[Detach, Signal, ForceNode, ForcePod]),
-    (keep_serving::enough_remain, &[Detach, Signal, ForceNode, ForcePod]),
-    (min_ready::others_are_available, &[Detach, ForceNode, ForcePod]),
-    (replacement::is_not_needed, &[Detach, Signal, ForceNode, ForcePod]),
-    (replacement::has_room_to_surge, &[Evict, EvictReplaced, Signal, ForceNode, ForcePod]),
-    (delay::has_settled, &[Detach, ForceNode, ForcePod]),
+    (budget::allows_eviction, &[Detach, Signal]),
+    (keep_serving::enough_remain, &[Detach, Signal, EvictLeader]),
+    (min_ready::others_are_available, &[Detach]),
+    (replacement::is_not_needed, &[Detach, Signal, EvictLeader]),
+    (room::exists_for_last_pod, &[Detach, Signal, EvictLeader]),
+    (replacement::has_room_to_surge, &[Evict, EvictReplaced, EvictLeader, Signal]),
+    (delay::has_settled, &[Detach]),
 ];
 
 /// May this empty node count as done? All of these are asked, and all their waits are shown.
@@ -44,6 +49,7 @@ const FINISH_NODE: &[FinishGate] = &[
     delay::annotations_allow_finish,
     volumes::have_detached,
     cordon::has_held_long_enough,
+    successors::have_had_time,
     terminating::no_removal_in_flight,
     hand_back::none_on_node,
 ];
@@ -61,6 +67,10 @@ pub enum Disruption {
     /// Evict a detached pod that would otherwise be handed back, although its replacement is Available. This completes
     /// a move that has begun, so it goes on while the drain is being paused or cancelled.
     EvictReplaced,
+    /// Evict a leader whose standby can be Ready only once it has the Lease.
+    EvictLeader,
+    /// Evict a terminating pod again, with a shorter grace period.
+    Shorten,
     /// Ask for an eviction that the budget will refuse. Some operators move a pod when they see that.
     Signal,
     /// Delete the pod, because its node has timed out under `on_timeout: force`.
@@ -88,7 +98,8 @@ pub fn disrupt_pod<'a>(
     pod: &'a Pod,
     disruption: Disruption,
 ) -> Result<Permit<'a>, Wait> {
-    for (gate, skipped_by) in DISRUPT_POD {
+    let further = if matches!(disruption, Shorten | ForceNode | ForcePod) { &[] } else { SPARE_POD };
+    for (gate, skipped_by) in DISRUPT_POD.iter().chain(further) {
         if !skipped_by.contains(&disruption) {
             gate(ctx, node, pod)?;
         }

@@ -8,6 +8,7 @@ use crate::{
     drain::Replacement,
     gates::allowance,
     ledger::ReplacementStatus,
+    marks::DetachAnnotation,
     rules::replace_first::{self, Obstacle},
     snapshot::{Node, Pod, Workload},
 };
@@ -20,11 +21,31 @@ pub fn is_available(ctx: &NodeContext<'_>, _: &Node, pod: &Pod) -> Result<(), Wa
             .with_refusal(ctx.refusal(&pod.id.uid, Verb::Detach)));
     }
     let (Some(annotation), true) = (pod.detached(), pod.is_serving()) else { return Ok(()) };
-    let Some(deployment) = ctx.snapshot.workload_of(pod) else { return Ok(()) };
+    if accepts_outage(ctx, pod) {
+        return Ok(());
+    }
+    let Some(deployment) = ctx.snapshot.workload_of(pod) else {
+        return is_available_in_orphaned_set(ctx, pod, annotation);
+    };
     match ctx.counts().replacement_status(deployment, pod, annotation, ctx.now) {
         ReplacementStatus::NotReady => Err(pending(ctx, deployment, pod, Until::WorkloadChanges)),
-        ReplacementStatus::AvailableAt(time) => Err(pending(ctx, deployment, pod, Until::Time(time))),
+        ReplacementStatus::AvailableAt(time) => Err(pending(ctx, deployment, pod, Until::Time(time)).expected_by(time)),
         ReplacementStatus::Available => Ok(()),
+    }
+}
+
+/// Whether `keep_serving` was switched off after the pod had been detached, and no budget wants a pod to serve either.
+fn accepts_outage(ctx: &NodeContext<'_>, pod: &Pod) -> bool {
+    ctx.request.share_to_keep() == Percent::NONE && ctx.snapshot.budgets_of(pod).all(|budget| budget.desired == 0)
+}
+
+/// After `kubectl delete deployment --cascade=orphan`, the ReplicaSet alone goes on with the replacement.
+fn is_available_in_orphaned_set(ctx: &NodeContext<'_>, pod: &Pod, annotation: &DetachAnnotation) -> Result<(), Wait> {
+    match ctx.snapshot.former_replica_set(pod) {
+        Some(set) if ctx.counts().others_serving_under(&set.id.uid, pod) < annotation.serving.min(set.replicas) => {
+            Err(pending(ctx, set, pod, Until::NextPoll))
+        }
+        _ => Ok(()),
     }
 }
 
@@ -37,7 +58,7 @@ pub fn is_not_needed(ctx: &NodeContext<'_>, node: &Node, pod: &Pod) -> Result<()
     // The next Ready pod belongs to the pod that is detached already. Another eviction could starve that one for ever.
     let is_behind_detached = ctx.counts().owes_replacement(workload, pod);
     // A budget may well allow an outage, but that is no reason to cause one that can be avoided.
-    let is_last = ctx.request.share_to_keep() != Percent::NONE && ctx.counts().others_serving(workload, pod) == 0;
+    let is_last = ctx.request.share_to_keep() != Percent::NONE && ctx.counts().is_last(pod);
     if is_behind_detached || (is_last && is_possible(ctx, node, pod)) {
         return Err(pending(ctx, workload, pod, Until::MorePodsReady));
     }
@@ -55,7 +76,10 @@ pub fn has_room_to_surge(ctx: &NodeContext<'_>, _: &Node, pod: &Pod) -> Result<(
 /// The Deployment that can replace `pod` first, in this drain.
 pub fn deployment<'a>(ctx: &NodeContext<'a>, node: &Node, pod: &Pod) -> Result<&'a Workload, Obstacle> {
     let deployment = replace_first::deployment_for(ctx.snapshot, pod, node, ctx.request.replace_first)?;
-    if ctx.drain.abandoned.contains(&deployment.id.uid) { Err(Obstacle::Abandoned) } else { Ok(deployment) }
+    if ctx.drain.abandoned.contains(&deployment.id.uid) {
+        return Err(Obstacle::Abandoned);
+    }
+    if ctx.other_nodes().none_can_take(node, pod) { Err(Obstacle::NoOtherNode) } else { Ok(deployment) }
 }
 
 /// Whether `pod` can get a replacement while it still serves.
@@ -75,10 +99,17 @@ pub fn is_patch_in_doubt(ctx: &NodeContext<'_>, pod: &Pod) -> bool {
 
 /// The wait for a replacement in `deployment`.
 pub fn pending(ctx: &NodeContext<'_>, deployment: &Workload, pod: &Pod, until: Until) -> Wait {
+    let peers = || {
+        ctx.snapshot
+            .groups_of(deployment)
+            .flat_map(|group| &group.unready)
+            .filter_map(|uid| ctx.snapshot.pod(uid))
+    };
+    let is_late = allowance::ready_by(ctx, pod, peers()).is_some_and(|time| time <= ctx.now);
     // Replacements that are simply starting make one blocker, however many Deployments they belong to.
-    let cause = match allowance::unready_of(ctx, deployment).filter(|unready| unready.message.is_some()) {
+    let cause = match allowance::unready_of(ctx, deployment).filter(|unready| is_late || unready.message.is_some()) {
         Some(unready) => Cause::ReplacementPending { workload: Some(deployment.into()), unready: Some(unready) },
         None => Cause::ReplacementPending { workload: None, unready: None },
     };
-    Wait::new(cause, until).with_timeout(allowance::timeout(ctx, pod))
+    allowance::wait(ctx, pod, cause, until, peers())
 }

@@ -4,10 +4,13 @@ use crate::{
     blocker::Cause,
     decision::{NodeContext, Until, Wait},
     drain::{PodRecord, PodState},
+    duration::Duration,
     names::Name,
     rules::PodReason,
     snapshot::Node,
 };
+
+const USUAL_DETACH: Duration = Duration::minutes(1);
 
 pub fn have_detached(ctx: &NodeContext<'_>, node: &Node) -> Result<(), Wait> {
     let deadline = ctx.state.since + ctx.request.detach_timeout;
@@ -16,7 +19,8 @@ pub fn have_detached(ctx: &NodeContext<'_>, node: &Node) -> Result<(), Wait> {
     if volumes.is_empty() || ctx.state.forced || ctx.now >= deadline {
         return Ok(());
     }
-    Err(Wait::new(Cause::VolumesAttached { volumes }, Until::Time(deadline)))
+    Err(Wait::new(Cause::VolumesAttached { volumes }, Until::Time(deadline))
+        .expected_by(ctx.state.since + USUAL_DETACH))
 }
 
 /// The attached volumes of the pods that have gone. A volume that a remaining pod also uses will never detach.

@@ -5,7 +5,7 @@
 //! ```
 //!
 //! - *ready*: the Ready pods in the snapshot.
-//! - *being removed*: those that have a debit for an eviction or a deletion.
+//! - *being removed*: those that have a debit for an eviction or a deletion, and successors on other drained nodes.
 //! - *stand-ins*: replacements that are Ready while the detached pod that they replace still serves. Each pays for
 //!   that pod's eviction, so no other pod may go on its account.
 //! - *to be scaled down*: what a ReplicaSet has beyond its replicas, as it does after a hand-back.
@@ -20,7 +20,7 @@ use crate::{
     duration::Duration,
     ledger::debits::Ledger,
     marks::DetachAnnotation,
-    names::Uid,
+    names::{NodeName, Uid},
     snapshot::{Budget, Group, OwnerKind, Pod, Snapshot, Workload},
 };
 
@@ -38,6 +38,8 @@ pub enum ReplacementStatus {
 pub struct Counts<'a> {
     pub snapshot: &'a Snapshot,
     pub ledger: &'a Ledger,
+    /// The node whose pods are being decided on.
+    pub node: &'a NodeName,
 }
 
 impl<'a> Counts<'a> {
@@ -62,6 +64,22 @@ impl<'a> Counts<'a> {
     pub fn others_serving(self, workload: &Workload, pod: &Pod) -> usize {
         let not_counted = usize::from(pod.is_serving()) + self.being_removed(&workload.id.uid, Some(pod));
         self.ready(workload).saturating_sub(not_counted)
+    }
+
+    /// As [`Self::others_serving`], for the pods that `controller` owns directly.
+    pub fn others_serving_under(self, controller: &Uid, pod: &Pod) -> usize {
+        let ready = &self.snapshot.group(controller).ready;
+        let not_counted = usize::from(ready.contains(&pod.id.uid)) + self.being_removed(controller, Some(pod));
+        ready.len().saturating_sub(not_counted)
+    }
+
+    /// Whether `pod` is the last serving pod of a workload or of a custom controller.
+    pub fn is_last(self, pod: &Pod) -> bool {
+        pod.is_serving()
+            && match (self.snapshot.workload_of(pod), pod.custom_controller()) {
+                (Some(workload), _) => self.others_serving(workload, pod) == 0,
+                (None, controller) => controller.is_some_and(|owner| self.others_serving_under(&owner.uid, pod) == 0),
+            }
     }
 
     /// Whether another pod of `workload` is detached and has no Ready replacement yet.
@@ -121,7 +139,9 @@ impl<'a> Counts<'a> {
         let ready = self.snapshot.groups_of(workload).flat_map(|group| &group.ready);
         ready
             .filter(move |uid| **uid != pod.id.uid && !self.ledger.is_removing(uid))
-            .filter_map(move |uid| Some(self.snapshot.pod(uid)?.ready_since? + workload.min_ready))
+            .filter_map(move |uid| {
+                Some(self.snapshot.local_time(self.snapshot.pod(uid)?.ready_since?) + workload.min_ready)
+            })
             .filter(move |available_at| *available_at > now)
     }
 
@@ -131,9 +151,10 @@ impl<'a> Counts<'a> {
 
     fn being_removed(self, group: &Uid, except: Option<&Pod>) -> usize {
         let others = self.ledger.debited_in(group).filter(|uid| except.is_none_or(|pod| **uid != pod.id.uid));
-        others
-            .filter(|uid| self.ledger.is_removing(uid) && self.snapshot.pod(uid).is_some_and(Pod::is_serving))
-            .count()
+        let removed =
+            others.filter(|uid| self.ledger.is_removing(uid) && self.snapshot.pod(uid).is_some_and(Pod::is_serving));
+        let successors = self.ledger.successors.besides(self.node, group);
+        removed.count() + successors.filter(|(_, successor)| !self.ledger.is_removing(&successor.pod.uid)).count()
     }
 
     /// The pods of `deployment` that a patch in flight, or not yet seen, is detaching or handing back.

@@ -8,8 +8,12 @@ use crate::{
     call::{CallResult, EVICTION_DOUBT},
     drain::{Drain, NodeIndex},
     duration::Duration,
+    ledger::{
+        successors::Successors,
+        vacancies::{SUCCESSOR_PATIENCE, Vacancies},
+    },
     names::{DrainId, Uid},
-    snapshot::{Pod, Snapshot, Version},
+    snapshot::{OwnerKind, Pod, Snapshot, Version},
 };
 
 /// What a second call with no result adds to the doubt. It is short, so that a pod whose eviction always fails
@@ -58,6 +62,10 @@ struct Debit {
 }
 
 impl Debit {
+    fn is_removal(&self) -> bool {
+        self.purpose == Purpose::Remove
+    }
+
     fn expiry(&self) -> Option<Timestamp> {
         match self.state {
             DebitState::InDoubtUntil(until) => Some(until),
@@ -81,16 +89,20 @@ pub struct Ledger {
     debits: BTreeMap<Uid, Debit>,
     by_group: HashMap<Uid, BTreeSet<Uid>>,
     last_uses: HashMap<Uid, (Rank, Timestamp)>,
+    pub successors: Successors,
+    pub vacancies: Vacancies,
 }
 
-/// The UIDs of the budgets and of the workload that `pod` counts for.
+/// The UIDs of the budgets, and of the workload or the custom controller, that `pod` counts for.
 pub fn groups_of(snapshot: &Snapshot, pod: &Pod) -> Vec<Uid> {
     let budgets = snapshot.budgets_of(pod).map(|budget| budget.uid.clone());
-    budgets.chain(snapshot.workload_of(pod).map(|workload| workload.id.uid.clone())).collect()
+    let controller = snapshot.workload_of(pod).map(|workload| &workload.id).or(pod.custom_controller());
+    budgets.chain(controller.map(|controller| controller.uid.clone())).collect()
 }
 
 impl Ledger {
     pub fn debit_removal(&mut self, snapshot: &Snapshot, pod: &Pod, by: Rank) {
+        self.vacancies.open(snapshot, pod);
         self.insert(snapshot, pod, Purpose::Remove, Some(by), DebitState::InFlight);
     }
 
@@ -98,9 +110,30 @@ impl Ledger {
         self.insert(snapshot, pod, Purpose::ChangeOwner(pod.version.clone()), Some(by), DebitState::InFlight);
     }
 
-    /// For an eviction that an earlier leader may have sent.
-    pub fn debit_in_doubt(&mut self, snapshot: &Snapshot, pod: &Pod, now: Timestamp) {
+    /// Takes over what an earlier leader knew of the evictions that it may have sent for `drain`.
+    pub fn inherit(&mut self, snapshot: &Snapshot, drain: &Drain, now: Timestamp) {
+        for node in drain.indexes().map(|index| drain.node(index)) {
+            for record in node.records().filter(|record| record.was_asked()) {
+                let custom = record.found.owner.as_ref().filter(|owner| owner.kind == OwnerKind::Custom);
+                match (snapshot.pod(&record.pod.uid).filter(|pod| pod.is_live()), custom) {
+                    // Under a budget the API server keeps count, so only `keep_serving` needs this.
+                    (Some(pod), _) if node.phase.is_draining() && snapshot.budgets_of(pod).next().is_none() => {
+                        self.debit_in_doubt(snapshot, pod, now);
+                    }
+                    (None, Some(controller))
+                        if record.gone_at.map_or(node.phase.is_draining(), |time| now < time + SUCCESSOR_PATIENCE) =>
+                    {
+                        self.vacancies.inherit(snapshot, &controller.uid, &record.pod.uid, record.gone_at);
+                    }
+                    _ => {}
+                }
+            }
+        }
+    }
+
+    pub(super) fn debit_in_doubt(&mut self, snapshot: &Snapshot, pod: &Pod, now: Timestamp) {
         if !self.debits.contains_key(&pod.id.uid) {
+            self.vacancies.open(snapshot, pod);
             self.insert(snapshot, pod, Purpose::Remove, None, DebitState::InDoubtUntil(now + EVICTION_DOUBT));
         }
     }
@@ -128,16 +161,20 @@ impl Ledger {
     pub fn remove_obsolete(&mut self, snapshot: &Snapshot, now: Timestamp) -> Vec<Uid> {
         let obsolete = self.debits.iter().filter(|(pod, debit)| debit.is_obsolete(snapshot.pod(pod), now));
         let pods: Vec<Uid> = obsolete.map(|(pod, _)| pod.clone()).collect();
-        pods.iter().flat_map(|pod| self.remove(pod)).collect()
+        let mut groups: Vec<Uid> = pods.iter().flat_map(|pod| self.remove(pod)).collect();
+        let is_removing = |pod: &Uid| self.debits.get(pod).is_some_and(Debit::is_removal);
+        groups.extend(self.vacancies.update(snapshot, is_removing, now));
+        groups
     }
 
     pub fn forget_uses(&mut self) {
         self.last_uses = HashMap::new();
+        self.vacancies.forget_outlooks();
     }
 
     /// Whether Ebbtide has asked to evict or to delete the pod, and that may have succeeded.
     pub fn is_removing(&self, pod: &Uid) -> bool {
-        self.debits.get(pod).is_some_and(|debit| debit.purpose == Purpose::Remove)
+        self.debits.get(pod).is_some_and(Debit::is_removal)
     }
 
     /// Whether a removal of the pod may still be refused.
@@ -179,7 +216,7 @@ impl Ledger {
     }
 
     pub fn next_expiry(&self) -> Option<Timestamp> {
-        self.debits.values().filter_map(Debit::expiry).min()
+        self.debits.values().filter_map(Debit::expiry).chain(self.vacancies.next_expiry()).min()
     }
 
     pub(super) fn debited_in(&self, group: &Uid) -> impl Iterator<Item = &Uid> + use<'_> {

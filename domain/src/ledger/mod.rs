@@ -5,9 +5,13 @@
 
 mod counts;
 mod debits;
+mod successors;
+mod vacancies;
 
 pub use counts::{Counts, ReplacementStatus};
 pub use debits::{Ledger, Rank, groups_of};
+pub use successors::Successor;
+pub use vacancies::SMALLEST_QUORUM;
 
 #[cfg(test)]
 mod tests;

@@ -59,6 +59,10 @@ impl Marks {
         self.marked_by() == Some(drain)
     }
 
+    pub fn is_cordoned_by(&self, drain: DrainId) -> bool {
+        self.cordoned && self.is_marked_by(drain)
+    }
+
     /// The drain that has marked the node, if it belongs to another installation than `own`.
     pub fn foreign_drain(&self, own: InstallationId) -> Option<DrainId> {
         self.annotation

@@ -33,8 +33,9 @@ pub fn request(ctx: &NodeContext<'_>, permit: &Permit<'_>) -> Decision {
     decision.wait(wait)
 }
 
-/// An eviction that is expected to be refused. It depends on no object's version, so only time repeats it.
-pub fn signal(ctx: &NodeContext<'_>, permit: &Permit<'_>) -> Decision {
+/// An eviction that is expected to be refused, or that only shortens a grace period. It depends on no object's version,
+/// so only time repeats it.
+pub fn repeat_slowly(ctx: &NodeContext<'_>, permit: &Permit<'_>) -> Decision {
     send_when_due(ctx, permit, NO_VERSIONS)
 }
 
@@ -46,8 +47,7 @@ fn send_when_due(ctx: &NodeContext<'_>, permit: &Permit<'_>, seen: SeenVersions)
     }
     let is_first = ctx.record(pod).is_some_and(|record| record.asked_at.is_none());
     let decision = decision.record(is_first.then(|| ctx.pod_event(&pod.id, PodEvent::EvictionRequested {})));
-    // With no grace at all, the object vanishes while the container may still run.
-    let grace_seconds = ctx.request.grace_period.map(|grace| grace.as_seconds().max(1));
+    let grace_seconds = ctx.request.grace_seconds();
     let operation = Operation::Evict { pod: pod.id.clone(), grace_seconds };
     placeholder::make_way(ctx, permit, decision, NewCall::change(&pod.id.uid, Verb::Evict, seen, operation))
 }

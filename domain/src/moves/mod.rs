@@ -7,6 +7,7 @@ mod evict;
 pub mod force;
 pub mod placeholder;
 pub mod replace_first;
+mod shorten;
 
 pub use choose::next;
 

@@ -1,4 +1,5 @@
 //! `reserve_capacity`: a placeholder for each pod that will be recreated, so that an autoscaler sees the whole demand.
+//! Without that option, only a workload's last pod gets one, and only if the other nodes have no room for it.
 //!
 //! The states are the pod's [`Reservation`]. Pods of queued nodes have one too.
 //!
@@ -18,7 +19,7 @@ use crate::{
         event::{DrainEvent, Event, PodEvent, WarningCode},
     },
     duration::Duration,
-    gates::{Permit, schedulable},
+    gates::{Permit, room, schedulable},
     names::PodRef,
     request::PodAction,
     snapshot::{Node, NodeAffinity, Owner, Pod},
@@ -30,14 +31,37 @@ const RECHECK: Duration = Duration::seconds(5);
 
 /// Drops the reservations of the pods that no longer need room.
 pub fn drop_needless(ctx: &NodeContext<'_>, node: &Node) -> Decision {
-    let is_needed = |pod: &PodRef| ctx.snapshot.pod(&pod.uid).is_some_and(|pod| will_be_recreated(ctx, node, pod));
+    let is_needed = |pod: &PodRef| {
+        ctx.snapshot.pod(&pod.uid).is_some_and(|pod| {
+            will_be_recreated(ctx, node, pod) && (ctx.request.reserve_capacity || room::is_needed(ctx, node, pod))
+        })
+    };
     let needless = ctx.state.open_reservations().filter(|pod| !is_needed(pod));
     Decision::nothing()
         .record_all(needless.map(|pod| dropped(ctx, pod, "the pod needs no room any more".into())))
         .wait(ctx.is_running().then(|| Wait::unreported(Until::Time(ctx.now + RECHECK))))
 }
 
+/// For a last pod that is held by `wait`, because there is no room for it.
+pub(super) fn ask_for_room(ctx: &NodeContext<'_>, node: &Node, pod: &Pod, wait: Wait) -> Decision {
+    if ctx.state.reservations.contains_key(&pod.id.uid) {
+        return wait.into();
+    }
+    let decision = advance(ctx, node, pod);
+    // The next reconcile's wait says that the room has been asked for.
+    let wait = if decision.intent.is_empty() { wait } else { Wait::unreported(Until::Time(ctx.now)) };
+    decision.wait(wait)
+}
+
 pub fn next(ctx: &NodeContext<'_>, node: &Node, pod: &Pod) -> Decision {
+    if ctx.request.reserve_capacity || ctx.state.has_reserved_for(&pod.id.uid) {
+        advance(ctx, node, pod)
+    } else {
+        Decision::nothing()
+    }
+}
+
+fn advance(ctx: &NodeContext<'_>, node: &Node, pod: &Pod) -> Decision {
     // Until all nodes are marked, a placeholder could land on one that is about to be drained.
     if !ctx.is_running() || schedulable::all_nodes_marked(ctx, node, pod).is_err() || !will_be_recreated(ctx, node, pod)
     {
@@ -126,8 +150,11 @@ fn create(ctx: &NodeContext<'_>, pod: &Pod) -> NewCall {
 
 /// Ends the controller's backoff. Room that was found before the backoff began does not show that there is more.
 fn recovery(ctx: &NodeContext<'_>, controller: &Owner, bound: &Pod) -> Option<Event> {
-    let is_newer =
-        |backoff: &Backoff| bound.ready_since.is_none_or(|time| time.as_second() >= backoff.began().as_second());
+    let is_newer = |backoff: &Backoff| {
+        bound
+            .ready_since
+            .is_none_or(|time| ctx.snapshot.local_time(time).as_second() >= backoff.began().as_second())
+    };
     let has_recovered = ctx.backoffs.of(controller).is_some_and(is_newer);
     has_recovered.then(|| Event::Drain(DrainEvent::CapacityRecovered { controller: controller.clone() }))
 }

@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 
 use crate::{
-    blocker::{Blockers, CauseAndPod},
+    blocker::{Blockers, Holdup},
     decision::Intent,
     drain::{
         NodeIndex,
@@ -32,7 +32,7 @@ pub struct Publisher<'a> {
 
 impl Publisher<'_> {
     /// Makes `waits` the blockers. If it is too soon after `last` for that, returns when to try again.
-    pub fn publish_when_due(self, waits: &[CauseAndPod], last: &mut Option<Timestamp>) -> Option<Timestamp> {
+    pub fn publish_when_due(self, waits: &[Holdup], last: &mut Option<Timestamp>) -> Option<Timestamp> {
         if waits.is_empty() && self.published().is_empty() {
             return None;
         }
@@ -47,7 +47,7 @@ impl Publisher<'_> {
         None
     }
 
-    pub fn publish(self, waits: &[CauseAndPod]) -> Published {
+    pub fn publish(self, waits: &[Holdup]) -> Published {
         let name = self.node.map(|index| &self.loaded.drain().node(index).target.name);
         let before = self.published();
         let after = before.updated(waits, name, self.now);

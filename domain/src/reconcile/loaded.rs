@@ -53,6 +53,7 @@ pub struct RequeueInputs {
     all_nodes_marked: bool,
     desired: DesiredState,
     is_paused: bool,
+    has_started: bool,
 }
 
 impl RequeueInputs {
@@ -62,6 +63,7 @@ impl RequeueInputs {
             all_nodes_marked: drain.set(NodeSet::StillSchedulable).is_empty(),
             desired: drain.desired_state,
             is_paused: drain.state == DrainState::Paused,
+            has_started: drain.started_at.is_some(),
         }
     }
 }

@@ -9,12 +9,14 @@
 
 mod apply;
 mod blockers;
+mod deadlock;
 mod drain;
 mod loaded;
 mod node;
 mod pending;
 mod planner;
 mod step;
+mod successors;
 mod sweep;
 mod waits;
 mod work_queue;

@@ -19,12 +19,15 @@ use crate::{
     names::{DrainId, NodeName},
     reconcile::{
         apply::Effects,
-        drain::{DrainReconciler, warn_of_late_matches},
+        deadlock,
+        drain::{DrainReconciler, Neighbours, warn_of_late_matches},
         loaded::{DrainScratch, LoadedDrain},
         node::{NodeReconciler, OtherDrains},
         pending::PendingChanges,
         step::{Fault, Step},
-        sweep::sweep_placeholders,
+        successors,
+        sweep::Sweep,
+        waits::POLL,
         work_queue::{NodeKey, WorkQueue},
     },
     snapshot::{Change, Snapshot},
@@ -47,6 +50,10 @@ pub struct Planner {
     active: BTreeSet<DrainId>,
     /// Loaded since the last step on a current snapshot. An earlier leader may still have calls in flight for them.
     inherited: BTreeSet<DrainId>,
+    unknown_drains: BTreeSet<DrainId>,
+    /// The drains that wait for each other, and when that is next looked into.
+    deadlocks: BTreeMap<DrainId, DrainId>,
+    next_deadlock_check: Option<Timestamp>,
     effects: Effects,
     queue: WorkQueue,
     next_sweep: Option<Timestamp>,
@@ -78,7 +85,12 @@ impl Planner {
         let of_drains = self.active.iter().filter_map(|id| self.drains.get(id)?.scratch.wake);
         // Debits are removed only on a current snapshot.
         let of_ledger = if self.snapshot.is_current() { self.effects.ledger.next_expiry() } else { None };
-        of_drains.chain(self.queue.next_timer()).chain(of_ledger).chain(self.next_sweep).min()
+        of_drains
+            .chain(self.queue.next_timer())
+            .chain(of_ledger)
+            .chain(self.next_sweep)
+            .chain(self.next_deadlock_check)
+            .min()
     }
 
     pub fn observe(&mut self, change: Change) {
@@ -115,6 +127,11 @@ impl Planner {
         if let Some(loaded) = self.drains.get_mut(&id).filter(|loaded| !loaded.drain().is_open()) {
             loaded.changes.mark_changed();
         }
+    }
+
+    /// For a drain that a mark names, and that the store does not have: another installation's, or one lost in a restore.
+    pub fn note_unknown(&mut self, id: DrainId) {
+        self.unknown_drains.insert(id);
     }
 
     pub fn unload(&mut self, id: DrainId) {
@@ -158,12 +175,15 @@ impl Planner {
         let backoffs_before = self.effects.backoffs.clone();
         self.count_outage(now);
         self.enqueue_changes(now);
+        self.check_for_deadlocks(now);
         self.reconcile_queue(now);
         if *self.full_pass_at.get_or_insert(now + FULL_PASS_INTERVAL) <= now {
             self.full_pass_at = None;
             self.full_pass(now);
         }
-        self.next_sweep = sweep_placeholders(&self.snapshot, &self.drains, &mut self.effects, now);
+        let Self { snapshot, drains, unknown_drains, policy, .. } = self;
+        let sweep = Sweep { snapshot, drains, unknown_drains, installation: policy.installation };
+        self.next_sweep = sweep.run(&mut self.effects, now);
         Step {
             batches: self.drains.values_mut().filter_map(|loaded| loaded.changes.take_batch()).collect(),
             calls: mem::take(&mut self.effects.calls),
@@ -221,6 +241,7 @@ impl Planner {
     fn enqueue_changes(&mut self, now: Timestamp) {
         let touched = self.snapshot.take_touched();
         for name in &touched.nodes {
+            self.count_successors(name);
             enqueue_in_all_drains(&mut self.queue, &self.drains, name);
         }
         for id in &self.active {
@@ -248,16 +269,25 @@ impl Planner {
         }
     }
 
+    fn count_successors(&mut self, node: &NodeName) {
+        let found = successors::on_node(&self.snapshot, &self.drains, node);
+        self.queue.add_waiting_on(self.effects.ledger.successors.set(node, found));
+    }
+
+    /// This looks at every node of the cluster, so it is not done in every step.
+    fn check_for_deadlocks(&mut self, now: Timestamp) {
+        if self.active.len() < 2 {
+            self.deadlocks.clear();
+            self.next_deadlock_check = None;
+        } else if self.next_deadlock_check.is_none_or(|time| time <= now) {
+            self.deadlocks = deadlock::find(&self.snapshot, self.active_drains());
+            self.next_deadlock_check = Some(now + POLL);
+        }
+    }
+
     fn debit_inherited(&mut self, now: Timestamp) {
         for loaded in mem::take(&mut self.inherited).iter().filter_map(|id| self.drains.get(id)) {
-            let records = loaded.drain().nodes_in(NodeSet::Draining).flat_map(|node| node.records());
-            let asked = records.filter(|record| record.was_asked());
-            for pod in asked.filter_map(|record| self.snapshot.pod(&record.pod.uid)) {
-                // Under a budget the API server keeps count, so only `keep_serving` needs this.
-                if self.snapshot.budgets_of(pod).next().is_none() {
-                    self.effects.ledger.debit_in_doubt(&self.snapshot, pod, now);
-                }
-            }
+            self.effects.ledger.inherit(&self.snapshot, loaded.drain(), now);
         }
     }
 
@@ -313,7 +343,9 @@ impl Planner {
             let Some(loaded) = self.drains.get_mut(&id) else { continue };
             let draining_elsewhere = draining - loaded.drain().progress.nodes.draining;
             let (snapshot, policy) = (&self.snapshot, &self.policy);
-            DrainReconciler::new(snapshot, policy, &mut self.effects, loaded, draining_elsewhere, now)
+            let neighbours =
+                Neighbours { draining: draining_elsewhere, deadlocked_with: self.deadlocks.get(&id).copied() };
+            DrainReconciler::new(snapshot, policy, &mut self.effects, loaded, neighbours, now)
                 .reconcile(&mut self.queue);
             draining = draining_elsewhere + loaded.drain().progress.nodes.draining;
             self.update_active(id);
@@ -322,7 +354,7 @@ impl Planner {
 
     fn reconcile_node(&mut self, key @ (id, index): NodeKey, now: Timestamp) {
         let Some(drain) = self.drain(id) else { return };
-        let was_held = drain.node(index).is_held();
+        let (was_held, name) = (drain.node(index).is_held(), drain.node(index).target.name.clone());
         let others = OtherDrains {
             next_owner: drain.next_owner(index, self.active_drains()),
             is_left_by_other: self.is_left_by_other(id, &drain.node(index).target),
@@ -332,11 +364,10 @@ impl Planner {
         let reconciler =
             NodeReconciler::new(&self.snapshot, &self.policy, &mut self.effects, loaded, index, others, now);
         self.queue.requeue(key, reconciler.reconcile());
+        self.count_successors(&name);
         // Another drain may have been yielding the node to this one.
-        if let Some(node) = self.drains.get(&id).map(|loaded| loaded.drain().node(index))
-            && node.is_held() != was_held
-        {
-            enqueue_in_all_drains(&mut self.queue, &self.drains, &node.target.name);
+        if self.drain(id).is_some_and(|drain| drain.node(index).is_held() != was_held) {
+            enqueue_in_all_drains(&mut self.queue, &self.drains, &name);
         }
     }
 

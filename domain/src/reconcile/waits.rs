@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 
 use crate::{
-    blocker::CauseAndPod,
+    blocker::Holdup,
     decision::{Timeout, Until, Wait},
     duration::Duration,
     ledger::groups_of,
@@ -15,7 +15,7 @@ pub const POLL: Duration = Duration::seconds(1);
 
 #[derive(Default)]
 pub struct Waits {
-    pub blockers: Vec<CauseAndPod>,
+    pub blockers: Vec<Holdup>,
     pub requeue: Requeue,
     /// None until there is a blocker.
     timeout: Option<Timeout>,
@@ -35,9 +35,14 @@ impl Waits {
                     self.wake_at(now + POLL);
                 }
             }
+            let is_overdue = wait.expected_by.is_some_and(|time| time <= now);
+            if let (Some(time), false) = (wait.expected_by, is_overdue) {
+                self.wake_at(time);
+            }
             for (cause, timeout) in [(wait.cause, wait.timeout), (wait.refusal, Timeout::Runs)] {
                 let Some(cause) = cause else { continue };
-                self.blockers.push((*cause, pod.map(|pod| pod.id.clone())));
+                self.blockers
+                    .push(Holdup { cause: *cause, pod: pod.map(|pod| pod.id.clone()), is_overdue });
                 self.timeout = Some(self.timeout.map_or(timeout, |others| others.and(timeout)));
             }
         }

@@ -94,16 +94,16 @@ declare! {
     pub struct PodPolicy {
         fixed {}
         changeable {
-            /// Pods that tolerate the cordon, and so would come straight back.
-            tolerating: PodAction = PodAction::Leave,
+            /// Pods that tolerate the cordon. Each is moved once, since its successor may come back to the node.
+            tolerating: PodAction = PodAction::Evict,
             /// Pods whose annotations or labels ask not to be disrupted.
             protected: PodAction = PodAction::Wait,
             /// Pods with no controller, which nothing would recreate.
             unreplicated: PodAction = PodAction::Refuse,
             /// Pods of a controller that is not built into Kubernetes.
             custom_controller: PodAction = PodAction::Evict,
-            /// Pods of a Job.
-            job: PodAction = PodAction::Evict,
+            /// Pods of a Job. By default a pod is evicted if its Job survives that, and is otherwise waited for.
+            job: Option<PodAction> = None,
             /// Pods with an `emptyDir` on disk.
             local_storage: PodAction = PodAction::Refuse,
             /// Pods with a volume that exists on this node only.
@@ -129,6 +129,11 @@ impl DrainRequest {
             Mode::Retire => PodAction::Refuse,
             Mode::Rolling => PodAction::Evict,
         })
+    }
+
+    /// `grace_period` as it is sent. With no grace at all, a pod would vanish while its containers may still run.
+    pub fn grace_seconds(&self) -> Option<i64> {
+        self.grace_period.map(|grace| grace.as_seconds().max(1))
     }
 
     /// The share of each workload that has to keep serving.
@@ -170,15 +175,15 @@ mod tests {
 
     /// Idempotency keys are stored with a hash of this JSON, and the first release refuses any other field in it.
     #[test]
-    fn a_request_with_only_defaults_is_written_as_the_first_release_wrote_it() {
+    fn a_request_with_only_defaults_has_only_the_fields_of_the_first_release() {
         let written = json!({
             "mode": "retire", "max_failures": 0, "allow_empty_cluster": false, "on_timeout": "fail",
             "on_failure": "keep_cordon", "on_conflict": "fail", "timeout": "30m", "settle": "1s", "delay_timeout": "2m",
             "stuck_timeout": "1m", "detach_timeout": "2m", "keep_serving": "50%", "replace_first": "auto",
             "reserve_capacity": false, "capacity_timeout": "10m",
             "pods": {
-                "tolerating": "leave", "protected": "wait", "unreplicated": "refuse", "custom_controller": "evict",
-                "job": "evict", "local_storage": "refuse",
+                "tolerating": "evict", "protected": "wait", "unreplicated": "refuse", "custom_controller": "evict",
+                "local_storage": "refuse",
             },
         });
         assert_eq!(json!(DrainRequest::default()), written);
@@ -190,7 +195,7 @@ mod tests {
         let request = DrainRequest { nodes: vec!["a".into()], ..DrainRequest::default() }.checked().unwrap();
         let amendment: Amendment = from_value(json!({"grace_period": "5s", "pods": {"job": "wait"}})).unwrap();
         let mut expected = DrainRequest { grace_period: Some(Duration::seconds(5)), ..request.clone() };
-        expected.pods.job = PodAction::Wait;
+        expected.pods.job = Some(PodAction::Wait);
         assert_eq!(amendment.applied_to(&request), Ok(expected));
         assert!(from_value::<Amendment>(json!({"mode": "rolling"})).is_err());
     }

@@ -10,7 +10,7 @@ pub(super) const ALWAYS_WRITTEN: &[&str] = &[
     "mode", "max_failures", "allow_empty_cluster", "on_timeout", "on_failure", "on_conflict", "timeout", "settle",
     "delay_timeout", "stuck_timeout", "detach_timeout", "keep_serving", "replace_first", "reserve_capacity",
     "capacity_timeout", "pods",
-    "tolerating", "protected", "unreplicated", "custom_controller", "job", "local_storage",
+    "tolerating", "protected", "unreplicated", "custom_controller", "local_storage",
 ];
 
 /// Declares a struct with a default for each field, and a second struct that changes some of those fields.

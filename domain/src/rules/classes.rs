@@ -7,8 +7,9 @@ use crate::{
     marks::HASH_LABEL,
     names::Name,
     request::{DrainRequest, PodAction},
+    rules::job,
     selector::Labels,
-    snapshot::{Node, OwnerKind, Pod, PodPhase, Snapshot},
+    snapshot::{Node, OwnerKind, Pod, PodPhase, Snapshot, Workload},
 };
 
 const CLUSTER_API_LABEL: &str = "cluster.x-k8s.io/drain";
@@ -27,6 +28,8 @@ pub enum PodReason {
     Successor,
     Skipped,
     Forced,
+    Pinned,
+    LastRetry,
     Tolerating,
     Protected,
     Unreplicated,
@@ -37,6 +40,11 @@ pub enum PodReason {
 }
 
 impl PodReason {
+    /// The request's field that decides about a pod with this reason.
+    pub fn field(self) -> String {
+        format!("pods.{}", if self == Self::LastRetry { Self::Job } else { self })
+    }
+
     pub fn explain(self) -> &'static str {
         match self {
             Self::Replicated => "its controller recreates it elsewhere",
@@ -49,7 +57,9 @@ impl PodReason {
             Self::Successor => "it came back in place of an evicted pod",
             Self::Skipped => "somebody said to skip it",
             Self::Forced => "an admin said to delete it",
-            Self::Tolerating => "it ignores the cordon, and would come straight back",
+            Self::Pinned => "its template has nodeName, so it belongs to the node",
+            Self::LastRetry => "an eviction would fail its Job",
+            Self::Tolerating => "it ignores the cordon, so its successor may come back",
             Self::Protected => "it asks not to be disrupted",
             Self::Unreplicated => "it has no controller, so nothing would recreate it",
             Self::CustomController => "its controller is not built into Kubernetes",
@@ -88,16 +98,17 @@ impl Rules<'_> {
         if pod.is_terminating() {
             return Verdict { action: PodAction::Wait, reason: PodReason::Terminating };
         }
-        let strictest = self
-            .classes(pod, node)
-            .reduce(|best, next| if next.action > best.action { next } else { best });
-        match strictest {
-            // A pod that stays anyway loses nothing, so no other class can refuse it.
-            Some(_) if self.request.pods.tolerating == PodAction::Leave && self.comes_back(pod, node) => {
-                Verdict::leave(PodReason::Tolerating)
+        // A pod that stays anyway loses nothing, so no other class can refuse it.
+        match self.request.pods.tolerating {
+            PodAction::Leave if self.comes_back(pod, node) => Verdict::leave(PodReason::Tolerating),
+            PodAction::Evict | PodAction::Wait if self.template_names(pod, node) => {
+                let wait = self.classes(pod, node).find(|class| class.action == PodAction::Wait);
+                wait.unwrap_or(Verdict::leave(PodReason::Pinned))
             }
-            Some(verdict) => verdict,
-            None => Verdict { action: PodAction::Evict, reason: PodReason::Replicated },
+            _ => self
+                .classes(pod, node)
+                .reduce(|best, next| if next.action > best.action { next } else { best })
+                .unwrap_or(Verdict { action: PodAction::Evict, reason: PodReason::Replicated }),
         }
     }
 
@@ -106,9 +117,15 @@ impl Rules<'_> {
         let policy = &self.request.pods;
         let owner = pod.owner.as_ref().map(|owner| owner.kind);
         let is_custom = owner == Some(OwnerKind::Custom) || pod.is_worker();
+        // A detached pod whose Deployment was deleted still has a ReplicaSet to replace it.
+        let is_unreplicated = owner.is_none() && self.snapshot.former_replica_set(pod).is_none();
+        let fails_job = policy.job.is_none() && job::fails_by_eviction(self.snapshot, pod);
         let at_risk = !pod.consent.safe_to_evict;
-        let protected =
-            pod.consent.protected_until.is_some_and(|until| until > self.now) || asks_to_be_waited_for(&pod.labels);
+        let protected = pod
+            .consent
+            .protected_until
+            .is_some_and(|until| self.snapshot.local_time(until) > self.now)
+            || asks_to_be_waited_for(&pod.labels);
         let local_storage = pod.empty_dirs.iter().any(|volume| !self.scratch_volumes.contains(volume));
         let local_volume = self
             .snapshot
@@ -117,9 +134,10 @@ impl Rules<'_> {
         [
             (self.comes_back(pod, node), policy.tolerating, PodReason::Tolerating),
             (protected, policy.protected, PodReason::Protected),
-            (at_risk && owner.is_none() && pod.detachment.is_none(), policy.unreplicated, PodReason::Unreplicated),
+            (at_risk && is_unreplicated, policy.unreplicated, PodReason::Unreplicated),
             (at_risk && is_custom, policy.custom_controller, PodReason::CustomController),
-            (at_risk && owner == Some(OwnerKind::Job), policy.job, PodReason::Job),
+            (at_risk && owner == Some(OwnerKind::Job), policy.job.unwrap_or(PodAction::Evict), PodReason::Job),
+            (at_risk && fails_job, PodAction::Wait, PodReason::LastRetry),
             (at_risk && local_storage, policy.local_storage, PodReason::LocalStorage),
             (at_risk && local_volume, self.request.on_local_volume(), PodReason::LocalVolume),
         ]
@@ -134,8 +152,13 @@ impl Rules<'_> {
 
     /// Whether the pod's successor could be put on `node` in spite of the cordon.
     pub fn comes_back(&self, pod: &Pod, node: &Node) -> bool {
-        let controller = pod.replica_of().and_then(|owner| self.snapshot.workload(&owner.uid));
-        pod.tolerates_cordon() || controller.is_some_and(|controller| controller.node.as_ref() == Some(&node.name))
+        pod.tolerates_cordon() || self.template_names(pod, node)
+    }
+
+    /// Whether the template of the pod's controller has `node` as its `nodeName`.
+    fn template_names(&self, pod: &Pod, node: &Node) -> bool {
+        let of_job = || self.snapshot.job(&pod.owner.as_ref()?.uid)?.node.as_ref();
+        controller_of(self.snapshot, pod).map_or_else(of_job, |controller| controller.node.as_ref()) == Some(&node.name)
     }
 
     fn is_selected(&self, pod: &Pod) -> bool {
@@ -161,6 +184,15 @@ impl Rules<'_> {
             None
         }
     }
+}
+
+/// Whether waiting for `pod` cannot end: it is not meant to finish, and its successor would be protected too.
+pub fn never_finishes(snapshot: &Snapshot, pod: &Pod, reason: PodReason) -> bool {
+    reason == PodReason::Protected && controller_of(snapshot, pod).is_some_and(|controller| controller.protects_pods)
+}
+
+fn controller_of<'a>(snapshot: &'a Snapshot, pod: &Pod) -> Option<&'a Workload> {
+    snapshot.workload(&pod.replica_of()?.uid)
 }
 
 pub fn asks_to_be_waited_for(labels: &Labels) -> bool {

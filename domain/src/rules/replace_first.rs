@@ -1,7 +1,7 @@
 //! Whether a pod may be replaced first, and when a pod that was detached has to be handed back.
 
 use crate::{
-    marks::{DetachAnnotation, DetachStage, Detachment, HASH_LABEL},
+    marks::{DetachStage, HASH_LABEL},
     request::ReplaceFirst,
     snapshot::{CreateFailure, Node, OwnerKind, Pod, Snapshot, Workload},
 };
@@ -39,7 +39,7 @@ impl Obstacle {
             Self::DeviceClaim => "its replacement would need the ResourceClaim that it holds",
             Self::Rollout => "its Deployment is in a rollout",
             Self::ReplicaFailure => "its ReplicaSet has run out of quota",
-            Self::Pinned => "it is pinned to this node, or tolerates the cordon",
+            Self::Pinned => "it is pinned to this node",
             Self::SelectedByHash => "a Service, budget or NetworkPolicy selects it by pod-template-hash",
             Self::Spread => "it would skew or repel its own replacement",
             Self::BudgetForbids => "its budget forbids eviction, and replace_first is not always",
@@ -68,7 +68,7 @@ pub fn deployment_for<'a>(
     unless(pod.claims.iter().any(is_exclusive), Obstacle::ExclusiveVolume)?;
     unless(pod.shares_device_claim, Obstacle::DeviceClaim)?;
     replica_set_obstacle(snapshot, deployment, hash).map_or(Ok(()), Err)?;
-    unless(pod.tolerates_cordon() || deployment.node.is_some() || pod.affinity.pins_to(node), Obstacle::Pinned)?;
+    unless(deployment.node.is_some() || snapshot.is_pinned(pod, node), Obstacle::Pinned)?;
     unless(snapshot.depends_on_hash(pod), Obstacle::SelectedByHash)?;
     unless(pod.crowds_replacement, Obstacle::Spread)?;
     let forbidden = snapshot.budgets_of(pod).any(|budget| budget.forbids_eviction);
@@ -87,24 +87,10 @@ fn replica_set_obstacle(snapshot: &Snapshot, deployment: &Workload, hash: &str) 
     }
 }
 
-/// The ReplicaSet that would adopt the pod again.
-pub fn replica_set_of<'a>(
-    snapshot: &'a Snapshot,
-    deployment: &Workload,
-    annotation: &DetachAnnotation,
-) -> Option<&'a Workload> {
-    snapshot
-        .replica_sets(&deployment.id.uid)
-        .find(|set| set.hash.as_ref() == Some(&annotation.hash))
-}
-
 /// Whether the pod has its label back, but no ReplicaSet is left to adopt it. Such a pod is evicted like any other.
 pub fn is_stranded(snapshot: &Snapshot, pod: &Pod) -> bool {
-    let Some(Detachment { annotation, stage: DetachStage::Offered }) = pod.detachment.as_deref() else { return false };
-    snapshot
-        .workload_of(pod)
-        .and_then(|deployment| replica_set_of(snapshot, deployment, annotation))
-        .is_none()
+    pod.detachment.as_ref().is_some_and(|detachment| detachment.stage == DetachStage::Offered)
+        && snapshot.former_replica_set(pod).is_none()
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -119,13 +105,10 @@ pub enum HandBackReason {
 }
 
 /// What has changed in its Deployment that makes the pod's detachment harmful.
-pub fn reason_to_hand_back(
-    snapshot: &Snapshot,
-    deployment: &Workload,
-    annotation: &DetachAnnotation,
-) -> Option<HandBackReason> {
-    // With its ReplicaSet gone, nothing would adopt the pod, and it would serve an old version permanently.
-    replica_set_of(snapshot, deployment, annotation)?;
+pub fn reason_to_hand_back(snapshot: &Snapshot, pod: &Pod) -> Option<HandBackReason> {
+    let (deployment, annotation) = (snapshot.workload_of(pod)?, pod.detached()?);
+    // With its ReplicaSet gone, nothing would adopt the pod. One that has lost its Deployment is still replacing it.
+    snapshot.former_replica_set(pod)?.owner.as_ref()?;
     match replica_set_obstacle(snapshot, deployment, &annotation.hash) {
         _ if deployment.replicas < annotation.replicas => Some(HandBackReason::ScaledDown),
         Some(Obstacle::ReplicaFailure) => Some(HandBackReason::ReplicaFailure),

@@ -4,17 +4,17 @@ use std::collections::BTreeSet;
 
 use jiff::Timestamp;
 
-use super::{Hold, NAMESPACE};
+use super::{Hold, NAMESPACE, label_in};
 use crate::{
     duration::Duration,
     names::{Name, NodeName},
-    snapshot::{Owner, OwnerKind, Pod, Toleration, Workload},
+    snapshot::{NodeAffinity, Owner, OwnerKind, Pod, Retries, Toleration, Workload},
 };
 
 /// A controller and its pods, which have the label `app=NAME`.
 ///
 /// Replicas are named `NAME-0`, `NAME-1` and so on. A StatefulSet uses a name again; other controllers count on.
-/// An app without replicas has one pod, named `NAME`, which is never recreated.
+/// A Job, a bare pod or a custom controller with one pod has just the pod `NAME`.
 #[derive(Clone)]
 pub struct App {
     pub(super) name: Name,
@@ -26,6 +26,9 @@ pub struct App {
     pub(super) starts_in: Duration,
     pub(super) holds: BTreeSet<Hold>,
     pub(super) starts_ready: bool,
+    pub(super) gets_ready: bool,
+    pub(super) is_recreated: bool,
+    pub(super) retries: Option<Retries>,
     pub(super) disk: Option<Disk>,
 }
 
@@ -49,7 +52,27 @@ impl App {
     }
 
     pub fn job(name: &str) -> Self {
-        Self::new(OwnerKind::Job, name, 1)
+        Self::new(OwnerKind::Job, name, 1).pods(|pod| pod.is_one_off = true)
+    }
+
+    /// The pods of a custom controller that recreates them.
+    pub fn operated(name: &str, replicas: usize) -> Self {
+        Self { is_recreated: true, ..Self::new(OwnerKind::Custom, name, replicas) }
+    }
+
+    /// Makes a Job visible, with these retries.
+    pub fn retries(self, retries: Retries) -> Self {
+        Self { retries: Some(retries), ..self }
+    }
+
+    /// Replacements run, but do not become Ready.
+    pub fn never_ready_again(self) -> Self {
+        Self { gets_ready: false, ..self }
+    }
+
+    /// The pods can run only on nodes that have this label and value.
+    pub fn only_on(self, label: &str, value: &str) -> Self {
+        self.pods(|pod| pod.affinity = NodeAffinity(vec![label_in(label, &[value])]))
     }
 
     /// A pod with no controller.
@@ -79,6 +102,9 @@ impl App {
             starts_in: Duration::seconds(1),
             holds: BTreeSet::new(),
             starts_ready: true,
+            gets_ready: true,
+            is_recreated: kind.is_workload(),
+            retries: None,
             disk: None,
         }
     }
@@ -160,9 +186,5 @@ impl App {
 
     pub(super) fn volume_name(&self) -> Name {
         format!("{}-data", self.name).into()
-    }
-
-    pub(super) fn has_replicas(&self) -> bool {
-        self.controller.id.kind.is_workload()
     }
 }

@@ -4,7 +4,7 @@ use super::{App, Hold, NAMESPACE, Pdb, Scenario, cluster::Cluster};
 use crate::{
     names::DrainId,
     selector::Selector,
-    snapshot::{Attachment, Kind, Node, Object, Pod, PodPhase, TrafficSelector},
+    snapshot::{Attachment, Kind, Lease, Node, Object, OwnerKind, Pod, PodPhase, TrafficSelector},
 };
 
 impl Scenario {
@@ -119,6 +119,39 @@ impl Scenario {
 
     pub fn remove_budget(&mut self, name: &str) {
         self.change(|cluster| assert!(cluster.budgets.remove(name).is_some()));
+    }
+
+    pub fn give_lease(&mut self, holder: &str) {
+        let lease = Lease {
+            uid: "Lease".into(),
+            namespace: NAMESPACE.into(),
+            name: "leader".into(),
+            holder: Some(holder.into()),
+        };
+        self.change(|cluster| cluster.put(Kind::Lease, Object::Lease(lease.into())));
+    }
+
+    /// Deletes a Deployment with `--cascade=orphan`.
+    pub fn orphan(&mut self, app: &str) {
+        self.change(|cluster| {
+            cluster
+                .workloads
+                .retain(|(name, workload)| **name != *app || workload.id.kind != OwnerKind::Deployment);
+            cluster.workloads_of(app).for_each(|set| set.owner = None);
+            let detached = cluster.pods_of(app).filter(|pod| pod.controller_is(OwnerKind::Deployment));
+            for name in detached.map(|pod| pod.id.name.clone()).collect::<Vec<_>>() {
+                cluster.edit_pod(&name, |pod| pod.owner = None);
+            }
+        });
+    }
+
+    /// Deletes the oldest ReplicaSet of a Deployment, with its pods.
+    pub fn prune_replica_set(&mut self, app: &str) {
+        self.change(|cluster| {
+            let set = cluster.workloads_of(app).find(|set| set.hash.is_some()).unwrap().id.clone();
+            cluster.workloads.retain(|(_, workload)| workload.id != set);
+            cluster.pods.retain(|entry| entry.pod.owner.as_ref() != Some(&set));
+        });
     }
 
     pub fn attach_volume(&mut self, volume: &str, node: &str) {

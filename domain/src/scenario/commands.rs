@@ -45,7 +45,7 @@ impl Scenario {
         let nodes = validate(&self.rules(&request, &self.snapshot()))?;
         let requested = Requested { cluster: "default".into(), request: request.into(), nodes, idempotency: None };
         let first = self.recorded(1, Event::Drain(DrainEvent::DrainRequested(requested.into())));
-        let id = DrainId(Uuid::from_u128(self.store.len() as u128 + 1));
+        let id = DrainId(Uuid::from_u128(self.first_id + self.store.len() as u128));
         self.store
             .insert(id, StoredDrain { state: Drain::begin(id, &first).unwrap(), events: vec![first] });
         self.select(id).notify(id, &[]);

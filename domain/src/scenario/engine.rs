@@ -3,6 +3,7 @@
 use std::{fmt, mem};
 
 use jiff::Timestamp;
+use uuid::Uuid;
 
 use super::{CallKind, DrainState, NodePhase, Scenario, at, cluster::Objects, seconds};
 use crate::{
@@ -12,7 +13,8 @@ use crate::{
         Drain,
         event::{Event, Recorded},
     },
-    names::DrainId,
+    duration::Duration,
+    names::{DrainId, InstallationId},
     reconcile::{Planner, Step},
     snapshot::{Change, Kind, Snapshot},
 };
@@ -149,6 +151,26 @@ impl Scenario {
         self.start_server();
     }
 
+    /// Starts the server on a backup that has no drain.
+    pub fn restore_empty_backup(&mut self) {
+        self.store.clear();
+        self.restart_server();
+    }
+
+    /// Starts a server of another installation in this one's place.
+    pub fn switch_installation(&mut self) {
+        self.policy.installation = InstallationId(Uuid::max());
+        // Its drains need ids of their own.
+        self.first_id += 100;
+        self.restore_empty_backup();
+    }
+
+    /// The cluster's timestamps are from now on taken to trail the server's clock by this much.
+    pub fn set_clock_lead(&mut self, seconds: i64) {
+        self.observe([Change::ClockLead(Duration::seconds(seconds))]);
+        self.react();
+    }
+
     /// The planner itself, for a test that has to make single steps.
     pub fn into_planner(self) -> Planner {
         self.planner.expect("the server is down")
@@ -177,8 +199,10 @@ impl Scenario {
     fn load(&mut self, drains: impl IntoIterator<Item = DrainId>) {
         let Some(planner) = &mut self.planner else { return };
         for id in drains {
-            if let (None, Some(stored)) = (planner.drain(id), self.store.get(&id)) {
-                planner.load(Drain::replay(id, None, &stored.events).unwrap().unwrap());
+            match (planner.drain(id), self.store.get(&id)) {
+                (None, Some(stored)) => planner.load(Drain::replay(id, None, &stored.events).unwrap().unwrap()),
+                (None, None) => planner.note_unknown(id),
+                (Some(_), _) => {}
             }
         }
     }

@@ -70,6 +70,7 @@ pub struct Scenario {
     watched: Objects,
     watches_lag: bool,
     store: BTreeMap<DrainId, StoredDrain>,
+    first_id: u128,
     /// The drain that commands and queries are about.
     selected: Option<DrainId>,
     replies: BTreeMap<CallKind, Reply>,
@@ -95,6 +96,7 @@ impl Scenario {
             watched: Objects::new(),
             watches_lag: false,
             store: BTreeMap::new(),
+            first_id: 1,
             selected: None,
             replies: BTreeMap::new(),
             unanswered: Vec::new(),

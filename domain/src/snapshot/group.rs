@@ -19,6 +19,14 @@ pub struct Group {
 impl Group {
     pub(super) const EMPTY: Self =
         Self { ready: BTreeSet::new(), unready: BTreeSet::new(), detached: BTreeSet::new(), finished: BTreeSet::new() };
+
+    pub fn live(&self) -> impl Iterator<Item = &Uid> {
+        self.ready.iter().chain(&self.unready)
+    }
+
+    pub fn live_count(&self) -> usize {
+        self.ready.len() + self.unready.len()
+    }
 }
 
 /// Adds `pod` to the group of `key`, or removes it. A group with no pods is forgotten.

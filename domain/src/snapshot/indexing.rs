@@ -93,6 +93,7 @@ impl Snapshot {
             Object::Lease(lease) => {
                 if let Some(holder) = &lease.holder {
                     self.leases.set(holder, uid, present);
+                    self.touched.affects_all_nodes = true;
                 }
             }
             Object::Claim(claim) => self.index_storage((claim.namespace.clone(), claim.name.clone()), uid, present),

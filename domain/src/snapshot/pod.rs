@@ -130,6 +130,11 @@ impl Pod {
         self.detachment.is_none() && self.controller_is(OwnerKind::Deployment)
     }
 
+    /// A controller of a kind that is not built in, if it keeps this pod running as a StatefulSet would.
+    pub fn custom_controller(&self) -> Option<&Owner> {
+        self.owner.as_ref().filter(|owner| owner.kind == OwnerKind::Custom && !self.is_one_off)
+    }
+
     /// The controller that has this pod as one of its replicas.
     pub fn replica_of(&self) -> Option<&Owner> {
         self.owner.as_ref().filter(|_| !self.is_worker())

@@ -38,7 +38,7 @@ pub struct Touched {
     pub nodes: BTreeSet<NodeName>,
     /// Budgets and workloads, whose own state or whose pods changed.
     pub groups: BTreeSet<Uid>,
-    /// A Service, a NetworkPolicy, storage or the clock changed, which any draining node may depend on.
+    /// A Service, a NetworkPolicy, storage, a leader or the clock changed, which any draining node may depend on.
     pub affects_all_nodes: bool,
 }
 
@@ -166,6 +166,16 @@ impl Snapshot {
         self.nodes.values().filter_map(|uid| self.node(uid))
     }
 
+    /// Every other node, starting with the next by name. That is likely to be a node of the same kind.
+    pub fn nodes_besides<'a>(&'a self, node: &'a Node) -> impl Iterator<Item = &'a Node> {
+        let (later, earlier) =
+            (self.nodes.range::<NodeName, _>(&node.name..), self.nodes.range::<NodeName, _>(..&node.name));
+        later
+            .chain(earlier)
+            .filter_map(|(_, uid)| self.node(uid))
+            .filter(|other| other.name != node.name)
+    }
+
     pub fn pods_on(&self, node: &NodeName) -> impl Iterator<Item = &Pod> + use<'_> {
         self.on_node.get(node).filter_map(|uid| self.pod(uid))
     }
@@ -184,6 +194,13 @@ impl Snapshot {
             .get(&workload.id.uid)
             .chain([&workload.id.uid])
             .filter_map(|uid| self.groups.get(uid))
+    }
+
+    /// The pods that are not Ready, of the workload or the custom controller that `pod` belongs to.
+    pub fn unready_peers<'a>(&'a self, pod: &'a Pod) -> impl Iterator<Item = &'a Pod> {
+        let of_workload = self.workload_of(pod).into_iter().flat_map(|workload| self.groups_of(workload));
+        let groups = of_workload.chain(pod.custom_controller().map(|controller| self.group(&controller.uid)));
+        groups.flat_map(|group| &group.unready).filter_map(|uid| self.pod(uid))
     }
 
     pub fn replica_sets(&self, deployment: &Uid) -> impl Iterator<Item = &Workload> + use<'_> {

@@ -178,7 +178,7 @@ mod tests {
             reason: Some(" 7".into()),
             ..base.clone()
         };
-        expected.pods.job = PodAction::Wait;
+        expected.pods.job = Some(PodAction::Wait);
         assert_eq!(given::<false>(&line).unwrap().applied_to(&base).unwrap(), expected);
     }
 

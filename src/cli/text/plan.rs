@@ -6,7 +6,7 @@ use super::{
 };
 use crate::{
     cli::{exit::refused_pods, terminal::output::Table},
-    wire::{BlockerCode, BlockerGroup, BudgetVerdict, Downtime, Fit, Method, Open, Plan, PlannedPod, PodAction},
+    wire::{BlockerCode, BlockerGroup, BudgetVerdict, Downtime, Fit, Loss, Method, Open, Plan, PlannedPod, PodAction},
 };
 
 pub fn report(plan: &Plan) -> Vec<String> {
@@ -17,6 +17,7 @@ pub fn report(plan: &Plan) -> Vec<String> {
         ("Refused pods (the rest of this plan has them evicted)", refused),
         ("Downtime", plan.downtime.iter().map(|entry| downtime(entry, plan)).collect()),
         ("Waits of unknown length", groups(plan, |group| !group.hopeless && !is_held_by_drain(group))),
+        ("Good to know", plan.warnings.iter().map(|warning| format!("  {}", warning.message)).collect()),
         ("Budgets", table(plan.budgets.iter().map(budget).collect())),
         ("Rounds", vec![format!("  {}, each as long as a pod takes to start", plan.rounds)]),
         ("Fit (an estimate)", fit(&plan.capacity)),
@@ -55,8 +56,14 @@ fn groups(plan: &Plan, is_meant: fn(&BlockerGroup) -> bool) -> Vec<String> {
         .collect()
 }
 
-fn downtime(Downtime { namespace, workload, pod, .. }: &Downtime, plan: &Plan) -> String {
+fn downtime(Downtime { namespace, workload, pod, loses, .. }: &Downtime, plan: &Plan) -> String {
     let Some(workload) = workload else { return format!("  {pod}: nothing would recreate it") };
+    if *loses == Loss::Majority {
+        return format!(
+            "  {} {namespace}/{}: its members lose their majority when {} goes",
+            workload.kind, workload.name, pod.name
+        );
+    }
     let obstacle = plan
         .pods
         .iter()

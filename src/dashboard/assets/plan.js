@@ -70,14 +70,16 @@ function podTable(pods) {
 /** @param {Plan} plan @param {Child} button */
 function report(plan, button) {
   const { refused, blocker_groups, budgets, pods } = plan;
-  const down = plan.downtime.map(({ namespace, workload, pod }) =>
-    workload ? `${workload.kind} ${namespace}/${workload.name}` : `Pod ${qualified(pod)}`,
-  );
+  const down = plan.downtime.map(({ namespace, workload, pod, loses }) => {
+    const name = workload ? `${workload.kind} ${namespace}/${workload.name}` : `Pod ${qualified(pod)}`;
+    return loses === "majority" ? `${name} loses its majority` : name;
+  });
   return [
     planVerdict(plan, button),
     refused.length > 0 && section("Pods that need a decision", refusedTable(refused)),
     blocker_groups.length > 0 && section("What would hold it up", blockerCards(blocker_groups, false)),
     down.length > 0 && section("Downtime", notes(down)),
+    plan.warnings.length > 0 && section("Good to know", notes(plan.warnings.map(({ message }) => message))),
     budgets.length > 0 && section("Budgets", budgetTable(budgets)),
     section("Pods", podTable(pods)),
   ];

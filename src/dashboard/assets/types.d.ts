@@ -75,7 +75,8 @@ type Plan = {
     blocking_pod: PodRef | null;
   })[];
   blocker_groups: BlockerGroup[];
-  downtime: { namespace: string; workload: { kind: string; name: string } | null; pod: PodRef }[];
+  downtime: { namespace: string; workload: { kind: string; name: string } | null; pod: PodRef; loses: string }[];
+  warnings: Drain["warnings"];
   capacity: { fits: boolean; remaining_nodes: number; homeless: PodRef[] };
 };
 

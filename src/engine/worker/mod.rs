@@ -64,7 +64,7 @@ pub struct Worker {
     command_notifications: watch::Receiver<()>,
     next_poll: Instant,
     last_step: Instant,
-    /// Drains that cannot be replayed, or that a mark names although they belong to another installation.
+    /// Drains that cannot be replayed, or that a mark names although the store does not have them for this cluster.
     ignored_drains: BTreeSet<DrainId>,
     _observer: AbortOnDropHandle<()>,
 }
@@ -277,7 +277,10 @@ impl Worker {
         }
         match loading {
             Some(drain) if drain.cluster == self.cluster.name => self.planner.load(drain),
-            _ if known.is_none() => {
+            other if known.is_none() => {
+                if other.is_none() {
+                    self.planner.note_unknown(id);
+                }
                 self.ignored_drains.insert(id);
             }
             _ => {}

@@ -11,7 +11,7 @@ use ebbtide::{
         },
         marks::Marks,
         names::PodRef,
-        request::OnTimeout,
+        request::{Mode, OnTimeout},
         snapshot::Node,
     },
     wire::DrainState,
@@ -86,9 +86,10 @@ impl World {
             .map(|index| drain.node(index))
             .filter(|state| state.target.uid == node.uid);
         require!(state.is_some(), ByUid, "the drain was not asked for this node");
+        let is_retiring = drain.request.mode == Mode::Retire && drain.started_at.is_some();
         let cordons = marks.cordoned && !node.marks.cordoned;
         require!(
-            !cordons || state.is_some_and(|state| state.started_at.is_some()),
+            !cordons || state.is_some_and(|state| state.started_at.is_some()) || is_retiring,
             CommitFirst,
             "the node has not started"
         );

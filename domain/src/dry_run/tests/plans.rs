@@ -13,14 +13,8 @@ fn each_budget_says_whether_its_pods_can_go_at_once_and_which_one_cannot() {
         (&*verdict.budget.name, verdict.pods, verdict.can_go, verdict.at_once, blocking)
     });
     assert_eq!(verdicts.collect::<Vec<_>>(), [("db", 3, true, false, Some("db-1")), ("queue", 2, true, true, None)]);
-    assert_eq!(plan.pods.iter().map(|pod| pod.round).collect::<Vec<_>>(), [1, 2, 3, 1, 1].map(Some));
-    assert_eq!(
-        plan.downtime
-            .iter()
-            .map(|down| &*down.workload.as_ref().unwrap().name)
-            .collect::<Vec<_>>(),
-        ["queue"]
-    );
+    assert_eq!(plan.pods.iter().map(|pod| pod.round).collect::<Vec<_>>(), [1, 2, 3, 1, 2].map(Some));
+    assert!(plan.downtime.is_empty());
 }
 
 #[test]

@@ -49,7 +49,7 @@ fn a_placeholder_keeps_its_room_until_the_call_that_moves_its_pod() {
 #[test]
 fn a_controller_that_found_no_room_gets_no_placeholders_for_five_minutes_also_after_a_restart() {
     let mut scene = without_room([db(1).cores(1)]);
-    scene.drain(reserving(json!({"capacity_timeout": "60s"})));
+    scene.drain(reserving(json!({"capacity_timeout": "60s", "keep_serving": "0%"})));
     scene.run_until(DrainState::Done);
     assert_eq!((scene.calls(Evict), scene.warnings()), (vec![("db-0", 60.0)], vec![WarningCode::CapacityNotReserved]));
     assert_eq!(times!(scene, DrainEvent::CapacityBackedOff(ref backoff) if backoff.until == at(360)), [60.0]);
@@ -57,7 +57,7 @@ fn a_controller_that_found_no_room_gets_no_placeholders_for_five_minutes_also_af
 
     scene.add_node("b");
     scene.restart_server();
-    scene.drain(reserving(json!({"nodes": ["b"]})));
+    scene.drain(reserving(json!({"nodes": ["b"], "keep_serving": "0%"})));
     scene.run_until(DrainState::Done);
     assert_eq!(scene.calls(Reserve), [("db-0", 0.0)]);
 

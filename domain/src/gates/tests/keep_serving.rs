@@ -68,9 +68,9 @@ fn a_share_that_no_replica_may_leave_is_hopeless() {
 }
 
 #[test]
-fn a_stateful_set_of_three_or_more_keeps_its_majority_under_a_lax_budget() {
+fn a_stateful_set_keeps_its_majority_or_its_last_pod_under_a_lax_budget() {
     for (replicas, options, fewest) in
-        [(2, json!({}), 0), (3, json!({}), 2), (5, json!({}), 3), (5, json!({"keep_serving": "0%"}), 0)]
+        [(2, json!({}), 1), (3, json!({}), 2), (5, json!({}), 3), (5, json!({"keep_serving": "0%"}), 0)]
     {
         let mut scene = Scenario::with([App::stateful_set("db", replicas).starts_in(9)]);
         scene.set_budget(Pdb::max_unavailable("db", replicas));

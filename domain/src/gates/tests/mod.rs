@@ -1,8 +1,13 @@
 mod budgets;
 mod capacity;
 mod delay;
+mod expectations;
 mod finishing;
 mod keep_serving;
+mod leaders;
+mod operated;
+mod other_nodes;
 mod parallelism;
 mod rolling;
+mod room;
 mod tiers;

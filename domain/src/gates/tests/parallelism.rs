@@ -2,7 +2,7 @@
 
 use NodePhase::{Cancelled, Done, EvictingNonCritical as Evicting, Failed, Queued};
 
-use crate::{reconcile::Policy, scenario::*, snapshot::TaintEffect};
+use crate::{reconcile::Policy, scenario::*};
 
 const POOL: [&str; 3] = ["a", "b", "c"];
 
@@ -22,7 +22,7 @@ fn max_parallel_nodes_drain_at_once_in_the_order_asked() {
         scene.lift(Hold::Stop, "c");
         scene.wait(10);
         assert_eq!(scene.phases(), [Evicting, Done, Evicting, Queued]);
-        assert_eq!(nodes.map(|node| scene.marks(node).cordoned), [true, true, true, false]);
+        assert_eq!(nodes.map(|node| scene.marks(node).balancer_label.is_some()), [true, true, true, false]);
         for node in ["d", "b", "a"] {
             scene.lift(Hold::Stop, node);
         }
@@ -50,7 +50,7 @@ fn no_pod_moves_until_the_queued_nodes_are_closed_so_each_pod_moves_once() {
     assert_eq!((scene.phase("a"), scene.calls(Evict)), (Evicting, vec![]));
 
     scene.reply(Mark, Reply::Normal);
-    assert_eq!((scene.marks("c").queued, scene.marks("c").cordoned), (Some(TaintEffect::NoSchedule), false));
+    assert_eq!((scene.marks("c").queued, scene.marks("c").cordoned), (None, true));
     scene.run_until(DrainState::Done);
     assert_eq!(scene.calls(Evict), [("db-0", 10.0), ("db-1", 12.0), ("db-2", 14.0)]);
 }
@@ -115,4 +115,19 @@ fn a_node_that_matches_the_selector_only_later_is_named_in_a_warning() {
     let named: Vec<_> = scene.current().warnings.iter().map(|warning| warning.node.as_deref()).collect();
     assert_eq!(named, [Some("a")]);
     assert!(scene.is_unmarked("a"));
+}
+
+#[test]
+fn a_drain_that_waits_for_the_cap_leaves_its_nodes_open() {
+    let mut scene = capped_at(1);
+    scene.drain(json!({}));
+    scene.drain(json!({"nodes": ["b", "c"]}));
+    scene.wait(10);
+    assert!(scene.is_unmarked("b") && scene.is_unmarked("c"));
+    scene.lift(Hold::Stop, "a");
+    scene.run_until_phase("b", Evicting);
+    assert_eq!((scene.phase("c"), scene.marks("c").cordoned), (Queued, true));
+    scene.cancel();
+    scene.run_until(DrainState::Cancelled);
+    assert!(scene.is_unmarked("c"));
 }

@@ -64,3 +64,31 @@ fn a_late_pod_that_the_policy_refuses_fails_the_node() {
     assert_mentions(scene.error(), &["irreplaceable", "pods.unreplicated"]);
     assert_eq!((scene.marks("a").cordoned, scene.calls(Evict)), (true, vec![]));
 }
+
+#[test]
+fn a_critical_pod_with_a_volume_goes_once_only_a_storage_operators_pod_is_left() {
+    let engine = App::operated("engine", 1).pods(|pod| pod.skipped_scheduler = true);
+    let critical = |name| App::stateful_set(name, 1).critical();
+    let mut scene = Scenario::with([
+        engine,
+        critical("metrics").disk(Disk::ReadWriteOnce),
+        critical("dns"),
+        App::job("report").slow_to_stop(),
+    ]);
+    scene.set_budget(Pdb::min_available("engine", 1));
+    scene.drain(json!({}));
+    scene.wait(10);
+    assert_eq!(scene.pod_state("metrics-0"), PodState::Pending);
+    scene.lift(Hold::Stop, "report");
+    scene.wait(10);
+    assert_eq!(scene.pods_on("a"), ["dns-0", "engine"]);
+}
+
+#[test]
+fn an_unready_critical_pod_that_uses_up_a_shared_budget_goes_first() {
+    let mut scene = Scenario::with([App::stateful_set("db", 1), App::stateful_set("agent", 1).critical().unready()]);
+    scene.set_budget(Pdb::max_unavailable("all", 1).over(&["db", "agent"]));
+    scene.drain(json!({}));
+    scene.run_until(DrainState::Done);
+    assert_eq!(scene.calls(Evict), [("agent-0", 1.0), ("db-0", 3.0)]);
+}

@@ -8,14 +8,18 @@ use crate::{
         Replacement,
         event::{DrainEvent, Event, PodEvent, WarningCode},
     },
+    duration::Duration,
     gates::{self, Disruption, replacement},
     ledger::ReplacementStatus,
     marks::DetachAnnotation,
     moves::{evict, replace_first::state::State},
     request::PodAction,
-    rules::replace_first::{HandBackReason, reason_to_hand_back, replica_set_of},
-    snapshot::{CreateFailure, Node, OwnerKind, Pod},
+    rules::replace_first::{HandBackReason, reason_to_hand_back},
+    snapshot::{CreateFailure, Node, Pod},
 };
+
+/// This allows for an eviction in doubt, which a hand-back waits for.
+const USUAL_HAND_BACK: Duration = Duration::seconds(30);
 
 /// Whether `pod` is detached, or may be, or is still on its way back.
 pub fn is_unfinished(ctx: &NodeContext<'_>, pod: &Pod) -> bool {
@@ -35,7 +39,7 @@ pub fn hand_back_if_needed(ctx: &NodeContext<'_>, node: &Node, pod: &Pod) -> Dec
         _ if ctx.ledger.is_removing(uid) && ctx.attempts().failures(uid, Verb::Evict) == 0 => poll().into(),
         State::Detached(annotation) => begin_if_needed(ctx, node, pod, annotation),
         State::Returning(annotation) => offer(ctx, pod, annotation, Decision::nothing()),
-        State::Offered => follow_manual_hand_back(ctx, pod).wait(handing_back()),
+        State::Offered => follow_manual_hand_back(ctx, pod).wait(handing_back(ctx)),
         State::Stranded => follow_manual_hand_back(ctx, pod),
         State::Adopted => forget(ctx, pod, follow_manual_hand_back(ctx, pod)),
     };
@@ -55,8 +59,7 @@ fn give_up_if_needed(ctx: &NodeContext<'_>, node: &Node, pod: &Pod) -> Decision 
 }
 
 fn begin_if_needed(ctx: &NodeContext<'_>, node: &Node, pod: &Pod, annotation: &DetachAnnotation) -> Decision {
-    let deployment = ctx.snapshot.workload_of(pod);
-    let reason_in_deployment = || reason_to_hand_back(ctx.snapshot, deployment?, annotation);
+    let reason_in_deployment = || reason_to_hand_back(ctx.snapshot, pod);
     let Some(reason) = reason_in_drain(ctx, pod).or_else(reason_in_deployment) else { return Decision::nothing() };
     if let Some(eviction) = evict_if_replaced(ctx, node, pod, annotation) {
         return eviction;
@@ -65,8 +68,7 @@ fn begin_if_needed(ctx: &NodeContext<'_>, node: &Node, pod: &Pod, annotation: &D
     if ctx.record(pod).is_some() {
         decision = decision.record(ctx.pod_event(&pod.id, PodEvent::HandBackRequested { reason }));
     }
-    let failure =
-        deployment.and_then(|deployment| replica_set_of(ctx.snapshot, deployment, annotation)?.failure.as_ref());
+    let failure = ctx.snapshot.former_replica_set(pod).and_then(|set| set.failure.as_ref());
     if let (HandBackReason::ReplicaFailure, Some(CreateFailure::Quota(failure))) = (reason, failure) {
         decision = decision.record_all(abandon(ctx, pod, failure));
     }
@@ -101,33 +103,19 @@ fn offer(ctx: &NodeContext<'_>, pod: &Pod, annotation: &DetachAnnotation, decisi
     // An eviction that got no result may still take effect. Both pods would then be lost, because a hand-back makes the
     // ReplicaSet delete the replacement.
     if ctx.ledger.is_removing(&pod.id.uid) {
-        return decision.wait(handing_back()).wait(poll());
+        return decision.wait(handing_back(ctx)).wait(poll());
     }
-    // Only an owner that the pod has now is named. A deleted one would make the garbage collector delete the pod.
-    let deployment = pod.owner.as_ref().filter(|owner| owner.kind == OwnerKind::Deployment);
-    let operation = Operation::Offer {
-        pod: pod.id.clone(),
-        version: pod.version.clone(),
-        hash: annotation.hash.clone(),
-        deployment: deployment.map(|owner| owner.uid.clone()),
-    };
-    patch_when_due(ctx, pod, operation, decision)
+    patch_when_due(ctx, pod, Operation::offer(pod, annotation), decision)
 }
 
 /// Adds the patch that removes Ebbtide's owner reference and annotation.
 fn forget(ctx: &NodeContext<'_>, pod: &Pod, decision: Decision) -> Decision {
-    let deployment = ctx.snapshot.workload_of(pod).map(|deployment| deployment.id.uid.clone());
-    patch_when_due(
-        ctx,
-        pod,
-        Operation::Forget { pod: pod.id.clone(), version: pod.version.clone(), deployment },
-        decision,
-    )
+    patch_when_due(ctx, pod, Operation::forget(ctx.snapshot, pod), decision)
 }
 
 fn patch_when_due(ctx: &NodeContext<'_>, pod: &Pod, operation: Operation, decision: Decision) -> Decision {
     let seen = version_of(&pod.version);
-    let decision = decision.wait(handing_back()).wait(ctx.refusal_wait(&pod.id.uid, Verb::Detach));
+    let decision = decision.wait(handing_back(ctx)).wait(ctx.refusal_wait(&pod.id.uid, Verb::Detach));
     match ctx.retry_wait(&pod.id.uid, Verb::Detach, &seen) {
         Some(wait) => decision.wait(wait),
         None => decision.call(NewCall::change(&pod.id.uid, Verb::Detach, seen, operation)),
@@ -161,8 +149,10 @@ fn handed_back(ctx: &NodeContext<'_>, pod: &Pod) -> Event {
     ctx.pod_event(&pod.id, PodEvent::PodHandedBack {})
 }
 
-fn handing_back() -> Wait {
-    Wait::new(Cause::HandingBack {}, Until::NodeChanges)
+fn handing_back(ctx: &NodeContext<'_>) -> Wait {
+    let cause = Cause::HandingBack {};
+    let since = ctx.state.blockers.since(&cause).unwrap_or(ctx.now);
+    Wait::new(cause, Until::NodeChanges).expected_by(since + USUAL_HAND_BACK)
 }
 
 fn poll() -> Wait {

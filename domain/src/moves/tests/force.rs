@@ -25,7 +25,7 @@ fn a_forced_node_deletes_critical_pods_without_waiting_for_the_others() {
     let mut scene = Scenario::with([App::job("report").slow_to_stop(), App::stateful_set("dns", 1).critical()]);
     scene.drain(json!({"timeout": "10s", "on_timeout": "force"}));
     scene.wait(20);
-    assert_eq!((scene.calls(Delete), scene.pods_on("a")), (vec![("dns-0", 10.0)], vec!["report"]));
+    assert_eq!((scene.calls(Delete), scene.pods_on("a")), (vec![("report", 10.0), ("dns-0", 10.0)], vec!["report"]));
     scene.lift(Hold::Stop, "report");
     scene.run_until(DrainState::Done);
 }

@@ -2,3 +2,4 @@ mod evict;
 mod force;
 mod hand_back;
 mod replace_first;
+mod shorten;

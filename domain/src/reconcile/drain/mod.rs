@@ -6,4 +6,4 @@ mod start;
 mod stop;
 
 pub use late_match::warn_of_late_matches;
-pub use reconciler::DrainReconciler;
+pub use reconciler::{DrainReconciler, Neighbours};

@@ -3,11 +3,13 @@
 use jiff::Timestamp;
 
 use crate::{
-    decision::{Decision, DrainContext, Policy},
+    blocker::Cause,
+    decision::{Decision, DrainContext, Policy, Until, Wait},
     drain::{
         NodeIndex, NodePhase, NodeSet,
         event::{DrainEvent, Event, Warning, WarningCode},
     },
+    names::DrainId,
     reconcile::{
         apply::{Effects, Scope},
         blockers::Publisher,
@@ -20,12 +22,19 @@ use crate::{
     snapshot::Snapshot,
 };
 
+/// What a drain has to know of the cluster's other drains.
+pub struct Neighbours {
+    /// How many nodes they are draining.
+    pub draining: usize,
+    pub deadlocked_with: Option<DrainId>,
+}
+
 pub struct DrainReconciler<'a> {
     snapshot: &'a Snapshot,
     policy: &'a Policy,
     effects: &'a mut Effects,
     loaded: &'a mut LoadedDrain,
-    draining_elsewhere: usize,
+    neighbours: Neighbours,
     now: Timestamp,
     waits: Waits,
 }
@@ -36,16 +45,19 @@ impl<'a> DrainReconciler<'a> {
         policy: &'a Policy,
         effects: &'a mut Effects,
         loaded: &'a mut LoadedDrain,
-        draining_elsewhere: usize,
+        neighbours: Neighbours,
         now: Timestamp,
     ) -> Self {
-        Self { snapshot, policy, effects, loaded, draining_elsewhere, now, waits: Waits::default() }
+        Self { snapshot, policy, effects, loaded, neighbours, now, waits: Waits::default() }
     }
 
     pub fn reconcile(mut self, queue: &mut WorkQueue) {
         self.run(start::report_unreachable_cluster);
         self.run(start::resume_if_asked);
         self.start_nodes(queue);
+        if let Some(drain) = self.neighbours.deadlocked_with {
+            self.run(|_| Wait::new(Cause::DrainsBlockEachOther { drain }, Until::NodeChanges).into());
+        }
         let inputs = RequeueInputs::of(self.loaded.drain());
         if self.loaded.scratch.requeue_inputs.replace(inputs) != Some(inputs) {
             queue.add_all(self.loaded.drain());
@@ -126,7 +138,7 @@ impl<'a> DrainReconciler<'a> {
             snapshot: self.snapshot,
             policy: self.policy,
             drain: self.loaded.drain(),
-            draining_elsewhere: self.draining_elsewhere,
+            draining_elsewhere: self.neighbours.draining,
             now: self.now,
         }
     }

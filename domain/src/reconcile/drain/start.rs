@@ -22,7 +22,7 @@ pub fn report_unreachable_cluster(ctx: &DrainContext<'_>) -> Decision {
     let stays = |cause: &&Cause| match cause {
         // Until a new leader has tried to read the cluster, it keeps what the last one found.
         Cause::ClusterUnreachable { .. } => problem.is_none(),
-        Cause::Paused {} => false,
+        Cause::Paused {} | Cause::DrainsBlockEachOther { .. } => false,
         _ => ctx.drain.desired_state == DesiredState::Run,
     };
     let earlier = ctx.drain.blockers.iter().map(|blocker| &blocker.cause).filter(stays);

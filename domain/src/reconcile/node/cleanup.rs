@@ -58,7 +58,7 @@ pub fn end_if_clean(ctx: &NodeContext<'_>, node: Option<&Node>, outcome: Outcome
 
 /// Takes off what a late call or an unfinished clean-up has left on a node that has ended.
 pub fn remove_stale_marks(ctx: &NodeContext<'_>, node: &Node) -> Decision {
-    if !ctx.state.is_at_rest() || node.marks.marked_by() != Some(ctx.drain.id) {
+    if !ctx.state.is_at_rest() || !node.marks.is_marked_by(ctx.drain.id) {
         return Decision::nothing();
     }
     match ctx.state.phase {
@@ -85,7 +85,7 @@ pub fn keeps_cordon(ctx: &NodeContext<'_>, outcome: Outcome) -> bool {
 
 /// The marks that the node should be left with. None while they must not be changed yet.
 fn marks_after(ctx: &NodeContext<'_>, node: &Node, outcome: Outcome) -> Option<Marks> {
-    let is_ours = node.marks.marked_by() == Some(ctx.drain.id);
+    let is_ours = node.marks.is_marked_by(ctx.drain.id);
     // The marks pass to the next drain, and must not come off in between.
     let is_passing_on = is_ours && ctx.next_owner.is_some();
     // Pods are handed back before any uncordon, or their replacements could land on this node.

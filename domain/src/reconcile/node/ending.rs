@@ -9,13 +9,14 @@ use crate::{
         event::{Event, NodeEvent, PodEvent},
     },
     reconcile::node::{fresh_read, timeout},
+    request::OnConflict,
     snapshot::Node,
 };
 
 /// Keeps the node's [`Ownership`] in step with its `ebbtide/drain` annotation.
 pub fn follow_annotation(ctx: &NodeContext<'_>, node: &Node) -> Decision {
     let state = ctx.state;
-    let is_returned = state.phase.awaits_release() && node.marks.marked_by() == Some(ctx.drain.id);
+    let is_returned = state.phase.awaits_release() && node.marks.is_marked_by(ctx.drain.id);
     if !state.is_held() && !is_returned {
         return Decision::nothing();
     }
@@ -23,6 +24,14 @@ pub fn follow_annotation(ctx: &NodeContext<'_>, node: &Node) -> Decision {
         (Some(ours), ownership) if ours.drain == ctx.drain.id => {
             let is_new = ownership != Ownership::Marked(ours.owned);
             Decision::nothing().record(is_new.then(|| ctx.node_event(NodeEvent::NodeMarked(ours.owned))))
+        }
+        // Both installations accepted their request before either had marked the node.
+        (Some(other), Ownership::Unmarked) if state.is_in_progress() && is_off_limits(ctx, node) => {
+            let reason = format!(
+                "drain {} of another installation has the node; release it there, or take it over",
+                other.drain
+            );
+            ending(ctx, Outcome::Failed, reason).into()
         }
         // Before this drain has marked the node, the annotation may only be what an ended drain left.
         (Some(other), Ownership::Unmarked) if ctx.next_owner != Some(other.drain) => Decision::nothing(),
@@ -37,6 +46,10 @@ pub fn follow_annotation(ctx: &NodeContext<'_>, node: &Node) -> Decision {
         (None, Ownership::Marked(_)) if state.is_in_progress() => ending_by_hand(ctx, Outcome::Cancelled).into(),
         (None, _) => Decision::nothing(),
     }
+}
+
+fn is_off_limits(ctx: &NodeContext<'_>, node: &Node) -> bool {
+    node.marks.foreign_drain(ctx.policy.installation).is_some() && ctx.request.on_conflict != OnConflict::TakeOver
 }
 
 /// `node` is None while the node cannot be seen.
@@ -58,7 +71,7 @@ pub fn end_if_needed(ctx: &NodeContext<'_>, node: Option<&Node>) -> Decision {
     {
         let class = record.found.verdict.reason;
         let reason =
-            format!("pod {} turned up, and {}; set pods.{class} to say what to do", record.pod, class.explain());
+            format!("pod {} turned up, and {}; set {} to say what to do", record.pod, class.explain(), class.field());
         return ending(ctx, Outcome::Failed, reason).into();
     }
     timeout::act_if_expired(ctx)

@@ -20,13 +20,17 @@ pub fn set_for_phase(ctx: &NodeContext<'_>, node: &Node) -> Decision {
 pub fn for_phase(ctx: &NodeContext<'_>, node: &Node) -> Marks {
     let drain = ctx.drain.id;
     let found = if ctx.is_left_by_other { node.marks.clone().borrowed() } else { node.marks.clone() };
-    match (ctx.state.phase, ctx.request.mode) {
-        (NodePhase::Queued, Mode::Retire) => found.queued_for(drain, TaintEffect::NoSchedule),
+    let marks = match (ctx.state.phase, ctx.request.mode) {
+        // A drain that waits for its start has no pods to keep away.
+        (NodePhase::Queued, Mode::Retire) if ctx.drain.started_at.is_none() => return node.marks.clone(),
+        // A taint would also keep DaemonSets' pods away, and an autoscaler would expect it on the group's new nodes.
+        (NodePhase::Queued, Mode::Retire) => found.cordoned_for(drain),
         // Some node has to take the pods, and in a rolling drain every node gets its turn.
         (NodePhase::Queued, Mode::Rolling) => found.queued_for(drain, TaintEffect::PreferNoSchedule),
         _ if serves_balancer(ctx, node) => found.cordoned_for(drain),
         _ => found.cordoned_for(drain).out_of_balancers(),
-    }
+    };
+    marks.signed_by(ctx.policy.installation)
 }
 
 /// Patches the node, unless it has `marks` already.
@@ -48,10 +52,6 @@ pub fn set(ctx: &NodeContext<'_>, node: &Node, marks: Marks) -> Decision {
 /// Whether the node has `marks`, and no earlier patch can still change that.
 pub fn has_marks(ctx: &NodeContext<'_>, node: &Node, marks: &Marks) -> bool {
     node.marks == *marks && !is_in_doubt(ctx, node)
-}
-
-pub fn has_cordon(ctx: &NodeContext<'_>, node: &Node) -> bool {
-    node.marks.cordoned && node.marks.marked_by() == Some(ctx.drain.id)
 }
 
 /// Whether taking the node out of the load balancers would cut off a pod that still serves.

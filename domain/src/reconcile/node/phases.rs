@@ -64,7 +64,7 @@ fn finish(ctx: &NodeContext<'_>, node: &Node) -> Decision {
 fn shows_drained(ctx: &NodeContext<'_>, Inspection { node, pods }: &Inspection) -> bool {
     let is_cordoned = node
         .as_ref()
-        .is_some_and(|node| node.uid == ctx.state.target.uid && marks::has_cordon(ctx, node));
+        .is_some_and(|node| node.uid == ctx.state.target.uid && node.marks.is_cordoned_by(ctx.drain.id));
     let mut states = pods
         .iter()
         .filter(|pod| pod.placeholder.is_none())

@@ -14,7 +14,7 @@ use crate::{
         apply::{Effects, Scope},
         blockers::Publisher,
         loaded::LoadedDrain,
-        node::{cleanup, ending, marks, phases, records, timeout, uncordon},
+        node::{cleanup, ending, marks, phases, records, successors, timeout, uncordon},
         waits::{POLL, Waits},
         work_queue::Requeue,
     },
@@ -84,13 +84,16 @@ impl<'a> NodeReconciler<'a> {
 
     /// Brings the history of the node's pods up to date with the snapshot and with the results of calls.
     fn update_records(&mut self, node: &Node, pods: &[&Pod]) {
+        if successors::may_land_on_done_node(&self.context(), node) {
+            self.run_for_each(pods, node, successors::record_on_done_node);
+        }
         if !self.state().phase.is_draining() {
             return;
         }
         for pod in pods {
             self.run(|ctx| records::judge(ctx, node, pod));
             self.run(|ctx| records::record_result(ctx, &pod.id));
-            self.run(|ctx| records::record_termination(ctx, pod));
+            self.run(|ctx| records::record_termination(ctx, node, pod));
         }
         for pod in records::vanished(&self.context(), pods) {
             self.run(|ctx| records::record_gone(ctx, &pod));
@@ -102,7 +105,7 @@ impl<'a> NodeReconciler<'a> {
 
     fn work_on(&mut self, node: &Node, pods: &[&Pod]) {
         self.run_for_each(pods, node, replace_first::hand_back_if_needed);
-        if self.loaded.drain().request.reserve_capacity {
+        if self.loaded.drain().request.reserve_capacity || self.state().open_reservations().next().is_some() {
             self.run(|ctx| placeholder::drop_needless(ctx, node));
             self.run_for_each(pods, node, placeholder::next);
         }
@@ -111,12 +114,15 @@ impl<'a> NodeReconciler<'a> {
         }
         self.run(|ctx| marks::set_for_phase(ctx, node));
         // Pods need only the cordon. The load balancer label may come later, as long as it is there before `done`.
-        if self.state().phase == NodePhase::Queued || !marks::has_cordon(&self.context(), node) {
+        if self.state().phase == NodePhase::Queued || !node.marks.is_cordoned_by(self.loaded.drain().id) {
             return;
         }
         self.run_for_each(pods, node, force::delete_if_named);
         self.advance_phases(node);
         self.move_pods(node, pods);
+        if !node.ready && self.state().phase.is_draining() {
+            self.run(|_| Wait::new(Cause::NodeDown { node: node.name.clone() }, Until::NodeChanges).into());
+        }
     }
 
     fn advance_phases(&mut self, node: &Node) {

@@ -3,6 +3,7 @@
 use jiff::Timestamp;
 
 use crate::{
+    blocker::out_of_service_advice,
     call::{CallResult, Verb},
     decision::{Decision, NodeContext, Until, Wait},
     drain::{
@@ -13,28 +14,27 @@ use crate::{
     reconcile::node::successors,
     request::PodAction,
     rules::{PodReason, Verdict},
-    snapshot::{Node, Pod},
+    snapshot::{Node, OwnerKind, Pod},
 };
 
 /// Records a pod that is new, or one whose verdict has changed.
 pub fn judge(ctx: &NodeContext<'_>, node: &Node, pod: &Pod) -> Decision {
     let event = match ctx.record(pod) {
-        None => Some(PodEvent::PodFound(Found {
-            verdict: first_verdict(ctx, node, pod),
-            critical: pod.critical,
-            owner: pod.owner.clone(),
-            volumes: ctx.snapshot.volume_names(pod),
-        })),
+        None => Some(PodEvent::PodFound(Found::of(ctx.snapshot, pod, first_verdict(ctx, node, pod)))),
         Some(record) => {
             let verdict = current_verdict(ctx, node, pod, record);
             (verdict != record.found.verdict).then_some(PodEvent::PodJudged(verdict))
         }
     };
     // The verdict changes when the pod's protection expires.
-    let expiry = pod.consent.protected_until.filter(|until| ctx.now < *until && *until < Timestamp::MAX);
+    let expiry = pod.consent.protected_until.map(|until| ctx.snapshot.local_time(until));
+    let expiry = expiry.filter(|until| ctx.now < *until && *until < Timestamp::MAX);
+    // A Job's pod also depends on its Job, and on the Job's pods on other nodes.
+    let is_job = pod.is_live() && pod.controller_is(OwnerKind::Job);
     Decision::nothing()
         .record(event.map(|event| ctx.pod_event(&pod.id, event)))
         .wait(expiry.map(|time| Wait::unreported(Until::Time(time))))
+        .wait(is_job.then(|| Wait::unreported(Until::NextPoll)))
 }
 
 fn first_verdict(ctx: &NodeContext<'_>, node: &Node, pod: &Pod) -> Verdict {
@@ -54,7 +54,9 @@ fn current_verdict(ctx: &NodeContext<'_>, node: &Node, pod: &Pod, record: &PodRe
         || record.found.verdict.reason == PodReason::Successor;
     match record.overridden {
         Some(PodOverride::Skip) => Verdict::leave(PodReason::Skipped),
-        Some(PodOverride::Force) => Verdict { action: PodAction::Evict, reason: PodReason::Forced },
+        Some(PodOverride::Force | PodOverride::CutShort) => {
+            Verdict { action: PodAction::Evict, reason: PodReason::Forced }
+        }
         None if is_final => record.found.verdict,
         None => ctx.rules().judge(pod, node),
     }
@@ -72,7 +74,7 @@ pub fn record_result(ctx: &NodeContext<'_>, pod: &PodRef) -> Decision {
         (
             _,
             Some(CallResult::Refused(message) | CallResult::Unavailable(message) | CallResult::NoAllowance(message)),
-        ) if record.departure == Departure::Asked && !record.deleted => {
+        ) if record.departure == Departure::Asked && record.deletion_grace_seconds.is_none() => {
             PodEvent::EvictionRefused { message: message.clone() }
         }
         _ => return Decision::nothing(),
@@ -81,7 +83,7 @@ pub fn record_result(ctx: &NodeContext<'_>, pod: &PodRef) -> Decision {
 }
 
 /// Records a pod that somebody else has deleted, and stops waiting for any pod once `stuck_timeout` has passed.
-pub fn record_termination(ctx: &NodeContext<'_>, pod: &Pod) -> Decision {
+pub fn record_termination(ctx: &NodeContext<'_>, node: &Node, pod: &Pod) -> Decision {
     let Some(deletion_time) = pod.deletion_time else { return Decision::nothing() };
     let Some(record) = ctx.record(pod).filter(|record| record.remains()) else { return Decision::nothing() };
     // The call's result will say whether Ebbtide caused the termination.
@@ -90,17 +92,26 @@ pub fn record_termination(ctx: &NodeContext<'_>, pod: &Pod) -> Decision {
     }
     let terminating = (!record.is_leaving()).then(|| ctx.pod_event(&pod.id, PodEvent::PodTerminating {}));
     let decision = Decision::nothing().record(terminating);
-    let stuck_at = deletion_time + ctx.request.stuck_timeout;
+    // On a node that is down, no kubelet is running the grace period.
+    let down_since = pod
+        .terminating_since()
+        .filter(|_| !node.ready)
+        .map(|time| time.max(node.ready_changed_at));
+    let due = down_since.map_or(deletion_time, |time| time.min(deletion_time));
+    let stuck_at = ctx.snapshot.local_time(due) + ctx.request.stuck_timeout;
     if ctx.now < stuck_at {
         return decision.wait(Wait::unreported(Until::Time(stuck_at)));
     }
-    let reason = match &*pod.finalizers {
-        [] => "its kubelet has not confirmed that it stopped".into(),
-        finalizers => format!("it has the finalizer {}", some_of(finalizers)),
+    let problem = match &*pod.finalizers {
+        _ if !node.ready => {
+            format!("was never seen to stop, since its node is not Ready. {}", out_of_service_advice(&node.name))
+        }
+        [] => "is past its deletion time: its kubelet has not confirmed that it stopped".into(),
+        finalizers => format!("is past its deletion time: it has the finalizer {}", some_of(finalizers)),
     };
     decision
         .record(ctx.pod_event(&pod.id, PodEvent::PodUnconfirmed { finalizers: pod.finalizers.to_vec() }))
-        .record(ctx.warning(WarningCode::PodUnconfirmed, format!("Pod {} is past its deletion time: {reason}", pod.id)))
+        .record(ctx.warning(WarningCode::PodUnconfirmed, format!("Pod {} {problem}", pod.id)))
 }
 
 /// The pods that the snapshot no longer has, and that the history does not show as gone yet.

@@ -1,10 +1,13 @@
+mod abandoned;
 mod apply;
 mod earlier_drain;
 mod endings;
 mod grown_pool;
+mod installations;
 mod marks;
 mod races;
 mod successors;
 mod take_over;
 mod timeouts;
+mod tolerating;
 mod uncordon;

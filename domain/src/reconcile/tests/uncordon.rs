@@ -53,8 +53,9 @@ fn a_rolling_drain_goes_on_once_its_done_node_is_uncordoned() {
 #[test]
 fn a_node_that_failed_before_its_cordon_was_set_is_not_released() {
     let mut scene = Scenario::with_busy_nodes(&["a", "b"]);
-    scene.drain(json!({"nodes": ["a", "b"], "max_parallel": 1, "max_failures": 1, "timeout": "10s"}));
+    scene.drain(json!({"nodes": ["a", "b"], "mode": "rolling", "max_failures": 1, "timeout": "10s"}));
     scene.reply(Mark, Reply::Refuse("forbidden"));
+    scene.amend(json!({"max_parallel": 2}));
     scene.run_until(DrainState::Failed);
     scene.wait(60);
     assert!(scene.marks("b").annotation.is_some() && !scene.marks("b").cordoned);

@@ -6,7 +6,7 @@ use crate::{
     request::PodAction::{self, Leave, Refuse, Wait},
     rules::PodReason,
     scenario::*,
-    snapshot::{HOSTNAME_LABEL, OwnerKind},
+    snapshot::{HOSTNAME_LABEL, OwnerKind, Retries},
 };
 
 const CLUSTER_API: &str = "cluster.x-k8s.io/drain";
@@ -39,8 +39,7 @@ fn verdict(app: App, options: Value) -> (PodAction, PodReason) {
 /// A pod of each class that the request has a field for, with the class's default action.
 fn classes() -> Vec<(App, PodAction, PodReason)> {
     vec![
-        (db().tolerating(), Leave, PodReason::Tolerating),
-        (db().controller(|set| set.node = Some("a".into())), Leave, PodReason::Tolerating),
+        (db().tolerating(), PodAction::Evict, PodReason::Tolerating),
         (db().protected(), Wait, PodReason::Protected),
         (db().label(CLUSTER_API, "wait-completed"), Wait, PodReason::Protected),
         (bare(), Refuse, PodReason::Unreplicated),
@@ -133,10 +132,60 @@ fn the_strictest_class_of_a_pod_decides() {
 }
 
 #[test]
-fn a_pod_that_tolerates_the_cordon_stays_and_is_not_refused_for_another_reason() {
-    for app in [bare(), db().scratch("cache")] {
-        assert_eq!(verdict(app.tolerating(), json!({})), (Leave, PodReason::Tolerating));
+fn a_tolerating_pod_that_is_to_be_left_is_not_refused_for_another_reason() {
+    for app in [bare(), db().scratch("cache")].map(App::tolerating) {
+        assert_eq!(verdict(app.clone(), json!({})).0, Refuse);
+        assert_eq!(verdict(app, json!({"pods": {"tolerating": "leave"}})), (Leave, PodReason::Tolerating));
     }
+}
+
+#[test]
+fn a_pod_whose_template_names_the_node_stays_unless_there_is_a_reason_to_wait_for_it() {
+    let job = |retries| App::job("report").retries(Retries::Left(retries));
+    for (app, pods, expected) in [
+        (db(), json!({}), (Leave, PodReason::Pinned)),
+        (db().scratch("cache"), json!({}), (Leave, PodReason::Pinned)),
+        (db(), json!({"tolerating": "refuse"}), (Refuse, PodReason::Tolerating)),
+        (db().protected(), json!({}), (Wait, PodReason::Protected)),
+        (job(6), json!({}), (Leave, PodReason::Pinned)),
+        (job(6), json!({"job": "wait"}), (Wait, PodReason::Job)),
+        (job(0), json!({}), (Wait, PodReason::LastRetry)),
+    ] {
+        assert_eq!(verdict(app.controller(|set| set.node = Some("a".into())), json!({"pods": pods})), expected);
+    }
+}
+
+#[test]
+fn a_job_that_an_eviction_would_fail_is_waited_for_unless_the_request_says_otherwise() {
+    let (goes, waits) = ((PodAction::Evict, PodReason::Job), (Wait, PodReason::LastRetry));
+    let job = |retries| App::job("report").retries(retries);
+    for (app, pods, expected) in [
+        (job(Retries::Left(1)), json!({}), goes),
+        (job(Retries::Unlimited), json!({}), goes),
+        (job(Retries::Left(0)), json!({}), waits),
+        (job(Retries::Left(0)), json!({"job": "evict"}), goes),
+        (job(Retries::Left(0)).safe_to_evict(), json!({}), GOES),
+        (job(Retries::PerIndex(1)), json!({}), goes),
+        (job(Retries::PerIndex(1)).pods(|pod| pod.index_failures = 1), json!({}), waits),
+    ] {
+        assert_eq!(verdict(app, json!({"pods": pods})), expected);
+    }
+}
+
+#[test]
+fn a_jobs_pods_are_evicted_only_as_far_as_its_retries_cover_them_all() {
+    let job = App::job("report")
+        .controller(|job| job.replicas = 2)
+        .retries(Retries::Left(1))
+        .on(&["a", "b"]);
+    let mut scene = Scenario::with([job]);
+    scene.drain(json!({"nodes": ["a", "b"]}));
+    scene.wait(60);
+    assert_eq!(scene.calls(Evict), []);
+    assert_mentions(&scene.blocker(BlockerCode::WaitingForPod).remedy, &["pods.job"]);
+    scene.complete_pod("report-0");
+    scene.run_until(DrainState::Done);
+    assert_eq!(scene.writes().last(), Some(&(Evict, "report-1")));
 }
 
 #[test]

@@ -45,12 +45,6 @@ fn not_when_the_request_says_never() {
 }
 
 #[test]
-fn not_a_pod_that_tolerates_the_cordon() {
-    let options = json!({"pods": {"tolerating": "evict"}});
-    assert_simply_evicted(Scenario::with([web().tolerating()]), options, Obstacle::Pinned);
-}
-
-#[test]
 fn not_during_a_rollout() {
     let mut scene = Scenario::with([web()]);
     scene.cordon("a");

@@ -132,12 +132,16 @@ impl Cluster {
     #[track_caller]
     pub fn terminate(&mut self, name: &str, grace_seconds: Option<i64>) {
         let now = self.now;
-        if self.entry(name).pod.is_terminating() {
+        let pod = &self.entry(name).pod;
+        let (since, grace) = (pod.terminating_since(), grace_seconds.unwrap_or(pod.grace_seconds));
+        // A grace period that is running can only be shortened, and still counts from its start.
+        if since.is_some() && grace >= pod.deletion_grace_seconds {
             return;
         }
         self.entry(name).due = Some(now + Duration::seconds(1));
         self.edit_pod(name, |pod| {
-            pod.deletion_time = Some(now + Duration::seconds(grace_seconds.unwrap_or(pod.grace_seconds)));
+            pod.deletion_time = Some(since.unwrap_or(now) + Duration::seconds(grace));
+            pod.deletion_grace_seconds = grace;
         });
     }
 

@@ -10,7 +10,7 @@ use crate::{
     marks::DetachStage,
     names::{Name, NodeName},
     scenario::{Pdb, budget::Limit},
-    snapshot::{Budget, CreateFailure, Node, OwnerKind, Pod, PodPhase, Workload},
+    snapshot::{Budget, CreateFailure, Node, Object, OwnerKind, Pod, PodPhase, Workload},
 };
 
 impl Pdb {
@@ -61,9 +61,12 @@ impl Cluster {
         let now = self.now;
         for name in self.names_of(|entry| self.due(entry).is_some_and(|due| due <= now)) {
             self.entry(&name).due = None;
+            let app = self.entry(&name).app.clone();
+            let gets_ready = app.is_none_or(|app| self.apps[&app].gets_ready);
             self.edit_pod(&name, |pod| {
                 pod.phase = if pod.is_terminating() { PodPhase::Finished } else { PodPhase::Running };
-                pod.ready_since = pod.is_live().then_some(now);
+                pod.running_since = pod.is_live().then_some(now);
+                pod.ready_since = (pod.is_live() && gets_ready).then_some(now);
             });
         }
         self.pods.retain(|AppPod { pod, .. }| {
@@ -77,8 +80,9 @@ impl Cluster {
             return self.scale_old_replica_sets(&app, &workload);
         }
         self.adopt(&app, &workload);
-        // A StatefulSet recreates a pod only after the old pod is gone.
-        let counts = |pod: &Pod| pod.is_live() || workload.id.kind == OwnerKind::StatefulSet;
+        // A StatefulSet or an operator recreates a pod only after the old pod is gone.
+        let counts =
+            |pod: &Pod| pod.is_live() || matches!(workload.id.kind, OwnerKind::StatefulSet | OwnerKind::Custom);
         let members = self.names_of(|entry| entry.pod.owner.as_ref() == Some(&workload.id) && counts(&entry.pod));
         let lacks_a_pod = members.len() < workload.replicas;
         let failure = match self.pod_refusal {
@@ -148,9 +152,16 @@ impl Cluster {
             let mut pods = self.pods_on(&node.name).chain([pod]);
             pods.try_fold(node.allocatable, |free, pod| free.minus(pod.requests)).is_some()
         };
+        let volumes = || {
+            self.others.values().filter_map(|(_, object)| match object {
+                Object::Volume(volume) if pod.claims.contains(&volume.name) => Some(volume),
+                _ => None,
+            })
+        };
+        let admits = |node: &Node| pod.affinity.admits(node) && volumes().all(|volume| volume.affinity.admits(node));
         self.nodes
             .values()
-            .filter(|node| (node.takes_pods() || pod.tolerates_cordon()) && pod.affinity.admits(node) && has_room(node))
+            .filter(|node| (node.takes_pods() || pod.tolerates_cordon()) && admits(node) && has_room(node))
             .min_by_key(|node| node.marks.queued.is_some())
             .map(|node| node.name.clone())
     }

@@ -10,11 +10,12 @@ use jiff::Timestamp;
 
 use super::{App, Disk, NAMESPACE, Pdb, START, at, label_in};
 use crate::{
+    duration::Duration,
     marks::HASH_LABEL,
     names::{Name, NodeName, PodRef, Uid},
     snapshot::{
-        HOSTNAME_LABEL, Kind, Node, NodeAffinity, Object, Owner, OwnerKind, Pod, PodPhase, Resources, Version, Volume,
-        VolumeClaim, Workload,
+        HOSTNAME_LABEL, Job, Kind, Node, NodeAffinity, Object, Owner, OwnerKind, Pod, PodPhase, Resources, Version,
+        Volume, VolumeClaim, Workload,
     },
 };
 
@@ -77,7 +78,8 @@ impl Cluster {
         let nodes = self.nodes.values().map(|node| (Kind::Node, Object::Node(node.clone().into())));
         let pods = self.pods.iter().map(|entry| (Kind::Pod, Object::Pod(entry.pod.clone().into())));
         let budgets = self.budgets.values().map(|pdb| (Kind::Budget, Object::Budget(pdb.budget.clone().into())));
-        let workloads = self.workloads.iter().map(|(_, workload)| {
+        let watched = self.workloads.iter().filter(|(_, workload)| workload.id.kind.is_workload());
+        let workloads = watched.map(|(_, workload)| {
             let kind = match workload.id.kind {
                 OwnerKind::Deployment => Kind::Deployment,
                 OwnerKind::StatefulSet => Kind::StatefulSet,
@@ -120,7 +122,11 @@ impl Cluster {
         if let Some(disk) = app.disk {
             self.add_volume(app.volume_name(), disk);
         }
-        if app.has_replicas() {
+        if let Some(retries) = app.retries {
+            let job = Job { uid: app.controller.id.uid.clone(), node: app.controller.node.clone(), retries };
+            self.put(Kind::Job, Object::Job(job.into()));
+        }
+        if app.is_recreated {
             self.workloads.push((name.clone(), app.controller.clone()));
         }
         let controller = match app.controller.id.kind {
@@ -132,6 +138,8 @@ impl Cluster {
             pod.node = Some(node.clone());
             pod.phase = PodPhase::Running;
             pod.ready_since = app.starts_ready.then(|| at(-3600));
+            pod.started_at = at(-3600) + Duration::seconds(-app.starts_in.as_seconds());
+            pod.running_since = Some(pod.started_at);
         }
     }
 
@@ -179,11 +187,12 @@ impl Cluster {
 
     fn create_pod(&mut self, app: &Name, controller: &Workload) -> &mut Pod {
         let version = self.next_version();
-        let name = self.next_pod_name(app, controller.id.kind);
+        let name = self.next_pod_name(app);
         let spec = &self.apps[app];
         let mut pod = Pod {
             id: PodRef { namespace: NAMESPACE.into(), uid: format!("Pod/{name}/{version}").into(), name: name.into() },
             version,
+            started_at: self.now,
             owner: (!spec.is_bare).then(|| controller.id.clone()),
             ..spec.template.clone()
         };
@@ -193,8 +202,9 @@ impl Cluster {
         &mut self.pods.push_mut(AppPod { app: Some(app.clone()), pod, due: None }).pod
     }
 
-    fn next_pod_name(&mut self, app: &Name, kind: OwnerKind) -> String {
-        if !kind.is_workload() {
+    fn next_pod_name(&mut self, app: &Name) -> String {
+        let kind = self.apps[app].controller.id.kind;
+        if !kind.is_workload() && self.apps[app].controller.replicas == 1 {
             return app.to_string();
         }
         let created = self.pods_created.entry(app.clone()).or_default();

@@ -1,0 +1,65 @@
+//! Leaders whose successor is Ready only once it has the Lease.
+
+use crate::scenario::*;
+
+fn leader(app: App) -> Scenario {
+    let mut scene = Scenario::with([app.starts_in(4)]);
+    scene.give_lease("plugin-0");
+    scene
+}
+
+fn plugin() -> App {
+    App::deployment("plugin", 1).never_ready_again()
+}
+
+#[test]
+fn a_leader_goes_once_its_successor_has_run_unready_15_seconds_longer_than_the_leader_took() {
+    let mut scene = leader(plugin());
+    assert_eq!(scene.plan(json!({})).warnings[0].code, WarningCode::LeaseHolder);
+    scene.drain(json!({}));
+    scene.run_until(DrainState::Done);
+    assert_eq!(scene.calls(Evict), [("plugin-0", 4.0 + 4.0 + 15.0)]);
+}
+
+#[test]
+fn a_successor_that_becomes_ready_is_waited_for() {
+    let mut scene = leader(App::deployment("plugin", 1));
+    scene.drain(json!({}));
+    scene.run_until(DrainState::Done);
+    assert_eq!(scene.fewest_serving("plugin"), 1);
+}
+
+#[test]
+fn a_standby_that_has_long_been_unready_takes_over_at_once() {
+    for app in [App::deployment("plugin", 2), App::stateful_set("plugin", 2)] {
+        let mut scene = leader(app.on(&["a", "spare"]).never_ready_again());
+        scene.edit_pod("plugin-1", |pod| pod.ready_since = None);
+        assert!(scene.plan(json!({})).can_finish);
+        scene.drain(json!({}));
+        assert!(scene.run_until(DrainState::Done) < 5.0);
+    }
+}
+
+#[test]
+fn a_pod_with_no_lease_and_a_successor_that_has_restarted_are_no_reason_to_go() {
+    let (mut without_lease, mut crashing) =
+        (Scenario::with([plugin()]), leader(plugin().pods(|pod| pod.has_restarted = true)));
+    for scene in [&mut without_lease, &mut crashing] {
+        scene.drain(json!({}));
+        scene.wait(600);
+        assert_eq!(scene.calls(Evict), []);
+    }
+}
+
+#[test]
+fn a_leader_does_not_go_past_its_budget_or_while_other_pods_are_ready_without_the_lease() {
+    let mut under_budget = leader(plugin());
+    under_budget.set_budget(Pdb::min_available("plugin", 1));
+    let mut with_peers = leader(App::stateful_set("plugin", 3).on(&["a", "spare", "spare"]));
+    with_peers.edit_pod("plugin-1", |pod| pod.ready_since = None);
+    for scene in [&mut under_budget, &mut with_peers] {
+        scene.drain(json!({}));
+        scene.wait(600);
+        assert_eq!(scene.calls(Evict), []);
+    }
+}

@@ -1,0 +1,63 @@
+//! Detached pods whose Deployment, ReplicaSet or drain has gone.
+
+use crate::scenario::*;
+
+/// `web-0` is detached, and its replacement does not start.
+fn mid_replacement() -> Scenario {
+    let mut scene = Scenario::with([App::deployment("web", 1).slow_to_start()]);
+    scene.drain(json!({}));
+    scene.wait(5);
+    assert_eq!(scene.detached(), ["web-0"]);
+    scene
+}
+
+#[test]
+fn a_detached_pod_serves_until_it_is_replaced_though_its_deployment_was_orphaned() {
+    let mut scene = mid_replacement();
+    scene.orphan("web");
+    scene.wait(120);
+    scene.lift(Hold::Start, "web");
+    scene.run_until(DrainState::Done);
+    assert_eq!(scene.fewest_serving("web"), 1);
+}
+
+#[test]
+fn an_orphaned_replica_set_takes_its_pod_back_on_a_cancel() {
+    let mut scene = mid_replacement();
+    scene.orphan("web");
+    scene.cancel();
+    scene.run_until(DrainState::Cancelled);
+    assert_eq!((scene.live_pods("web"), scene.detached()), (vec!["web-0"], vec![]));
+}
+
+#[test]
+fn a_detached_pod_that_nothing_would_recreate_is_not_evicted() {
+    let mut scene = mid_replacement();
+    scene.orphan("web");
+    scene.prune_replica_set("web");
+    scene.run_until(DrainState::Failed);
+    assert_eq!((scene.live_pods("web"), scene.detached()), (vec!["web-0"], vec![]));
+}
+
+#[test]
+fn a_pod_whose_drain_was_lost_in_a_restore_is_handed_back() {
+    let mut scene = mid_replacement();
+    scene.restore_empty_backup();
+    assert_eq!((scene.live_pods("web"), scene.detached()), (vec!["web-0"], vec![]));
+}
+
+#[test]
+fn a_pod_whose_replica_set_was_pruned_is_evicted_once_its_deployment_is_whole_without_it() {
+    let mut scene = mid_replacement();
+    scene.kill_server();
+    scene.roll_out("web");
+    scene.prune_replica_set("web");
+    scene.cancel();
+    scene.start_server();
+    scene.run_until(DrainState::Cancelled);
+    scene.wait(60);
+    assert_eq!(scene.calls(Evict), []);
+    scene.lift(Hold::Start, "web");
+    scene.wait(5);
+    assert_eq!((scene.pods_on("a").contains(&"web-0"), scene.fewest_serving("web")), (false, 1));
+}
