@@ -1,6 +1,7 @@
 //! Which pods go and in what order, which of them may be replaced first, and which requests are valid.
 
 mod classes;
+pub mod empty_cluster;
 mod job;
 pub mod order;
 pub mod replace_first;

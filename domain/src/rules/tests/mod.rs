@@ -1,4 +1,5 @@
 mod classes;
+mod empty_cluster;
 mod obstacles;
 mod validation;
 mod workers;
