@@ -4,6 +4,7 @@ mod classes;
 pub mod empty_cluster;
 mod job;
 pub mod order;
+pub mod own_database;
 pub mod replace_first;
 pub mod validation;
 

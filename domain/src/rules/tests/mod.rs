@@ -1,5 +1,6 @@
 mod classes;
 mod empty_cluster;
 mod obstacles;
+mod own_database;
 mod validation;
 mod workers;
