@@ -34,7 +34,7 @@ impl Environment {
 
     pub async fn begin(&self, nodes: usize, at_once: u32) -> Result<SimulatedDrain> {
         let simulated = SimulatedDrain::of(nodes, at_once)?;
-        let creation = self.store.create(simulated.drain(), &simulated.first).await?;
+        let creation = self.store.create(simulated.drain(), &simulated.first, None).await?;
         ensure!(matches!(creation, Creation::Created), "an earlier drain has not ended");
         Ok(simulated)
     }

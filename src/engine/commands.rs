@@ -1,6 +1,6 @@
 //! Creates and plans drains. Any replica can do both, without the lease.
 
-use std::sync::Arc;
+use std::{net::IpAddr, sync::Arc};
 
 use futures::try_join;
 use serde_json::json;
@@ -9,7 +9,7 @@ use tokio::task::spawn_blocking;
 
 use super::{
     cluster::{ClusterHandle, ReadError},
-    ports::{ClusterError, Creation, Keyed, StoreError},
+    ports::{ClusterError, Creation, Keyed, Position, StoreError, WorkerGuard},
     replica::Engine,
 };
 use crate::{
@@ -23,9 +23,11 @@ use crate::{
         request::{DrainRequest, InvalidField, OnConflict},
         rules::{
             Rules,
-            validation::{Refusal, chosen_nodes, depends_on_controllers, validate},
+            empty_cluster::Workers,
+            own_database,
+            validation::{Refusal, check_choice, check_installation, chosen_nodes, depends_on_controllers, validate},
         },
-        snapshot::{Kind, Snapshot},
+        snapshot::{Kind, Node, Snapshot},
     },
     wire::DrainView,
 };
@@ -80,14 +82,25 @@ impl Engine {
         if let Some(active) = self.drain_to_attach_to(&cluster, &request, &request.nodes).await? {
             return Ok(Accepted::Known(active));
         }
+        let since = self.store.position().await?;
         let mut snapshot = cluster.list_nodes().await?;
-        let names: Vec<NodeName> = chosen_nodes(&request, &snapshot)?.iter().map(|node| node.name.clone()).collect();
+        let nodes = chosen_nodes(&request, &snapshot)?;
+        let names = names_of(&nodes);
         if request.selector.is_some()
             && let Some(active) = self.drain_to_attach_to(&cluster, &request, &names).await?
         {
             return Ok(Accepted::Known(active));
         }
+        self.check_nodes(&request, &nodes, &snapshot)?;
+        let guard = worker_guard(&request, &nodes, &snapshot, since);
         cluster.list_pods_on(&names, &mut snapshot).await?;
+        if let Some(address) = self.store.address().await?
+            && own_database::pod_at(address, &chosen_nodes(&request, &snapshot)?, &snapshot).is_some()
+        {
+            // Its standbys and the room for its successor are on other nodes.
+            cluster.list_fresh(&[&[Kind::Pod], Kind::CONTROLLERS].concat(), &mut snapshot).await?;
+            self.check_own_database(&request, &snapshot, address)?;
+        }
         let now = (self.clock)();
         let judge = |snapshot: &Snapshot| {
             validate(&Rules { request: &request, scratch_volumes: &self.policy.scratch_volumes, snapshot, now })
@@ -104,9 +117,10 @@ impl Engine {
         let event = Event::Drain(DrainEvent::DrainRequested(Box::new(requested)));
         let first = Recorded { seq: 1, time: now, actor: requester, event };
         let drain = Drain::begin(id, &first).map_err(|error| StoreError::Unreadable(error.to_string()))?;
-        match self.store.create(&drain, &first).await? {
+        match self.store.create(&drain, &first, guard.as_ref()).await? {
             Creation::Created => Ok(Accepted::New(DrainView::of(&drain))),
             Creation::KeyUsed(earlier) => answer_repeat(*earlier, &request),
+            Creation::WouldEmpty(others) => Err(Refusal::EmptyWithOthers(others).into()),
             Creation::Held(held) => {
                 // An equal request may have created its drain since the check above.
                 if let Some(active) = self.drain_to_attach_to(&cluster, &request, &names).await? {
@@ -123,10 +137,15 @@ impl Engine {
     pub async fn plan(&self, request: DrainRequest) -> Result<Plan, CreateError> {
         let request = request.checked().map_err(Refusal::from)?;
         let cluster = self.cluster_for(&request)?;
+        let since = self.store.position().await?;
         let mut snapshot = Snapshot::default();
         try_join!(cluster.verify_identity(), cluster.list_fresh(Kind::ALL, &mut snapshot))?;
-        let held = self.held_by_others(&cluster, &request, &snapshot).await?;
-        let names: Vec<NodeName> = chosen_nodes(&request, &snapshot)?.iter().map(|node| node.name.clone()).collect();
+        let nodes = chosen_nodes(&request, &snapshot)?;
+        let names = names_of(&nodes);
+        let held = match self.drain_to_attach_to(&cluster, &request, &names).await? {
+            Some(_) => Vec::new(),
+            None => self.foresee_creation(&cluster, &request, &nodes, &snapshot, since).await?,
+        };
         cluster.review_pod_patches(&names, &mut snapshot).await;
         let policy = self.policy.clone();
         let now = (self.clock)();
@@ -137,25 +156,47 @@ impl Engine {
         }
     }
 
-    /// The nodes for which `request` would be refused, each with the drain that holds it.
-    async fn held_by_others(
+    /// Makes the checks of [`Self::create`] that a dry run does not, in the same order. Returns the nodes for which
+    /// `request` would be refused, each with the drain that holds it.
+    async fn foresee_creation(
         &self,
         cluster: &ClusterHandle,
         request: &DrainRequest,
+        nodes: &[&Node],
         snapshot: &Snapshot,
+        since: Position,
     ) -> Result<Vec<(NodeName, DrainId)>, CreateError> {
-        let nodes = chosen_nodes(request, snapshot)?;
-        let names: Vec<NodeName> = nodes.iter().map(|node| node.name.clone()).collect();
-        if request.on_conflict == OnConflict::TakeOver
-            || self.drain_to_attach_to(cluster, request, &names).await?.is_some()
-        {
-            return Ok(Vec::new());
+        self.check_nodes(request, nodes, snapshot)?;
+        if let Some(address) = self.store.address().await? {
+            self.check_own_database(request, snapshot, address)?;
         }
-        let targets =
-            nodes
-                .iter()
-                .map(|node| Target { name: node.name.clone(), uid: node.uid.clone(), topology: None });
-        Ok(self.store.held(&cluster.name, &targets.collect::<Vec<_>>()).await?)
+        if request.on_conflict != OnConflict::TakeOver {
+            let targets =
+                nodes
+                    .iter()
+                    .map(|node| Target { name: node.name.clone(), uid: node.uid.clone(), topology: None });
+            let held = self.store.held(&cluster.name, &targets.collect::<Vec<_>>()).await?;
+            if !held.is_empty() {
+                return Ok(held);
+            }
+        }
+        if let Some(WorkerGuard { workers, since }) = worker_guard(request, nodes, snapshot, since) {
+            workers
+                .check(&self.store.holdings(&cluster.name, since).await?)
+                .map_err(Refusal::EmptyWithOthers)?;
+        }
+        Ok(Vec::new())
+    }
+
+    /// The checks that need no pods.
+    fn check_nodes(&self, request: &DrainRequest, nodes: &[&Node], snapshot: &Snapshot) -> Result<(), Refusal> {
+        check_installation(request, self.policy.installation, nodes)?;
+        check_choice(request, snapshot, nodes)
+    }
+
+    fn check_own_database(&self, request: &DrainRequest, snapshot: &Snapshot, address: IpAddr) -> Result<(), Refusal> {
+        let rules = Rules { request, scratch_volumes: &self.policy.scratch_volumes, snapshot, now: (self.clock)() };
+        Ok(own_database::check(&rules, &chosen_nodes(request, snapshot)?, address)?)
     }
 
     async fn drain_to_attach_to(
@@ -188,6 +229,14 @@ impl Engine {
         let unknown = || InvalidField::new("cluster", format!("name one of {}", some_of(self.clusters.keys())));
         Ok(found.map(|(name, api)| ClusterHandle::new(self, name, api)).ok_or_else(unknown)?)
     }
+}
+
+fn names_of(nodes: &[&Node]) -> Vec<NodeName> {
+    nodes.iter().map(|node| node.name.clone()).collect()
+}
+
+fn worker_guard(request: &DrainRequest, nodes: &[&Node], snapshot: &Snapshot, since: Position) -> Option<WorkerGuard> {
+    (!request.allow_empty_cluster).then(|| WorkerGuard { workers: Workers::beside(request, nodes, snapshot), since })
 }
 
 /// Computed from the parsed request, so that spacing and the order of fields make no difference.

@@ -1,6 +1,6 @@
 //! What the engine needs from the event store and from a cluster.
 
-use std::{ops::RangeInclusive, time::Duration};
+use std::{net::IpAddr, ops::RangeInclusive, time::Duration};
 
 use async_trait::async_trait;
 use futures::stream::BoxStream;
@@ -20,6 +20,7 @@ use crate::{
         kube_event::KubeEvent,
         names::{Actor, ClusterName, DrainId, Name, NodeName, Uid},
         reconcile::Batch,
+        rules::empty_cluster::{Holding, Workers},
         snapshot::{Change, Kind, Node, Object},
     },
     wire::DrainView,
@@ -87,6 +88,20 @@ pub enum Creation {
     KeyUsed(Box<Keyed>),
     /// These nodes belong to other active drains.
     Held(Vec<(NodeName, DrainId)>),
+    /// These drains are taking the schedulable workers that the new drain would leave.
+    WouldEmpty(Vec<DrainId>),
+}
+
+/// A moment in the store: the global position of its latest event.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Position(pub i64);
+
+/// The condition that a new drain leaves a schedulable worker.
+#[derive(Debug)]
+pub struct WorkerGuard {
+    pub workers: Workers,
+    /// From before the workers were read. A drain can cordon a node and end between that read and the creation.
+    pub since: Position,
 }
 
 /// The drain that an idempotency key was used for.
@@ -108,7 +123,22 @@ pub struct CommandEnvelope {
 #[async_trait]
 pub trait Store: Send + Sync {
     /// Stores a new drain, whose only event is `first`. A take-over is stored even if other drains hold its nodes.
-    async fn create(&self, drain: &Drain, first: &Recorded) -> Result<Creation, StoreError>;
+    /// No other drain is created between the checks and the write.
+    async fn create(
+        &self,
+        drain: &Drain,
+        first: &Recorded,
+        guard: Option<&WorkerGuard>,
+    ) -> Result<Creation, StoreError>;
+
+    async fn position(&self) -> Result<Position, StoreError>;
+
+    /// The nodes of the drains that are active or have changed after `since`, the newest drain first. A drain that is
+    /// being cancelled is left out.
+    async fn holdings(&self, cluster: &ClusterName, since: Position) -> Result<Vec<Holding>, StoreError>;
+
+    /// The address at which the database server took our connection. `None` over a Unix socket.
+    async fn address(&self) -> Result<Option<IpAddr>, StoreError>;
 
     async fn find_by_key(&self, requester: &Actor, key: &str) -> Result<Option<Keyed>, StoreError>;
 

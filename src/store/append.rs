@@ -5,7 +5,7 @@ use sqlx::{PgConnection, PgPool, query};
 
 use super::{
     codec::signed,
-    project, reads,
+    holdings, project, reads,
     signals::{CHANGES, COMMANDS},
     write::Write,
 };
@@ -20,14 +20,19 @@ use crate::{
         reconcile::Batch,
         request::OnConflict,
     },
-    engine::ports::{CommandEnvelope, Commit, Creation, Lease, StoreError},
+    engine::ports::{CommandEnvelope, Commit, Creation, Lease, StoreError, WorkerGuard},
     wire::{DrainStatus, DrainView},
 };
 
-pub async fn create(pool: &PgPool, drain: &Drain, first: &Recorded) -> Result<Creation, StoreError> {
+pub async fn create(
+    pool: &PgPool,
+    drain: &Drain,
+    first: &Recorded,
+    guard: Option<&WorkerGuard>,
+) -> Result<Creation, StoreError> {
     let idempotency = first.event.requested().and_then(|requested| requested.idempotency.as_ref());
     let mut db = pool.begin().await?;
-    // One creation at a time, so that neither a node nor a key can be taken twice.
+    // One creation at a time, so that no node, no key and no last worker can be taken twice.
     query!("SELECT pg_advisory_xact_lock(hashtext('ebbtide.create'))")
         .execute(&mut *db)
         .await?;
@@ -40,6 +45,11 @@ pub async fn create(pool: &PgPool, drain: &Drain, first: &Recorded) -> Result<Cr
     let held = reads::held(&mut *db, &drain.cluster, &targets).await?;
     if !held.is_empty() && drain.request.on_conflict != OnConflict::TakeOver {
         return Ok(Creation::Held(held));
+    }
+    if let Some(WorkerGuard { workers, since }) = guard
+        && let Err(drains) = workers.check(&holdings::read(&mut *db, &drain.cluster, *since).await?)
+    {
+        return Ok(Creation::WouldEmpty(drains));
     }
     project::drain(&mut db, drain, idempotency).await?;
     for indexes in project::parts(drain) {

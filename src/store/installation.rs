@@ -1,7 +1,9 @@
-//! The installation's id, which tells its marks from those of another database's replicas.
+//! What the database says about itself: which installation it is, and where it runs.
+
+use std::net::IpAddr;
 
 use sha2::{Digest, Sha256};
-use sqlx::{PgConnection, query_scalar};
+use sqlx::{PgConnection, PgPool, query_scalar};
 use uuid::Builder;
 
 use crate::{domain::names::InstallationId, engine::ports::StoreError};
@@ -19,6 +21,12 @@ pub async fn id(db: &mut PgConnection) -> Result<InstallationId, StoreError> {
 fn derive(microsecond: i64) -> InstallationId {
     let digest = Sha256::digest(microsecond.to_be_bytes());
     InstallationId(Builder::from_custom_bytes(std::array::from_fn(|index| digest[index])).into_uuid())
+}
+
+/// The server's own view, so it is the pod's address also behind a Service or a pooler in another pod.
+pub async fn address(pool: &PgPool) -> Result<Option<IpAddr>, StoreError> {
+    let host = query_scalar!("SELECT host(inet_server_addr())").fetch_one(pool).await?;
+    Ok(host.and_then(|host| host.parse::<IpAddr>().ok()).map(|address| address.to_canonical()))
 }
 
 #[cfg(test)]

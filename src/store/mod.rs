@@ -9,6 +9,7 @@ mod codec;
 mod drained_nodes;
 mod error;
 mod format;
+mod holdings;
 mod installation;
 mod leases;
 mod outbox;

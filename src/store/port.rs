@@ -1,12 +1,12 @@
 //! The engine's [`Store`] port, on Postgres.
 
-use std::time::Duration;
+use std::{net::IpAddr, time::Duration};
 
 use async_trait::async_trait;
 use tokio::sync::watch;
 use uuid::Uuid;
 
-use super::{append, leases, postgres::Postgres, reads};
+use super::{append, holdings, installation, leases, postgres::Postgres, reads};
 use crate::{
     domain::{
         backoff::Backoffs,
@@ -17,15 +17,33 @@ use crate::{
         },
         names::{Actor, ClusterName, DrainId, NodeName, Uid},
         reconcile::Batch,
+        rules::empty_cluster::Holding,
     },
-    engine::ports::{CommandEnvelope, Commit, Creation, Keyed, Lease, Store, StoreError},
+    engine::ports::{CommandEnvelope, Commit, Creation, Keyed, Lease, Position, Store, StoreError, WorkerGuard},
     wire::DrainView,
 };
 
 #[async_trait]
 impl Store for Postgres {
-    async fn create(&self, drain: &Drain, first: &Recorded) -> Result<Creation, StoreError> {
-        append::create(&self.writers, drain, first).await
+    async fn create(
+        &self,
+        drain: &Drain,
+        first: &Recorded,
+        guard: Option<&WorkerGuard>,
+    ) -> Result<Creation, StoreError> {
+        append::create(&self.writers, drain, first, guard).await
+    }
+
+    async fn position(&self) -> Result<Position, StoreError> {
+        holdings::position(&self.readers).await
+    }
+
+    async fn holdings(&self, cluster: &ClusterName, since: Position) -> Result<Vec<Holding>, StoreError> {
+        holdings::read(&self.readers, cluster, since).await
+    }
+
+    async fn address(&self) -> Result<Option<IpAddr>, StoreError> {
+        installation::address(&self.readers).await
     }
 
     async fn find_by_key(&self, requester: &Actor, key: &str) -> Result<Option<Keyed>, StoreError> {

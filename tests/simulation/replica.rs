@@ -1,6 +1,6 @@
 //! One replica's `Cluster` and `Store` ports. They inject faults into every call, and run the checks on it.
 
-use std::{future::pending, ops::RangeInclusive, time::Duration};
+use std::{future::pending, net::IpAddr, ops::RangeInclusive, time::Duration};
 
 use async_stream::stream;
 use async_trait::async_trait;
@@ -17,10 +17,12 @@ use ebbtide::{
         kube_event::KubeEvent,
         names::{Actor, ClusterName, DrainId, Name, NodeName, Uid},
         reconcile::Batch,
+        rules::empty_cluster::Holding,
         snapshot::{Change, Kind, Node, Object},
     },
     engine::ports::{
-        Cluster, ClusterError, CommandEnvelope, Commit, Creation, Keyed, Lease, ListError, Store, StoreError,
+        Cluster, ClusterError, CommandEnvelope, Commit, Creation, Keyed, Lease, ListError, Position, Store, StoreError,
+        WorkerGuard,
     },
     wire::DrainView,
 };
@@ -268,12 +270,30 @@ impl Cluster for Replica {
 
 #[async_trait]
 impl Store for Replica {
-    async fn create(&self, drain: &Drain, first: &Recorded) -> Result<Creation, StoreError> {
+    async fn create(
+        &self,
+        drain: &Drain,
+        first: &Recorded,
+        guard: Option<&WorkerGuard>,
+    ) -> Result<Creation, StoreError> {
         self.store_write(|world| {
             notify_of_command(world);
-            world.store.create(drain, first)
+            world.store.create(drain, first, guard)
         })
         .await
+    }
+
+    async fn position(&self) -> Result<Position, StoreError> {
+        self.store_call(|world| world.store.position).await
+    }
+
+    async fn holdings(&self, _: &ClusterName, since: Position) -> Result<Vec<Holding>, StoreError> {
+        self.store_call(|world| world.store.holdings(since)).await
+    }
+
+    /// The simulated store runs outside the cluster.
+    async fn address(&self) -> Result<Option<IpAddr>, StoreError> {
+        self.store_call(|_| None).await
     }
 
     async fn find_by_key(&self, requester: &Actor, key: &str) -> Result<Option<Keyed>, StoreError> {

@@ -6,15 +6,16 @@ use ebbtide::{
     domain::{
         backoff::Backoffs,
         drain::{
-            Drain,
+            DesiredState, Drain,
             command::Rejection,
             event::{Event, Recorded},
         },
         names::{Actor, ClusterName, DrainId, NodeName, Uid},
         reconcile::Batch,
         request::{DrainRequest, OnConflict},
+        rules::empty_cluster::{Holding, out_at_once},
     },
-    engine::ports::{CommandEnvelope, Commit, Creation, Keyed, Lease},
+    engine::ports::{CommandEnvelope, Commit, Creation, Keyed, Lease, Position, WorkerGuard},
     wire::{DrainStatus, DrainView, NodeView, PodView},
 };
 use jiff::Timestamp;
@@ -29,10 +30,14 @@ pub struct StoredDrain {
     /// Folded from `events` alone, for the checks.
     pub replayed: Drain,
     requests: Vec<Arc<DrainRequest>>,
+    /// The position of its latest event.
+    changed_at: Position,
 }
 
 impl StoredDrain {
-    fn append(&mut self, recorded: Recorded) {
+    fn append(&mut self, recorded: Recorded, position: &mut Position) {
+        position.0 += 1;
+        self.changed_at = *position;
         self.replayed.evolve(&recorded).expect("every stored event can be replayed");
         if !self.requests.last().is_some_and(|last| Arc::ptr_eq(last, &self.replayed.request)) {
             self.requests.push(self.replayed.request.clone());
@@ -46,11 +51,14 @@ impl StoredDrain {
     }
 
     fn held_nodes(&self) -> impl Iterator<Item = &NodeView> {
-        self.nodes.iter().filter(|node| {
-            !self.view.status.state.has_ended()
-                && node.handed_over_to.is_none()
-                && (!node.phase.has_ended() || node.phase.awaits_release())
-        })
+        self.kept_nodes().filter(|_| !self.view.status.state.has_ended())
+    }
+
+    /// The nodes that it holds, or held when it ended.
+    fn kept_nodes(&self) -> impl Iterator<Item = &NodeView> {
+        self.nodes
+            .iter()
+            .filter(|node| node.handed_over_to.is_none() && (!node.phase.has_ended() || node.phase.awaits_release()))
     }
 }
 
@@ -60,12 +68,13 @@ pub struct Store {
     pub backoffs: Backoffs,
     pub holder: Option<Uuid>,
     pub bound: Option<Uid>,
+    pub position: Position,
     epoch: i64,
     expires: Timestamp,
 }
 
 impl Store {
-    pub fn create(&mut self, drain: &Drain, first: &Recorded) -> Creation {
+    pub fn create(&mut self, drain: &Drain, first: &Recorded, guard: Option<&WorkerGuard>) -> Creation {
         let key = first.event.requested().and_then(|requested| requested.idempotency.as_ref());
         if let Some(earlier) = key.and_then(|idempotency| self.find_by_key(&drain.requester, &idempotency.key)) {
             return Creation::KeyUsed(Box::new(earlier));
@@ -75,11 +84,33 @@ impl Store {
         if !held.is_empty() && drain.request.on_conflict != OnConflict::TakeOver {
             return Creation::Held(held);
         }
+        if let Some(Err(drains)) = guard.map(|guard| guard.workers.check(&self.holdings(guard.since))) {
+            return Creation::WouldEmpty(drains);
+        }
+        self.position.0 += 1;
         let (events, view, pods) = (vec![first.clone()], DrainView::of(drain), BTreeMap::new());
         let (replayed, requests) = (drain.clone(), vec![drain.request.clone()]);
-        self.drains
-            .insert(drain.id, StoredDrain { events, view, nodes, pods, open: true, replayed, requests });
+        self.drains.insert(
+            drain.id,
+            StoredDrain { events, view, nodes, pods, open: true, replayed, requests, changed_at: self.position },
+        );
         Creation::Created
+    }
+
+    pub fn holdings(&self, since: Position) -> Vec<Holding> {
+        let counts = |stored: &StoredDrain| {
+            let status = &stored.view.status;
+            (!status.state.has_ended() || stored.changed_at > since)
+                && status.wish.known_as() != Some(DesiredState::Cancel)
+        };
+        let drains = self.drains.iter().rev().filter(|(_, stored)| counts(stored));
+        drains
+            .map(|(id, stored)| Holding {
+                drain: *id,
+                nodes: stored.kept_nodes().map(|node| node.uid.clone()).collect(),
+                out_at_once: out_at_once(&stored.view.request, stored.nodes.len()),
+            })
+            .collect()
     }
 
     pub fn held(&self, uids: &[&Uid]) -> Vec<(NodeName, DrainId)> {
@@ -125,7 +156,10 @@ impl Store {
         let node = stored.nodes.iter().find(|node| Some(&node.name) == name).cloned();
         let mut view = stored.view.clone();
         if let Some(event) = view.apply_command(&envelope.command, envelope.reason, node.as_ref(), pod.as_ref())? {
-            stored.append(Recorded { seq: view.status.version, time: envelope.time, actor: envelope.actor, event });
+            stored.append(
+                Recorded { seq: view.status.version, time: envelope.time, actor: envelope.actor, event },
+                &mut self.position,
+            );
             stored.view = view.clone();
             stored.open = true;
         }
@@ -162,7 +196,7 @@ impl Store {
             stored.open = after.is_open();
             let mut indexes = refreshed.clone();
             for recorded in events {
-                stored.append(recorded.clone());
+                stored.append(recorded.clone(), &mut self.position);
                 if let Event::Drain(event) = &recorded.event {
                     self.backoffs.evolve(event);
                 }

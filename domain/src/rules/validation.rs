@@ -1,11 +1,13 @@
 //! Whether a request can be accepted, judged on fresh reads before anything is touched.
 
 use crate::{
-    names::{NodeName, PodRef, some_of},
-    request::{DrainRequest, InvalidField, MOST_NODES, Mode, PodAction},
+    names::{DrainId, InstallationId, NodeName, PodRef, some_of},
+    request::{DrainRequest, InvalidField, MOST_NODES, OnConflict, PodAction},
     rules::{
         classes::Rules,
+        empty_cluster::Workers,
         order::{Target, targets},
+        own_database::StrandedDatabase,
     },
     snapshot::{Node, Snapshot},
 };
@@ -38,6 +40,20 @@ pub enum Refusal {
     Pods(Vec<RefusedPod>),
     #[error("no schedulable node would be left; set allow_empty_cluster if that is what you want")]
     EmptyCluster,
+    #[error(
+        "no schedulable node would be left, because other drains are taking the rest ({}); wait until their nodes are \
+         back, or set allow_empty_cluster if that is what you want",
+        some_of(.0)
+    )]
+    EmptyWithOthers(Vec<DrainId>),
+    #[error(
+        "drain {drain} of another installation of Ebbtide holds {}; cancel or release it there, or set on_conflict to \
+         take_over",
+        some_of(nodes)
+    )]
+    HeldElsewhere { drain: DrainId, nodes: Vec<NodeName> },
+    #[error(transparent)]
+    StrandsDatabase(#[from] StrandedDatabase),
 }
 
 pub fn chosen_nodes<'a>(request: &DrainRequest, snapshot: &'a Snapshot) -> Result<Vec<&'a Node>, Refusal> {
@@ -86,14 +102,19 @@ pub fn check_choice(request: &DrainRequest, snapshot: &Snapshot, nodes: &[&Node]
     {
         return Err(InvalidField::new("one_at_a_time_by", format!("none of the nodes has the label {key}")).into());
     }
-    let is_worker = |node: &&Node| node.takes_pods() && !node.is_control_plane();
-    let chosen = nodes.iter().copied().filter(is_worker).count();
-    let out_at_once = match request.mode {
-        Mode::Retire => chosen,
-        Mode::Rolling => chosen.min(request.parallel().of(nodes.len())),
-    };
-    let empties = snapshot.nodes().filter(is_worker).count() <= out_at_once;
+    let empties = Workers::beside(request, nodes, snapshot).none_left();
     if empties && !request.allow_empty_cluster { Err(Refusal::EmptyCluster) } else { Ok(()) }
+}
+
+/// Refuses nodes that another installation has marked. Only the marks show that, since it has its own database.
+pub fn check_installation(request: &DrainRequest, own: InstallationId, nodes: &[&Node]) -> Result<(), Refusal> {
+    match nodes.iter().find_map(|node| node.marks.foreign_drain(own)) {
+        Some(drain) if request.on_conflict != OnConflict::TakeOver => {
+            let held = nodes.iter().filter(|node| node.marks.is_marked_by(drain));
+            Err(Refusal::HeldElsewhere { drain, nodes: held.map(|node| node.name.clone()).collect() })
+        }
+        _ => Ok(()),
+    }
 }
 
 pub fn refused_pods(rules: &Rules<'_>, nodes: &[&Node]) -> Vec<RefusedPod> {

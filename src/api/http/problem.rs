@@ -93,7 +93,17 @@ impl From<CreateError> for ApiError {
                 problem.drain = Some(drain);
                 problem.nodes = nodes;
             }),
-            CreateError::Refused(Refusal::EmptyCluster) => {
+            CreateError::Refused(Refusal::HeldElsewhere { drain, nodes }) => {
+                coded(ProblemCode::NodeHeld).with(|problem| {
+                    problem.field = Some("on_conflict".into());
+                    problem.drain = Some(drain);
+                    problem.nodes = nodes;
+                })
+            }
+            CreateError::Refused(Refusal::StrandsDatabase(stranded)) => {
+                coded(ProblemCode::WouldStrandDatabase).with(|problem| problem.nodes = vec![stranded.node])
+            }
+            CreateError::Refused(Refusal::EmptyCluster | Refusal::EmptyWithOthers(_)) => {
                 coded(ProblemCode::WouldEmptyCluster).with(|problem| problem.field = Some("allow_empty_cluster".into()))
             }
             CreateError::KeyReused(drain) => {

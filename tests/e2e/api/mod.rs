@@ -4,6 +4,7 @@ mod audit_feed;
 mod connections;
 mod health;
 mod history;
+mod last_worker;
 mod limits;
 mod lists;
 mod plans;

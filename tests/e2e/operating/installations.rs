@@ -1,7 +1,10 @@
-//! Two installations on one cluster.
+//! An installation and its database: its id, another installation's nodes, and Postgres inside the cluster.
 
 use ebbtide::store::Postgres;
-use ebbtide_sandbox::{Database, shared};
+use ebbtide_sandbox::{Database, shared, wait};
+use serde_json::json;
+
+use crate::support::{OWNER, Stage, assert_mentions, db, refusal_of_both, spread};
 
 #[tokio::test]
 async fn an_installation_is_its_database_wherever_that_is_restored() {
@@ -16,4 +19,52 @@ async fn an_installation_is_its_database_wherever_that_is_restored() {
     }
     first.restore_into(&restored).unwrap();
     assert_eq!(id(&restored).await, own);
+}
+
+#[test]
+fn another_installations_node_is_refused_unless_it_is_taken_over() {
+    let stage = Stage::with([db(1)]);
+    let (drain, installation) = ("00000000-0000-7000-8000-000000000001", "00000000-0000-8000-8000-000000000002");
+    let mark = json!({"drain": drain, "installation": installation, "own_cordon": true, "own_label": false});
+    stage.node.annotate(OWNER, &mark.to_string());
+    stage.node.cordon();
+    let refusal = refusal_of_both(&stage, json!({}), 409, "node_held");
+    assert_eq!((&refusal["drain"], &refusal["nodes"]), (&json!(drain), &json!([stage.node.name()])));
+    assert_mentions(&refusal["detail"], &["another installation", "take_over"]);
+
+    assert_eq!(stage.plan(json!({"on_conflict": "take_over"}))["accepted"], true);
+    stage.drain_with(json!({"on_conflict": "take_over"})).ends("done");
+}
+
+#[test]
+fn a_drain_that_would_strand_its_own_postgres_is_refused_until_there_is_room() {
+    let stage = Stage::with([]);
+    let only_here = json!({"nodeSelector": {"storage": stage.name()}});
+    stage.node.set_label("storage", stage.name());
+    stage.run([db(1).pod_spec(only_here)]);
+    // No container runs, so the pod only claims the address of the test's Postgres.
+    let status = json!({"status": {"podIP": stage.database.address.ip()}});
+    stage.api().patch(&stage.path("pods/db-0/status"), &status).ok();
+    let refusal = refusal_of_both(&stage, json!({}), 422, "would_strand_database");
+    assert_mentions(&refusal["detail"], &[&format!("{}/db-0", stage.name())]);
+    assert!(stage.account.writes().is_empty());
+
+    stage.spare.set_label("storage", stage.name());
+    assert_eq!(stage.plan(json!({}))["accepted"], true);
+    stage.drain().ends("done");
+}
+
+#[test]
+fn a_standby_on_another_node_lets_the_node_of_its_own_postgres_be_drained() {
+    let stage = Stage::with([spread(db(1), "db")]);
+    stage
+        .api()
+        .patch(&format!("/apis/apps/v1/namespaces/{}/statefulsets/db", stage.name()), &json!({"spec": {"replicas": 2}}))
+        .ok();
+    wait::until("the standby serves", || stage.serving("db") == 2 && stage.spare.pods().len() == 1);
+    let status = json!({"status": {"podIP": stage.database.address.ip()}});
+    stage.api().patch(&stage.path("pods/db-0/status"), &status).ok();
+    // No successor has a node now, so only the standby can serve.
+    stage.spare.cordon();
+    stage.drain_with(json!({"allow_empty_cluster": true}));
 }

@@ -57,3 +57,12 @@ pub fn planned_pod<'a>(stage: &Stage, plan: &'a Value, app: &str) -> &'a Value {
     let found = plan["pods"].as_array().unwrap().iter().find(|pod| pod["uid"] == uid);
     found.unwrap_or_else(|| panic!("the plan has no pod of {app}"))
 }
+
+/// Checks that a plan and a drain are refused with the same problem, and returns it.
+#[track_caller]
+pub fn refusal_of_both(stage: &Stage, options: Value, status: u16, code: &str) -> Value {
+    let planned = stage.server.api().post("/v1/plans", &stage.request(options.clone())).send();
+    let refusal = problem(stage.ask(options), status, code);
+    assert_eq!(planned.body, refusal);
+    refusal
+}

@@ -9,13 +9,17 @@ use ebbtide::{
             command::{Command, Rejection},
             event::{DrainEvent, Event, Idempotency, NodeEvent, Recorded, Requested, Target},
         },
-        names::{ClusterName, DrainId},
+        names::{ClusterName, DrainId, NodeName},
         reconcile::Batch,
         request::{DrainRequest, OnConflict},
+        rules::empty_cluster::{Holding, Workers},
+        snapshot::{Change, Kind, Node, Object, Snapshot},
     },
-    engine::ports::{CommandEnvelope, Commit, Creation, Lease, Store},
+    engine::ports::{CommandEnvelope, Commit, Creation, Lease, Position, Store, WorkerGuard},
     wire::DrainView,
 };
+use futures::future::join_all;
+use serde_json::{from_value, json};
 use uuid::Uuid;
 
 use super::fixtures::{Memory, RealStore, StoreFixture, eventually};
@@ -24,6 +28,9 @@ use crate::cluster::START;
 on_both! { Memory, RealStore:
     an_idempotency_key_finds_its_drain,
     a_node_is_held_until_its_drain_ends_unless_it_is_taken_over,
+    of_simultaneous_drains_one_is_refused_the_last_worker,
+    a_drain_that_ended_after_the_workers_were_read_still_counts,
+    a_rolling_drain_holds_with_its_share_until_it_is_cancelled,
     a_command_is_recorded_once_and_outdates_the_workers_batch,
     batches_are_stored_all_or_none,
     a_lease_passes_on_only_when_it_is_free_and_then_fences_its_old_holder,
@@ -52,6 +59,37 @@ async fn a_node_is_held_until_its_drain_ends_unless_it_is_taken_over(fixture: &i
     assert_eq!(store.commit(&lease, &[finish(&first)]).await.unwrap(), Commit::Done);
     assert!(matches!(create(store, 3, "a", OnConflict::Fail).await.1, Creation::Created));
     assert!(matches!(create(store, 4, "a", OnConflict::TakeOver).await.1, Creation::Created));
+}
+
+async fn of_simultaneous_drains_one_is_refused_the_last_worker(fixture: &impl StoreFixture) {
+    let workers = ["a", "b", "c", "d", "e"];
+    let requests = workers.iter().zip(1..);
+    let requests = requests.map(|(node, number)| create_among(fixture.store(), number, node, &workers, Position(0)));
+    let mut refused = join_all(requests).await;
+    refused.retain(|creation| !matches!(creation, Creation::Created));
+    assert!(matches!(&refused[..], [Creation::WouldEmpty(others)] if others.len() == 4), "{refused:?}");
+}
+
+async fn a_drain_that_ended_after_the_workers_were_read_still_counts(fixture: &impl StoreFixture) {
+    let (store, lease) = (fixture.store(), acquire_lease(fixture, 1).await.unwrap());
+    let before = store.position().await.unwrap();
+    let (first, _) = create(store, 1, "a", OnConflict::Fail).await;
+    store.commit(&lease, &[finish(&first)]).await.unwrap();
+    let late = create_among(store, 2, "b", &["a", "b"], before).await;
+    assert!(matches!(late, Creation::WouldEmpty(others) if others == [first.id]));
+    // A read after the end shows the truth: somebody has uncordoned the node.
+    let after = store.position().await.unwrap();
+    assert!(matches!(create_among(store, 3, "b", &["a", "b"], after).await, Creation::Created));
+}
+
+async fn a_rolling_drain_holds_with_its_share_until_it_is_cancelled(fixture: &impl StoreFixture) {
+    let store = fixture.store();
+    let request = from_value(json!({"nodes": ["a", "b", "c", "d"], "mode": "rolling", "max_parallel": "50%"})).unwrap();
+    let (drain, _) = store_request(store, 1, request, None).await;
+    let holding = Holding { drain: drain.id, nodes: ["a", "b", "c", "d"].map(Into::into).into(), out_at_once: 2 };
+    assert_eq!(store.holdings(&cluster(), store.position().await.unwrap()).await.unwrap(), [holding]);
+    append_command(store, drain.id, Command::Cancel).await.unwrap();
+    assert_eq!(store.holdings(&cluster(), Position(0)).await.unwrap(), []);
 }
 
 async fn a_command_is_recorded_once_and_outdates_the_workers_batch(fixture: &impl StoreFixture) {
@@ -132,16 +170,44 @@ async fn append_command(store: &dyn Store, id: DrainId, command: Command) -> Res
 }
 
 async fn create(store: &dyn Store, number: u128, node: &str, on_conflict: OnConflict) -> (Drain, Creation) {
+    store_request(
+        store,
+        number,
+        DrainRequest { nodes: vec![node.into()], on_conflict, ..DrainRequest::default() },
+        None,
+    )
+    .await
+}
+
+/// Requests a drain of `node`, having seen at `since` that all of `workers` are schedulable.
+async fn create_among(store: &dyn Store, number: u128, node: &str, workers: &[&str], since: Position) -> Creation {
+    let mut snapshot = Snapshot::default();
+    for &name in workers {
+        let worker = Node { name: name.into(), uid: name.into(), ready: true, ..Node::default() };
+        snapshot.apply(Change::Put(Kind::Node, Object::Node(worker.into())));
+    }
+    let request = DrainRequest { nodes: vec![node.into()], ..DrainRequest::default() };
+    let workers = Workers::beside(&request, &[snapshot.node_named(node).unwrap()], &snapshot);
+    store_request(store, number, request, Some(&WorkerGuard { workers, since })).await.1
+}
+
+async fn store_request(
+    store: &dyn Store,
+    number: u128,
+    request: DrainRequest,
+    guard: Option<&WorkerGuard>,
+) -> (Drain, Creation) {
+    let target = |name: &NodeName| Target { name: name.clone(), uid: (**name).into(), topology: None };
     let requested = Requested {
         cluster: cluster(),
-        request: Arc::new(DrainRequest { nodes: vec![node.into()], on_conflict, ..DrainRequest::default() }),
-        nodes: vec![Target { name: node.into(), uid: node.into(), topology: None }],
+        nodes: request.nodes.iter().map(target).collect(),
+        request: Arc::new(request),
         idempotency: Some(Idempotency { key: format!("key-{number}"), fingerprint: "digest".into() }),
     };
     let event = Event::Drain(DrainEvent::DrainRequested(Box::new(requested)));
     let first = Recorded { seq: 1, time: START, actor: "ci".into(), event };
     let drain = Drain::begin(DrainId(Uuid::from_u128(number)), &first).unwrap();
-    let creation = store.create(&drain, &first).await.unwrap();
+    let creation = store.create(&drain, &first, guard).await.unwrap();
     (drain, creation)
 }
 

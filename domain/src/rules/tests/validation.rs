@@ -1,8 +1,14 @@
 //! Which requests the cluster's state refuses, and the order of an accepted request's nodes.
 
 use serde_json::Value;
+use uuid::Uuid;
 
-use crate::{rules::validation::Refusal, scenario::*};
+use crate::{
+    names::{DrainId, InstallationId},
+    rules::validation::{Refusal, check_installation},
+    scenario::*,
+    snapshot::Node,
+};
 
 /// Each refused pod, with the fields that would decide what happens to it.
 #[track_caller]
@@ -78,4 +84,23 @@ fn a_selector_starts_with_the_slowest_node() {
     let mut nodes: Vec<_> = scene.nodes().collect();
     nodes.sort_by_key(|node| node.started_at);
     assert_eq!(nodes.iter().map(|node| &*node.target.name).collect::<Vec<_>>(), ["c", "b", "a"]);
+}
+
+#[test]
+fn a_node_with_another_installations_mark_can_only_be_taken_over() {
+    let (own, other, drain) = (InstallationId(Uuid::nil()), InstallationId(Uuid::max()), DrainId(Uuid::max()));
+    let unsigned = Node::default().marks.cordoned_for(drain);
+    let check = |marks, on_conflict: &str| {
+        let node = Node { name: "a".into(), marks, ..Node::default() };
+        check_installation(&request(json!({"on_conflict": on_conflict})), own, &[&Node::default(), &node])
+    };
+    for on_conflict in ["fail", "attach"] {
+        let refusal = check(unsigned.clone().signed_by(other), on_conflict);
+        assert!(
+            matches!(refusal, Err(Refusal::HeldElsewhere { drain: named, nodes }) if named == drain && nodes == ["a".into()])
+        );
+    }
+    assert!(check(unsigned.clone().signed_by(other), "take_over").is_ok());
+    assert!(check(unsigned.clone().signed_by(own), "fail").is_ok());
+    assert!(check(unsigned, "fail").is_ok());
 }
