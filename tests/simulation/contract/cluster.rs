@@ -25,6 +25,7 @@ on_both! { Memory, RealCluster:
     a_detached_pod_is_replaced_and_its_replica_set_takes_it_back,
     a_pod_gets_one_placeholder_however_often_it_is_asked_for,
     a_watch_lists_everything_and_then_follows_changes,
+    any_read_tells_the_clusters_time,
 }
 
 const DRAIN: DrainId = DrainId(Uuid::from_u128(1));
@@ -39,6 +40,15 @@ async fn marks_are_written_only_over_the_version_that_was_seen(fixture: &impl Cl
     assert_eq!(fixture.cluster().perform(&late).await, CallResult::Outdated);
     fixture.remove_node();
     assert_eq!((fixture.cluster().perform(&late).await, fixture.node().await), (CallResult::Gone, None));
+}
+
+async fn any_read_tells_the_clusters_time(fixture: &impl ClusterFixture) {
+    let before = fixture.now();
+    fixture.cluster().identity().await.unwrap();
+    let time = fixture.cluster().time().unwrap();
+    let (after, second) = (fixture.now(), std::time::Duration::from_secs(1));
+    assert!(*time.start() <= after && before <= *time.end(), "{time:?}");
+    assert!(before - second <= *time.start(), "{time:?}");
 }
 
 async fn the_scheduler_keeps_off_a_tainted_node_and_a_cordoned_one(fixture: &impl ClusterFixture) {

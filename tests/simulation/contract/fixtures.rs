@@ -16,6 +16,7 @@ use ebbtide::{
 };
 use ebbtide_sandbox::{self as sandbox, Database, TestNamespace, shared, wait::TIMEOUT};
 use futures::TryStreamExt;
+use jiff::Timestamp;
 use serde_json::json;
 use tokio::time::{sleep, timeout};
 
@@ -42,6 +43,8 @@ pub trait ClusterFixture {
     fn cluster(&self) -> &dyn Cluster;
     fn namespace(&self) -> &str;
     fn node_name(&self) -> NodeName;
+    /// The true time of the cluster.
+    fn now(&self) -> Timestamp;
     fn start(&self, kind: AppKind);
     fn add_budget(&self, name: &str, max_unavailable: usize);
     fn remove_node(&self);
@@ -125,6 +128,10 @@ impl ClusterFixture for Memory {
         "node".into()
     }
 
+    fn now(&self) -> Timestamp {
+        self.0.world.now()
+    }
+
     fn start(&self, kind: AppKind) {
         let mut app = match kind {
             AppKind::Deployment(replicas) => App::new("app", Some(OwnerKind::Deployment), replicas),
@@ -190,6 +197,10 @@ impl ClusterFixture for RealCluster {
 
     fn node_name(&self) -> NodeName {
         self.node.name().into()
+    }
+
+    fn now(&self) -> Timestamp {
+        Timestamp::now()
     }
 
     fn start(&self, kind: AppKind) {
