@@ -1,5 +1,6 @@
 //! Crashes and outages of the server, Postgres and the cluster.
 
+mod clock;
 mod database;
 mod faults;
 mod later_release;
