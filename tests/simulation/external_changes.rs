@@ -109,6 +109,7 @@ impl World {
             cluster.edit_app(&name, |app| {
                 app.never_ready = false;
                 app.over_quota = false;
+                app.template.tolerations = Box::default();
                 app.template.finalizers = Box::default();
                 if app.kind == Some(OwnerKind::Job) {
                     app.replicas = 0;
@@ -118,6 +119,7 @@ impl World {
         for uid in cluster.pods.keys().cloned().collect::<Vec<Uid>>() {
             cluster.edit_pod(&uid, |pod| {
                 pod.finalizers = Box::default();
+                pod.tolerations = Box::default();
                 if pod.owner.as_ref().is_some_and(|owner| owner.kind == OwnerKind::Job) {
                     pod.phase = PodPhase::Finished;
                     pod.ready_since = None;

@@ -101,7 +101,19 @@ async fn run_phases(world: &SharedWorld) {
         .await;
     }
 
-    for id in drains(world, |_| true) {
+    release(&callers, drains(world, |_| true)).await;
+    // A node that a later drain had borrowed may have come back only after its first drain was told to release it.
+    let holds_node = |stored: &StoredDrain| {
+        let mut nodes = stored.replayed.indexes().map(|index| stored.replayed.node(index));
+        nodes.any(|node| node.phase.awaits_release() && node.is_held())
+    };
+    release(&callers, drains(world, holds_node)).await;
+    world.with(World::check_end);
+}
+
+async fn release(callers: &Callers, ids: Vec<DrainId>) {
+    let world = &callers.world;
+    for id in ids {
         callers.append_command(id, Command::Release).await;
     }
     wait_until(world, Rule::OwnMarksOnly, "a release does not end", async || world.with(|world| world.is_idle())).await;
@@ -110,7 +122,6 @@ async fn run_phases(world: &SharedWorld) {
             sleep(Duration::from_secs(1)).await;
         }
     }
-    world.with(World::check_end);
 }
 
 /// Requests drains, sends commands and changes the cluster, all with the faults switched on.

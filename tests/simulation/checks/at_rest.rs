@@ -107,7 +107,9 @@ impl World {
                 .get(&budget.name)
                 .is_some_and(|pdb| pdb.object.allowed == 0 || pdb.apps.iter().any(has_detached)),
             Cause::KeepServing { workload, needed, .. } => {
-                cluster.serving(&workload.name) <= *needed || has_detached(&workload.name)
+                cluster.serving(&workload.name) <= *needed
+                    || cluster.apps[&workload.name].template.tolerates_cordon()
+                    || has_detached(&workload.name)
             }
             Cause::ReplacementPending { .. } => pods
                 .iter()
@@ -116,6 +118,12 @@ impl World {
             Cause::CapacityPending { .. } => {
                 cluster.pods.values().any(|pod| pod.placeholder.is_some() && pod.node.is_none())
             }
+            Cause::SuccessorDown { successor, node, .. } => {
+                cluster.pods.get(&successor.uid).is_some_and(Pod::is_serving)
+                    && cluster.nodes.get(node).is_some_and(|node| node.marks.cordoned)
+            }
+            Cause::NoRoom { .. } => pods.iter().all(|pod| cluster.nodes.values().all(|node| !cluster.fits(pod, node))),
+            Cause::DrainsBlockEachOther { drain } => self.store.drains[drain].open,
             // No other cause may remain at rest. Each either ends by itself or comes from a fault, and the faults have
             // stopped.
             _ => false,

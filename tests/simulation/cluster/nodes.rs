@@ -39,7 +39,7 @@ impl Cluster {
     }
 
     /// A placeholder takes room only from other placeholders, because real pods preempt it.
-    fn fits(&self, pod: &Pod, node: &Node) -> bool {
+    pub fn fits(&self, pod: &Pod, node: &Node) -> bool {
         let competitors = self
             .pods_on(&node.name)
             .filter(|other| other.placeholder.is_none() || pod.placeholder.is_some());
