@@ -29,6 +29,8 @@ pub const START_TIME: &str = "sandbox/start-time";
 pub const STOP_TIME: &str = "sandbox/stop-time";
 /// A pod with this annotation runs, but never becomes Ready.
 pub const NEVER_READY: &str = "sandbox/never-ready";
+/// A pod with this annotation ends as Failed when it is stopped, like one that does not handle SIGTERM.
+pub const FAILS_WHEN_STOPPED: &str = "sandbox/fails-when-stopped";
 
 const RETRY: Duration = Duration::from_millis(200);
 const REQUESTS_AT_ONCE: usize = 32;
@@ -182,7 +184,9 @@ impl PodWorker {
     async fn stop(&self, grace: Duration) {
         sleep(self.annotated_duration(STOP_TIME).min(grace)).await;
         self.wait_while_held(Hold::Stop).await;
-        self.send_with_retries(|api| PodStatus::Succeeded.call(api, &self.pod)).await;
+        let status =
+            if self.annotation(FAILS_WHEN_STOPPED).is_some() { PodStatus::Failed } else { PodStatus::Succeeded };
+        self.send_with_retries(|api| status.call(api, &self.pod)).await;
         let options = json!({"gracePeriodSeconds": 0, "preconditions": {"uid": self.pod.uid}});
         self.send_with_retries(|api| api.delete(&self.pod.path()).json(&options)).await;
     }
@@ -223,6 +227,7 @@ pub enum PodStatus {
     Ready,
     Unready,
     Succeeded,
+    Failed,
 }
 
 impl PodStatus {
@@ -230,11 +235,13 @@ impl PodStatus {
         let now = Timestamp::now();
         let ready = if self == Self::Ready { "True" } else { "False" };
         let mut status = json!({"conditions": [{"type": "Ready", "status": ready, "lastTransitionTime": now}]});
-        if self == Self::Succeeded {
-            status["phase"] = json!("Succeeded");
-        } else {
-            status["phase"] = json!("Running");
-            status["startTime"] = json!(now);
+        match self {
+            Self::Succeeded => status["phase"] = json!("Succeeded"),
+            Self::Failed => status["phase"] = json!("Failed"),
+            Self::Ready | Self::Unready => {
+                status["phase"] = json!("Running");
+                status["startTime"] = json!(now);
+            }
         }
         let patch = json!({"metadata": {"uid": pod.uid}, "status": status}).to_string();
         api.call(Method::PATCH, &format!("{}/status", pod.path()))

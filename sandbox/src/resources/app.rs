@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::node::{Node, POOL_LABEL};
 use crate::{
-    cluster::kubelets::{NEVER_READY, START_TIME, STOP_TIME},
+    cluster::kubelets::{FAILS_WHEN_STOPPED, NEVER_READY, START_TIME, STOP_TIME},
     json::merge,
 };
 
@@ -126,6 +126,10 @@ impl App {
 
     pub fn never_ready(self) -> Self {
         self.annotation(NEVER_READY, "true")
+    }
+
+    pub fn fails_when_stopped(self) -> Self {
+        self.annotation(FAILS_WHEN_STOPPED, "true")
     }
 
     pub(crate) fn replicas(&self, nodes: usize) -> usize {

@@ -205,6 +205,11 @@ impl TestNamespace {
         self.cluster.kubelets.remove_hold(&(hold, self.name.clone(), app.to_owned()));
     }
 
+    /// Makes a pod Ready that would not become so by itself.
+    pub fn make_ready(&self, pod: &PodRecord) {
+        PodStatus::Ready.call(self.api(), pod).ok();
+    }
+
     /// Makes the pods of `app` exit with success, as a finished Job's pods do.
     pub fn finish(&self, app: &str) {
         for pod in self.pods(app).iter().filter(|pod| pod.stopping.is_none()) {

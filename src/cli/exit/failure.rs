@@ -96,7 +96,7 @@ fn refusal(problem: &Problem) -> Failure {
     match (problem.code.known(), problem.field.as_deref().and_then(flag_for)) {
         (Some(ProblemCode::IdempotencyKeyReused), _) => failure.and("Give another --idempotency-key, or none."),
         (Some(ProblemCode::WouldEmptyCluster), _) => failure.and("See --allow-empty-cluster."),
-        (Some(ProblemCode::NodeHeld), _) => {
+        (Some(ProblemCode::NodeHeld), None) => {
             failure.and("To follow a drain of the same nodes, add --on-conflict=attach.")
         }
         (_, Some(flag)) => failure.and(format!("See {flag}.")),

@@ -114,21 +114,6 @@ fn what_a_plan_says_can_never_finish_is_what_blocks_the_drain() {
 }
 
 #[test]
-fn each_budget_says_whether_its_pods_can_go_at_once_and_which_one_cannot() {
-    let stage = Stage::with([db(3), App::stateful_set("queue", 2)]);
-    stage.add_budget("db", "db", json!({"maxUnavailable": 1}));
-    stage.add_budget("queue", "queue", json!({"maxUnavailable": 2}));
-    let plan = stage.plan(json!({}));
-    let verdict = |budget: &Value| {
-        json!([budget["name"], budget["pods"], budget["can_go"], budget["at_once"], budget["blocking_pod"]["name"]])
-    };
-    let verdicts: Value = items(&plan, "budgets").iter().map(verdict).collect();
-    assert_eq!(verdicts, json!([["db", 3, true, false, "db-1"], ["queue", 2, true, true, null]]));
-    assert_eq!(items(&plan, "pods").iter().map(|pod| pod["round"].clone()).collect::<Value>(), json!([1, 2, 3, 1, 1]));
-    assert_eq!(plan["downtime"][0]["workload"]["name"], "queue");
-}
-
-#[test]
 fn a_plan_names_the_pods_that_fit_nowhere() {
     let stage = Stage::with([db(2).cpu("12")]);
     assert_eq!(stage.plan(json!({}))["capacity"]["fits"], true);

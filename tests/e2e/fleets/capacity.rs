@@ -10,8 +10,7 @@ use crate::support::{DELAY, Stage, assert_mentions, column, db, movable, time};
 const NAMESPACE: &str = "EBBTIDE_PLACEHOLDER_NAMESPACE";
 const ZONE: &str = "topology.kubernetes.io/zone";
 
-/// A stage, and the namespace of its placeholders. A server deletes every placeholder in that namespace that it
-/// does not want, so tests cannot share the namespace.
+/// A stage, and a namespace that holds only its placeholders.
 fn stage_with(apps: impl IntoIterator<Item = App>, settings: &[(&str, &str)]) -> (Stage, TestNamespace) {
     let mut stage = Stage::unstarted(apps);
     let home = stage.add_placeholder_namespace();
@@ -152,7 +151,12 @@ fn a_placeholder_keeps_its_room_until_just_before_its_pod_moves() {
 #[test]
 fn a_controller_that_found_no_room_gets_no_placeholders_in_later_drains_or_after_a_restart() {
     let (mut stage, home) = stage_without_room([db(1)]);
-    let first = reserving(&stage, &[&stage.node], "2s");
+    let hasty = |stage: &Stage, node: &Node| {
+        stage.drain_with(
+            json!({"nodes": [node.name()], "reserve_capacity": true, "capacity_timeout": "2s", "keep_serving": "0%"}),
+        )
+    };
+    let first = hasty(&stage, &stage.node);
     assert_eq!(first.ends("done")["warnings"][0]["code"], "capacity_not_reserved");
     let backoff = first.records("capacity_backed_off");
     assert_eq!(backoff["data"]["controller"]["name"], "db");
@@ -172,10 +176,22 @@ fn a_controller_that_found_no_room_gets_no_placeholders_in_later_drains_or_after
         }
         let node = stage.add_node(name);
         stage.wait_until_all_serving();
-        let later = reserving(&stage, &[&node], "10m");
+        let later = hasty(&stage, &node);
         assert_eq!(later.ends("done")["progress"]["pods"]["gone"], 1);
         assert!(later.events_of("placeholder_requested").is_empty());
     }
+}
+
+#[test]
+fn a_last_pod_with_no_room_gets_a_placeholder_unasked_and_goes_when_a_node_has_joined() {
+    let (stage, home) = stage_without_room([db(1)]);
+    let drain = stage.drain();
+    drain.is_blocked_by("no_room", &["db-0", "autoscaler", "unschedulable"]);
+    wait_for_placeholders(&home, 1);
+    stage.assert_untouched("db");
+    stage.add_node("new");
+    drain.ends("done");
+    wait_for_placeholders(&home, 0);
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! Which nodes of a fleet are out, and when.
 
-use ebbtide_sandbox::{Drain, Hold, wait};
+use ebbtide_sandbox::{App, Drain, Hold, wait};
 use serde_json::json;
 
 use crate::support::{
@@ -20,17 +20,14 @@ fn retiring_closes_the_queued_nodes_so_that_each_pod_moves_once() {
     stage.hold(Hold::Stop, "db");
     let drain = stage.drain_with(json!({"nodes": names(&old), "max_parallel": 1}));
     stage.wait_for_stops("db", 1);
-    assert!(
-        old[1..]
-            .iter()
-            .all(|node| queued_effect(node).as_deref() == Some("NoSchedule") && !node.is_cordoned())
-    );
+    assert!(old.iter().all(|node| queued_effect(node).is_none() && node.is_cordoned()));
+    // A cordon, unlike a taint, lets a DaemonSet's pods onto the nodes that still wait for their turn.
+    stage.run([App::daemon_set("agent")]);
 
     stage.remove_hold(Hold::Stop, "db");
     drain.ends("done");
     stage.wait_until_all_serving();
-    assert_eq!((stage.stopped("db").len(), fresh.pods().len()), (3, 3));
-    assert!(old.iter().all(|node| queued_effect(node).is_none() && node.is_cordoned()));
+    assert_eq!((stage.stopped("db").len(), fresh.pods().len()), (3, 4));
 }
 
 #[test]

@@ -1,8 +1,11 @@
 //! How pods leave a node.
 
+mod abandoned;
 mod budgets;
 mod evictions;
 mod hand_back;
+mod jobs;
 mod keep_serving;
 mod replace_first;
 mod rules;
+mod waits;

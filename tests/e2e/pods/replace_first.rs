@@ -147,7 +147,7 @@ fn every_field_that_rules_out_replace_first_is_read() {
         ("shared", with_claim("shared", "ReadWriteMany"), None),
         ("web", app("web"), Some("rollout")),
         ("pinned", app("pinned").pod_spec(pinned), Some("pinned")),
-        ("sticky", app("sticky").pod_spec(json!({"tolerations": [{"operator": "Exists"}]})), Some("pinned")),
+        ("sticky", app("sticky").pod_spec(json!({"tolerations": [{"operator": "Exists"}]})), None),
         ("served", app("served"), Some("selected_by_hash")),
         ("guarded", app("guarded"), Some("selected_by_hash")),
         ("spread", spread_over_zones("spread", &[]), Some("spread")),
@@ -165,7 +165,7 @@ fn every_field_that_rules_out_replace_first_is_read() {
     change_template(&stage);
     wait::until("the rollout has begun", || stage.pods("web").len() == 2);
 
-    let plan = stage.plan(json!({"pods": {"tolerating": "evict"}}));
+    let plan = stage.plan(json!({}));
     for (app, _, obstacle) in table {
         assert_eq!(planned_pod(&stage, &plan, app)["not_replaced_first"].as_str(), obstacle, "{app}");
     }
@@ -179,19 +179,21 @@ fn match_label_keys_and_device_claims_are_read_where_the_cluster_has_them() {
     let affinity = json!({"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [term]}});
     let claims = json!([{"name": "gpu", "resourceClaimName": "gpu"}]);
     stage.spare.delete();
-    stage.run([
-        App::deployment("keyed", 1).pod_spec(json!({"affinity": affinity})),
-        // No driver allocates the claim, so only `nodeName` gets this pod onto the node.
-        App::deployment("gpu", 1).pod_spec(json!({"resourceClaims": claims, "nodeName": stage.node.name()})),
-    ]);
+    stage.run([App::deployment("keyed", 1).pod_spec(json!({"affinity": affinity}))]);
+    // No driver allocates the claim, so only a binding by hand gets this pod onto the node.
+    stage.create(&App::deployment("gpu", 1).pod_spec(json!({"resourceClaims": claims, "schedulerName": "none"})));
+    let pod = wait::until_some("the pod exists", || stage.pods("gpu").pop());
+    let binding = json!({"metadata": {"name": pod.name}, "target": {"name": stage.node.name()}});
+    stage.api().post(&format!("{}/binding", pod.path()), &binding).ok();
+    wait::until("the pod serves", || stage.serving("gpu") == 1);
     stage.add_node("fresh");
     // A cluster without Dynamic Resource Allocation drops the field.
     let template = stage.api().get(&stage.deployment_path("gpu")).ok()["spec"]["template"].take();
-    let of_gpu = if template["spec"]["resourceClaims"].is_null() { "pinned" } else { "device_claim" };
+    let of_gpu = (!template["spec"]["resourceClaims"].is_null()).then_some("device_claim");
 
-    let plan = stage.plan(json!({"pods": {"tolerating": "evict"}}));
+    let plan = stage.plan(json!({}));
     assert_eq!(planned_pod(&stage, &plan, "keyed")["not_replaced_first"], "spread");
-    assert_eq!(planned_pod(&stage, &plan, "gpu")["not_replaced_first"], of_gpu);
+    assert_eq!(planned_pod(&stage, &plan, "gpu")["not_replaced_first"].as_str(), of_gpu);
 }
 
 #[test]

@@ -66,12 +66,15 @@ fn every_field_that_a_pod_rule_relies_on_is_read() {
     stage.node.set_label(ZONE, "north");
     let (goes, protected) = (["evict", "replicated"], ["wait", "protected"]);
     let table = [
-        ("sticky", tolerating(with_scratch("sticky")), ["leave", "tolerating"]),
+        ("sticky", tolerating(App::stateful_set("sticky", 1)), ["evict", "tolerating"]),
         (
             "anywhere",
-            App::pod("anywhere").pod_spec(json!({"tolerations": [{"operator": "Exists"}]})),
-            ["leave", "tolerating"],
+            movable("anywhere").pod_spec(json!({"tolerations": [{"operator": "Exists"}]})),
+            ["evict", "tolerating"],
         ),
+        ("pinned", with_scratch("pinned").on(&stage.node), ["leave", "pinned"]),
+        ("local", App::job("local").on(&stage.node), ["leave", "pinned"]),
+        ("fragile", App::job("fragile").spec(json!({"backoffLimit": 0})), ["wait", "last_retry"]),
         ("unsafe", App::job("unsafe").annotation(SAFE_TO_EVICT, "false"), protected),
         ("batch", App::job("batch").annotation(SAFE_TO_EVICT, "on-completion"), protected),
         ("render", App::job("render").annotation(DO_NOT_DISRUPT, "true"), protected),
@@ -119,15 +122,16 @@ fn pods_that_belong_to_the_node_or_have_finished_stay() {
 }
 
 #[test]
-fn a_tolerating_pod_is_evicted_once_on_request_and_its_replacement_stays() {
+fn a_tolerating_pod_is_evicted_once_and_a_successor_that_comes_back_is_named() {
     let stage = Stage::with([db(1)]);
-    stage.place([tolerating(App::stateful_set("sticky", 1))]);
+    let here = json!({"nodeSelector": {"kubernetes.io/hostname": stage.node.name()}});
+    stage.run([tolerating(App::stateful_set("sticky", 1)).pod_spec(here)]);
     stage.hold(Hold::Stop, "db");
-    let drain = stage.drain_with(json!({"pods": {"tolerating": "evict"}}));
+    let drain = stage.drain();
     wait::until("the pod has come back", || stage.pods("sticky").get(1).is_some_and(|pod| pod.serving));
     stage.remove_hold(Hold::Stop, "db");
 
-    drain.ends("done");
+    assert_eq!(drain.ends("done")["warnings"][0]["code"], "successor_left");
     stage.assert_answers("sticky", &[201]);
     assert_eq!(stage.node.pods(), ["sticky-0"]);
 }
