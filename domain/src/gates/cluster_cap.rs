@@ -3,7 +3,7 @@
 use crate::{
     blocker::Cause,
     decision::{DrainContext, Until, Wait},
-    drain::NodeState,
+    drain::{Drain, NodeSet, NodeState},
     request::OnConflict,
 };
 
@@ -14,4 +14,12 @@ pub fn has_room(ctx: &DrainContext<'_>, _: &NodeState) -> Result<(), Wait> {
         return Ok(());
     }
     Err(Wait::new(Cause::ClusterBusy { cap }, Until::NodeChanges))
+}
+
+/// How much of the cap `drain` takes from the other drains. A node that it is yielding takes none, because the next
+/// owner has to start before it can take the node over.
+pub fn used_by(drain: &Drain) -> usize {
+    let is_yielding =
+        |node: &&NodeState| node.blockers.iter().any(|blocker| matches!(blocker.cause, Cause::YieldingToDrain { .. }));
+    drain.progress.nodes.draining - drain.nodes_in(NodeSet::Draining).filter(is_yielding).count()
 }

@@ -34,6 +34,8 @@ fn of_workload(ctx: &NodeContext<'_>, node: &Node, pod: &Pod, workload: &Workloa
     let needed = match (workload.id.kind, has_budget(ctx, pod)) {
         // Even a lax budget must not cost the members their quorum.
         (OwnerKind::StatefulSet, true) if workload.replicas >= SMALLEST_QUORUM => majority(workload.replicas),
+        // The ReplicaSet of this pod is gone, and a newer one is starting its replacement.
+        (_, true) if pod.detachment.is_some() => workload.replicas.min(1),
         // A last pod that can be replaced first is held by the next gate.
         (_, true) => {
             usize::from(workload.replicas > 1 && ctx.counts().is_last(pod) && !replacement::is_possible(ctx, node, pod))

@@ -5,7 +5,9 @@ use jiff::Timestamp;
 
 use crate::{
     decision::NodeContext,
+    drain::NodePhase,
     duration::Duration,
+    gates::replacement,
     snapshot::{Node, Pod},
 };
 
@@ -13,17 +15,30 @@ use crate::{
 const PATIENCE: Duration = Duration::seconds(15);
 
 /// When `pod` may hand its Lease over to a standby that is not Ready. None if it has no Lease or no such standby.
-pub fn hand_over_time(ctx: &NodeContext<'_>, pod: &Pod) -> Option<Timestamp> {
+pub fn hand_over_time(ctx: &NodeContext<'_>, node: &Node, pod: &Pod) -> Option<Timestamp> {
     ctx.snapshot.lease_of(pod)?;
     // Another Ready pod shows that this workload's readiness does not depend on the Lease.
     if !ctx.counts().is_last(pod) {
         return None;
     }
+    // A standby on a queued node will have to move too, so a replacement is the better heir.
+    let gets_replacement = pod.detachment.is_some() || replacement::is_possible(ctx, node, pod);
+    let is_queued = |host: &Node| {
+        ctx.drain
+            .find_node(&host.name, &host.uid)
+            .is_some_and(|state| state.phase == NodePhase::Queued)
+    };
     let stays = |standby: &Pod| {
         let host = standby.node.as_ref().and_then(|name| ctx.snapshot.node_named(name));
-        host.is_some_and(Node::takes_pods) || (standby.tolerates_cordon() && host.is_some_and(|host| host.ready))
+        host.filter(|host| host.ready).is_some_and(|host| {
+            let is_drained = host.marks.cordoned && host.marks.annotation.is_some();
+            !is_drained || standby.tolerates_cordon() || (is_queued(host) && !gets_replacement)
+        })
     };
-    let standbys = ctx.snapshot.unready_peers(pod).filter(|standby| !standby.has_restarted && stays(standby));
+    let standbys = ctx
+        .snapshot
+        .unready_peers(pod)
+        .filter(|standby| !standby.has_restarted && !ctx.ledger.is_removing(&standby.id.uid) && stays(standby));
     let earliest = standbys.filter_map(|standby| standby.running_since).min()?;
     Some(ctx.snapshot.local_time(earliest) + pod.start_duration() + PATIENCE)
 }

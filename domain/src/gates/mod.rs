@@ -6,7 +6,7 @@
 mod allowance;
 mod budget;
 mod capacity;
-mod cluster_cap;
+pub mod cluster_cap;
 mod controller;
 pub mod cordon;
 pub mod delay;

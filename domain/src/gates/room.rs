@@ -24,7 +24,7 @@ pub fn exists_for_last_pod(ctx: &NodeContext<'_>, node: &Node, pod: &Pod) -> Res
         return Ok(());
     } else {
         Cause::CapacityPending {
-            message: Some("other pods that are moving may take all the room that there is".into()),
+            message: Some("other pods that have to move may take all the room that there is".into()),
         }
     };
     // Any node or pod of the cluster can make room, and their changes do not requeue this node.

@@ -47,10 +47,10 @@ impl<'a> Counts<'a> {
     pub fn budget_can_spare(self, budget: &Budget, pod: &Pod) -> bool {
         let ready = self.snapshot.group(&budget.uid).ready.len();
         let serving = ready.saturating_sub(self.being_removed(&budget.uid, Some(pod)));
+        let kept =
+            || self.stand_ins_under(budget) + self.orphans_under(budget, pod) + self.scale_down_under(budget, pod);
         // A detached pod is what the stand-ins are kept for.
-        serving > budget.desired
-            && (pod.detached().is_some()
-                || serving > budget.desired + self.stand_ins_under(budget) + self.scale_down_under(budget, pod))
+        serving > budget.desired && (pod.detached().is_some() || serving > budget.desired + kept())
     }
 
     /// The reliable pods that `workload` keeps if `pod` goes.
@@ -195,12 +195,22 @@ impl<'a> Counts<'a> {
             .sum()
     }
 
+    /// The pods that were detached from a Deployment that has been deleted since. Each will go, or its replacement will.
+    fn orphans_under(self, budget: &Budget, except: &Pod) -> usize {
+        let members = &self.snapshot.group(&budget.uid).ready;
+        let orphans = self.snapshot.detached_pods().filter(|pod| pod.owner.is_none() && pod.id != except.id);
+        orphans
+            .filter(|pod| members.contains(&pod.id.uid) && !self.ledger.is_removing(&pod.id.uid))
+            .count()
+    }
+
     fn to_be_scaled_down(self, workload: &Workload) -> usize {
-        if workload.id.kind != OwnerKind::Deployment {
-            return 0;
-        }
+        let wanted = match workload.id.kind {
+            OwnerKind::Deployment => self.snapshot.replica_sets(&workload.id.uid).map(|set| set.replicas).sum(),
+            OwnerKind::ReplicaSet => workload.replicas,
+            _ => return 0,
+        };
         let attached = |group: &Group| group.ready.len() - group.detached.intersection(&group.ready).count();
-        let wanted = self.snapshot.replica_sets(&workload.id.uid).map(|set| set.replicas).sum();
         self.snapshot.groups_of(workload).map(attached).sum::<usize>().saturating_sub(wanted)
     }
 

@@ -50,7 +50,7 @@ impl Vacancies {
         let members = snapshot.group(&controller.uid);
         let is_last = pod.is_serving() && members.ready.len() == 1 && !pod.is_one_off;
         if is_last || pod.custom_controller().is_some() {
-            let vacancy = self.entry(&controller.uid, &pod.id.uid, members.live_count());
+            let vacancy = self.entry(&controller.uid, &pod.id.uid, snapshot.member_count(&controller.uid));
             vacancy.last_pod = is_last.then(|| Box::new(pod.clone()));
         }
     }
@@ -89,7 +89,12 @@ impl Vacancies {
                 vacancy.outlook = Outlook::Replaces;
             }
             vacancy.fewest = vacancy.fewest.min(members);
-            let has_expired = pod.is_none() && *vacancy.gone_at.get_or_insert(now) + SUCCESSOR_PATIENCE <= now;
+            // The last removal may have been refused. The wait then begins at the end of the pods before it.
+            let is_ending = is_going
+                || pod.is_some_and(Pod::is_terminating)
+                || snapshot.member_count(controller) > snapshot.group(controller).live_count();
+            vacancy.gone_at = if is_ending { None } else { vacancy.gone_at.or(Some(now)) };
+            let has_expired = vacancy.gone_at.is_some_and(|time| time + SUCCESSOR_PATIENCE <= now);
             if has_expired && vacancy.outlook == Outlook::Unknown && vacancy.size >= SMALLEST_QUORUM {
                 vacancy.outlook = Outlook::DoesNotReplace;
                 vacancy.last_pod = None;
@@ -115,7 +120,7 @@ impl Vacancies {
 
     /// How many pods a custom controller is meant to have. None if it does not replace them.
     pub fn size_of(&self, snapshot: &Snapshot, controller: &Uid) -> Option<usize> {
-        let members = snapshot.group(controller).live_count();
+        let members = snapshot.member_count(controller);
         match self.0.get(controller) {
             Some(vacancy) if vacancy.outlook == Outlook::DoesNotReplace => None,
             vacancy => Some(vacancy.map_or(members, |vacancy| vacancy.size.max(members))),

@@ -23,7 +23,7 @@ pub fn next(ctx: &NodeContext<'_>, node: &Node, pod: &Pod) -> Decision {
         Ok(permit) => return evict::request(ctx, &permit),
         Err(wait) => wait,
     };
-    let hand_over_time = leader::hand_over_time(ctx, pod);
+    let hand_over_time = leader::hand_over_time(ctx, node, pod);
     if hand_over_time.is_some_and(|time| time <= ctx.now)
         && let Ok(permit) = gates::disrupt_pod(ctx, node, pod, Disruption::EvictLeader)
     {

@@ -16,6 +16,7 @@ use crate::{
         event::{Event, Recorded, Target},
     },
     duration::Duration,
+    gates::cluster_cap,
     names::{DrainId, NodeName},
     reconcile::{
         apply::Effects,
@@ -338,16 +339,16 @@ impl Planner {
 
     /// The oldest drain comes first, so that it gets whatever room the cluster's cap leaves.
     fn reconcile_drains(&mut self, now: Timestamp) {
-        let mut draining: usize = self.active_drains().map(|drain| drain.progress.nodes.draining).sum();
+        let mut draining: usize = self.active_drains().map(cluster_cap::used_by).sum();
         for id in self.active.clone() {
             let Some(loaded) = self.drains.get_mut(&id) else { continue };
-            let draining_elsewhere = draining - loaded.drain().progress.nodes.draining;
+            let draining_elsewhere = draining - cluster_cap::used_by(loaded.drain());
             let (snapshot, policy) = (&self.snapshot, &self.policy);
             let neighbours =
                 Neighbours { draining: draining_elsewhere, deadlocked_with: self.deadlocks.get(&id).copied() };
             DrainReconciler::new(snapshot, policy, &mut self.effects, loaded, neighbours, now)
                 .reconcile(&mut self.queue);
-            draining = draining_elsewhere + loaded.drain().progress.nodes.draining;
+            draining = draining_elsewhere + cluster_cap::used_by(loaded.drain());
             self.update_active(id);
         }
     }

@@ -51,6 +51,16 @@ impl Waits {
         }
     }
 
+    /// Makes every blocker overdue at `time`.
+    pub fn expect_all_by(&mut self, time: Timestamp, now: Timestamp) {
+        if now < time {
+            return self.wake_at(time);
+        }
+        for holdup in &mut self.blockers {
+            holdup.is_overdue = true;
+        }
+    }
+
     pub fn wake_at(&mut self, time: Timestamp) {
         self.requeue.at = Some(self.requeue.at.map_or(time, |known| known.min(time)));
     }

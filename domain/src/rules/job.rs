@@ -1,6 +1,6 @@
 //! Whether a Job survives the eviction of its pods.
 
-use crate::snapshot::{Pod, Retries, Snapshot};
+use crate::snapshot::{Pod, PodPhase, Retries, Snapshot};
 
 pub fn fails_by_eviction(snapshot: &Snapshot, pod: &Pod) -> bool {
     let Some(job) = pod.owner.as_ref().and_then(|owner| snapshot.job(&owner.uid)) else { return false };
@@ -14,7 +14,9 @@ pub fn fails_by_eviction(snapshot: &Snapshot, pod: &Pod) -> bool {
                 peer.node == pod.node || host.is_some_and(|host| host.marks.cordoned && host.marks.annotation.is_some())
             };
             let peers = snapshot.group(&job.uid).live().filter_map(|uid| snapshot.pod(uid));
-            peers.filter(is_on_drained_node).nth(retries as usize).is_some()
+            // A Job may count a pod's failure only once the pod has stopped.
+            let stopping = snapshot.terminating_under(&job.uid).filter(|peer| peer.phase != PodPhase::Finished);
+            peers.filter(is_on_drained_node).chain(stopping).nth(retries as usize).is_some()
         }
     }
 }

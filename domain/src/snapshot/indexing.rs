@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::{Budget, Kind, Object, Pod, PodPhase, Resources, Snapshot, group::set_member};
+use super::{Budget, Kind, Object, OwnerKind, Pod, PodPhase, Resources, Snapshot, group::set_member};
 use crate::names::{Name, NodeName, Uid};
 
 impl Snapshot {
@@ -119,6 +119,13 @@ impl Snapshot {
             self.marked.set(&detachment.annotation.drain, uid, present);
             self.detached.set(&(), uid, present);
             self.returning.set(&pod.id.namespace, uid, present && pod.detached().is_none());
+        }
+        if let Some(controller) = pod
+            .owner
+            .as_ref()
+            .filter(|owner| matches!(owner.kind, OwnerKind::Job | OwnerKind::Custom))
+        {
+            self.terminating.set(&controller.uid, uid, present && pod.is_terminating());
         }
         let mut groups: Vec<Uid> = if rematch && present {
             let budgets = self.budgets_in.get(&pod.id.namespace).filter_map(|uid| self.budget(uid));

@@ -64,6 +64,8 @@ pub struct Snapshot {
     pub(super) by_hash: BTreeMap<(Name, Name), Uid>,
     /// By the name of their holder.
     pub(super) leases: Index<Name>,
+    /// The terminating pods of each Job and custom controller.
+    pub(super) terminating: Index<Uid>,
     /// The pods that have Ebbtide's annotation.
     pub(super) detached: Index<()>,
     pub(super) marked: Index<DrainId>,
@@ -201,6 +203,20 @@ impl Snapshot {
         let of_workload = self.workload_of(pod).into_iter().flat_map(|workload| self.groups_of(workload));
         let groups = of_workload.chain(pod.custom_controller().map(|controller| self.group(&controller.uid)));
         groups.flat_map(|group| &group.unready).filter_map(|uid| self.pod(uid))
+    }
+
+    /// For a Job or a custom controller.
+    pub fn terminating_under(&self, controller: &Uid) -> impl Iterator<Item = &Pod> + use<'_> {
+        self.terminating.get(controller).filter_map(|uid| self.pod(uid))
+    }
+
+    /// The live pods of a custom controller, and those that are shutting down and have no successor yet.
+    pub fn member_count(&self, controller: &Uid) -> usize {
+        let members = self.group(controller);
+        let ends = || self.terminating_under(controller).filter_map(Pod::terminating_since);
+        let Some(first_end) = ends().min() else { return members.live_count() };
+        let successors = members.live().filter_map(|uid| self.pod(uid)).filter(|pod| pod.started_at >= first_end);
+        members.live_count() + ends().count().saturating_sub(successors.count())
     }
 
     pub fn replica_sets(&self, deployment: &Uid) -> impl Iterator<Item = &Workload> + use<'_> {

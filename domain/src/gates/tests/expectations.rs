@@ -136,3 +136,13 @@ fn a_plan_says_that_operators_react_to_the_cordon_of_queued_nodes() {
     assert_mentions(&warnings("retire", 1)[0].message, &["(b)", "operators", "shop/db-1"]);
     assert_eq!((warnings("retire", 2), warnings("rolling", 1)), (vec![], vec![]));
 }
+
+#[test]
+fn no_wait_is_routine_in_the_last_five_minutes_before_the_timeout() {
+    let mut scene = Scenario::with_busy_nodes(&["a"]);
+    scene.drain(json!({}));
+    scene.wait(24 * 60);
+    assert!(scene.blocker(BlockerCode::Terminating).routine);
+    scene.wait(61);
+    assert!(!scene.blocker(BlockerCode::Terminating).routine);
+}

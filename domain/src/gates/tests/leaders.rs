@@ -63,3 +63,11 @@ fn a_leader_does_not_go_past_its_budget_or_while_other_pods_are_ready_without_th
         assert_eq!(scene.calls(Evict), []);
     }
 }
+
+#[test]
+fn a_leader_hands_over_to_a_standby_on_a_node_that_is_queued_behind_its_own() {
+    let mut scene = leader(App::stateful_set("plugin", 2).on(&["a", "b"]).never_ready_again());
+    scene.edit_pod("plugin-1", |pod| pod.ready_since = None);
+    scene.drain(json!({"nodes": ["a", "b"], "max_parallel": 1}));
+    assert!(scene.run_until_phase("a", NodePhase::Done) < 5.0);
+}

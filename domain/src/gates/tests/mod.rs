@@ -3,6 +3,7 @@ mod capacity;
 mod delay;
 mod expectations;
 mod finishing;
+mod jobs;
 mod keep_serving;
 mod leaders;
 mod operated;

@@ -50,3 +50,29 @@ fn unready_pods_and_pods_that_are_meant_to_finish_go_at_once_and_so_do_all_with_
         assert_eq!(scene.run_until(DrainState::Done), 2.0);
     }
 }
+
+#[test]
+fn a_member_that_is_shutting_down_counts_towards_the_size_of_the_majority() {
+    let app = App::new(OwnerKind::Custom, "broker", 3).on(&["a", "spare", "spare"]).slow_to_stop();
+    let mut scene = Scenario::with([app]);
+    scene.delete_pod("broker-1");
+    scene.drain(json!({}));
+    scene.wait(60);
+    assert_eq!(scene.pods_blocked_by(BlockerCode::KeepServing), ["broker-0"]);
+}
+
+#[test]
+fn a_refused_eviction_does_not_keep_the_wait_for_a_successor_from_ending() {
+    let mut scene = Scenario::with([App::new(OwnerKind::Custom, "broker", 5).slow_to_stop()]);
+    scene.reply(Evict, Reply::Stall);
+    scene.drain(json!({}));
+    scene.wait(2);
+    scene.answer_next(Evict);
+    scene.edit_pod("broker-4", |pod| pod.ready_since = None);
+    scene.reply(Evict, Reply::Refuse("denied"));
+    scene.skip("broker-4");
+    scene.wait(2);
+    scene.reply(Evict, Reply::Normal);
+    scene.lift(Hold::Stop, "broker");
+    scene.run_until(DrainState::Done);
+}

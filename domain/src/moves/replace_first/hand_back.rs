@@ -40,7 +40,9 @@ pub fn hand_back_if_needed(ctx: &NodeContext<'_>, node: &Node, pod: &Pod) -> Dec
         State::Detached(annotation) => begin_if_needed(ctx, node, pod, annotation),
         State::Returning(annotation) => offer(ctx, pod, annotation, Decision::nothing()),
         State::Offered => follow_manual_hand_back(ctx, pod).wait(handing_back(ctx)),
-        State::Stranded => follow_manual_hand_back(ctx, pod),
+        // The pod has its label back, and that is as far as its hand-back can go.
+        State::Stranded if ctx.replacement(pod).is_some_and(Replacement::is_under_way) => handed_back(ctx, pod).into(),
+        State::Stranded => Decision::nothing(),
         State::Adopted => forget(ctx, pod, follow_manual_hand_back(ctx, pod)),
     };
     // A rollout, a scale-down or a quota can each make a detached pod harmful.

@@ -79,6 +79,9 @@ impl<'a> NodeReconciler<'a> {
         }
         let timeout = self.waits.timeout();
         self.run(|ctx| timeout::pause_or_resume(ctx, timeout));
+        if let Some(time) = timeout::notice_time(&self.context()) {
+            self.waits.expect_all_by(time, self.now);
+        }
         self.finish()
     }
 

@@ -51,7 +51,7 @@ fn current_verdict(ctx: &NodeContext<'_>, node: &Node, pod: &Pod, record: &PodRe
     // A pod that is shutting down finishes before it is gone, and must not count as left because of that.
     let is_final = record.is_leaving()
         || (pod.is_terminating() && record.action() != PodAction::Leave)
-        || record.found.verdict.reason == PodReason::Successor;
+        || (record.found.verdict.reason == PodReason::Successor && !pod.is_terminating());
     match record.overridden {
         Some(PodOverride::Skip) => Verdict::leave(PodReason::Skipped),
         Some(PodOverride::Force | PodOverride::CutShort) => {

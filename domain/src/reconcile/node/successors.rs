@@ -2,7 +2,7 @@
 //! would only bring the next one.
 
 use crate::{
-    decision::{Decision, NodeContext},
+    decision::{Decision, NodeContext, Until, Wait},
     drain::{
         NodePhase, NodeState, PodRecord,
         event::{Event, Found, PodEvent, WarningCode},
@@ -13,8 +13,9 @@ use crate::{
     snapshot::{Node, Pod},
 };
 
+/// One that somebody has deleted is waited for, as any pod is that is shutting down.
 pub fn is_successor(ctx: &NodeContext<'_>, node: &Node, pod: &Pod) -> bool {
-    passes_cordon(ctx, node, pod) && has_predecessor(ctx.state, pod)
+    !pod.is_terminating() && passes_cordon(ctx, node, pod) && has_predecessor(ctx.state, pod)
 }
 
 /// The scheduler favours a node that has been emptied, so the successor of a pod from any node of the drain may land
@@ -22,8 +23,12 @@ pub fn is_successor(ctx: &NodeContext<'_>, node: &Node, pod: &Pod) -> bool {
 pub fn record_on_done_node(ctx: &NodeContext<'_>, node: &Node, pod: &Pod) -> Decision {
     let is_new = ctx.record(pod).is_none() && pod.is_live() && pod.tolerates_cordon();
     let follows_a_move = || ctx.drain.indexes().any(|index| has_predecessor(ctx.drain.node(index), pod));
-    if !is_new || ctx.rules().judge(pod, node).action == PodAction::Leave || !follows_a_move() {
+    if !is_new || ctx.rules().judge(pod, node).action == PodAction::Leave {
         return Decision::nothing();
+    }
+    if !follows_a_move() {
+        // A move on another node can change that, and does not requeue this one.
+        return Wait::unreported(Until::NextPoll).into();
     }
     let found = Found::of(ctx.snapshot, pod, Verdict::leave(PodReason::Successor));
     Decision::from(ctx.pod_event(&pod.id, PodEvent::PodFound(found))).record(warning(ctx, &pod.id))

@@ -16,6 +16,16 @@ use crate::{
 
 /// The least time that a forced node gets before it fails after all.
 const FORCE_PATIENCE: Duration = Duration::seconds(60);
+/// How long before a timeout people are told that the node is in trouble, and the least time that it gets before that.
+const NOTICE: Duration = Duration::minutes(5);
+const BEFORE_NOTICE: Duration = Duration::minutes(10);
+
+/// From when none of the node's waits is routine. A wait may be going as expected, and still outlast the timeout.
+pub fn notice_time(ctx: &NodeContext<'_>) -> Option<Timestamp> {
+    let notice = NOTICE.min(ctx.request.timeout.minus(BEFORE_NOTICE));
+    let deadline = deadline(ctx).filter(|_| notice > Duration::ZERO)?;
+    Some(deadline + Duration::seconds(-notice.as_seconds()))
+}
 
 /// The timeout is paused while the drain is, and while the node's waits say so. `of_waits` is what they say.
 pub fn pause_or_resume(ctx: &NodeContext<'_>, of_waits: Timeout) -> Decision {

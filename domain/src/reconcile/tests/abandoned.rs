@@ -61,3 +61,57 @@ fn a_pod_whose_replica_set_was_pruned_is_evicted_once_its_deployment_is_whole_wi
     scene.wait(5);
     assert_eq!((scene.pods_on("a").contains(&"web-0"), scene.fewest_serving("web")), (false, 1));
 }
+
+#[test]
+fn a_pause_does_not_wait_for_a_pod_that_has_no_replica_set_to_go_back_to() {
+    let mut scene = mid_replacement();
+    scene.kill_server();
+    scene.roll_out("web");
+    scene.prune_replica_set("web");
+    scene.pause();
+    scene.start_server();
+    assert!(scene.run_until(DrainState::Paused) < 10.0);
+}
+
+#[test]
+fn a_skipped_pod_that_has_no_replica_set_to_go_back_to_does_not_hold_its_node() {
+    let mut scene = mid_replacement();
+    scene.kill_server();
+    scene.roll_out("web");
+    scene.prune_replica_set("web");
+    scene.skip("web-0");
+    scene.start_server();
+    scene.run_until(DrainState::Done);
+}
+
+#[test]
+fn a_last_pod_whose_replica_set_was_pruned_waits_for_the_rollout_under_a_lax_budget_too() {
+    let mut scene = mid_replacement();
+    scene.set_budget(Pdb::max_unavailable("web", 1));
+    scene.kill_server();
+    scene.roll_out("web");
+    scene.prune_replica_set("web");
+    scene.pause();
+    scene.start_server();
+    scene.wait(5);
+    scene.resume();
+    scene.wait(60);
+    scene.lift(Hold::Start, "web");
+    scene.run_until(DrainState::Done);
+    assert_eq!(scene.fewest_serving("web"), 1);
+}
+
+#[test]
+fn a_budget_does_not_count_on_both_an_orphaned_pod_and_its_replacement() {
+    let mut scene = Scenario::with([App::deployment("web", 2).on(&["a", "b"]).slow_to_start()]);
+    scene.set_budget(Pdb::min_available("web", 2));
+    scene.drain(json!({}));
+    scene.wait(5);
+    scene.orphan("web");
+    scene.reply(Offer, Reply::Stall);
+    scene.cancel();
+    scene.lift(Hold::Start, "web");
+    scene.drain(json!({"nodes": ["b"]}));
+    scene.wait(5);
+    assert_eq!(scene.calls(Evict), []);
+}

@@ -1,6 +1,6 @@
 //! A drain that takes nodes from another drain.
 
-use crate::scenario::*;
+use crate::{reconcile::Policy, scenario::*};
 
 #[test]
 fn the_node_passes_with_its_marks_and_the_older_drain_goes_on_without_it() {
@@ -76,4 +76,16 @@ fn a_failed_node_that_was_taken_over_can_be_released_while_its_older_drain_goes_
     assert_eq!(scene.select(old).state(), DrainState::Running);
     assert!(!scene.current().node(0).is_held());
     assert_eq!(scene.current().progress.nodes.releasable(), 0);
+}
+
+#[test]
+fn a_node_that_is_being_yielded_does_not_use_up_the_cap_that_its_next_owner_waits_for() {
+    let policy = Policy { most_draining: 1, ..Policy::default() };
+    let mut scene = Scenario::with_policy(policy, [App::job("report").slow_to_stop()]);
+    scene.drain(json!({}));
+    scene.wait(5);
+    // The store accepts this if the first request was a take-over that overtook it.
+    scene.drain(json!({}));
+    scene.wait(5);
+    assert_eq!(scene.phase("a"), NodePhase::EvictingNonCritical);
 }

@@ -66,3 +66,30 @@ fn a_successor_that_lands_on_another_node_that_is_done_is_named_too() {
     scene.run_until(DrainState::Done);
     assert_eq!((scene.pods_on("a"), scene.current().warnings[0].node.as_deref()), (vec!["db-0"], Some("a")));
 }
+
+#[test]
+fn a_successor_that_is_shutting_down_is_waited_for() {
+    let mut scene = Scenario::with([members(1), App::job("busy").slow_to_stop()]);
+    scene.drain(json!({}));
+    scene.wait(10);
+    scene.hold(Hold::Stop, "db");
+    scene.delete_pod("db-0");
+    scene.lift(Hold::Stop, "busy");
+    scene.wait(10);
+    assert_eq!(scene.pods_blocked_by(BlockerCode::Terminating), ["db-0"]);
+}
+
+#[test]
+fn a_pod_that_came_to_a_done_node_is_named_as_soon_as_the_drain_moves_one_of_its_peers() {
+    let mut scene = Scenario::with([App::deployment("web", 3).tolerating().on(&["b", "spare", "spare"])]);
+    scene.set_delays("b", &["backup"]);
+    scene.drain(json!({"nodes": ["a", "b"]}));
+    scene.run_until_phase("a", NodePhase::Done);
+    scene.delete_pod("web-1");
+    scene.wait(3);
+    scene.hold(Hold::Stop, "web");
+    scene.refuse_pods(Some("denied"));
+    scene.set_delays("b", &[]);
+    scene.wait(2);
+    assert_mentions(scene.warning(WarningCode::SuccessorLeft), &["shop/web-3"]);
+}
