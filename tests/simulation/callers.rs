@@ -1,6 +1,7 @@
 //! The callers of Ebbtide's API. They request drains, send commands, and release the nodes of rolling drains.
 
 use std::{
+    collections::BTreeSet,
     sync::{Arc, Mutex},
     time::Duration,
 };
@@ -8,16 +9,20 @@ use std::{
 use ebbtide::{
     domain::{
         access::Role,
-        drain::{NodePhase, PodState, command::Command},
+        drain::{Drain, NodePhase, NodeSet, PodState, command::Command},
         names::{DrainId, NodeName},
-        request::Mode,
+        request::{Amendment, DrainRequest, Mode, OnTimeout},
     },
     engine::{Accepted, CreateError, Engine, ports::CommandEnvelope},
 };
+use serde_json::json;
 use tokio::time::{sleep, timeout};
 use uuid::Uuid;
 
-use crate::{external_changes, scenario, world::SharedWorld};
+use crate::{
+    external_changes, scenario,
+    world::{SharedWorld, World},
+};
 
 /// Callers need a timeout, because a replica that has crashed never answers.
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(3);
@@ -39,13 +44,12 @@ impl Callers {
     }
 
     /// Repeats the request, with the same idempotency key, until a replica accepts or refuses it.
-    pub async fn request_drain(self, key: String) {
-        let request = self.world.with(|world| scenario::request(&mut world.rng, &world.cluster));
+    pub async fn request_drain(self, key: String, request: DrainRequest) {
         loop {
             let id = self.world.with(|world| {
                 world.observed.requests += 1;
                 let number = world.observed.requests;
-                world.trace(|| format!("drain {number} is requested: {}", serde_json::json!(request)));
+                world.trace(|| format!("drain {number} is requested: {}", json!(request)));
                 DrainId(Uuid::from_u128(number))
             });
             let engine = self.any_engine();
@@ -108,6 +112,17 @@ impl Callers {
         }
     }
 
+    pub async fn switch_force_off(self) {
+        let is_forcing = |drain: &&Drain| drain.nodes_in(NodeSet::Draining).any(|node| node.forced);
+        let forcing =
+            |world: &World| Some(world.store.drains.values().map(|stored| &stored.replayed).find(is_forcing)?.id);
+        if let Some(id) = self.world.watch_for(forcing).await {
+            self.world.with(|world| world.observed.reach("force switched off"));
+            let amendment = Amendment { on_timeout: Some(OnTimeout::Fail), ..Amendment::default() };
+            self.append_command(id, Command::Amend(Box::new(amendment), Role::Admin)).await;
+        }
+    }
+
     /// Acts as a pipeline that patches and releases the nodes of rolling drains. Sometimes the pipeline releases a node
     /// that is still rebooting.
     pub async fn patch_nodes(self) {
@@ -121,6 +136,41 @@ impl Callers {
                 self.append_command(id, Command::ReleaseNodeAsFound(node)).await;
             }
         }
+    }
+
+    /// Acts as a pipeline that switches each node off the moment that it is done. It deletes some retired nodes, and
+    /// switches the others on again later.
+    pub async fn switch_off_nodes(self) {
+        let (world, mut seen) = (&self.world, BTreeSet::new());
+        let node_done = world.with(|world| world.node_done.clone());
+        loop {
+            node_done.notified().await;
+            let done: Vec<_> = world.with(|world| {
+                let cordoned = world.all_done_nodes().filter(|(_, node)| node.marks.cordoned);
+                cordoned.map(|(state, node)| (node.name.clone(), state.since)).collect()
+            });
+            for (name, _) in done.into_iter().filter(|done| seen.insert(done.clone())) {
+                world.with(|world| {
+                    world.observed.reach("a done node switched off");
+                    world.switch_off(&name);
+                });
+                tokio::spawn(self.clone().finish_maintenance(name));
+            }
+        }
+    }
+
+    async fn finish_maintenance(self, name: NodeName) {
+        self.world.sleep_between(300, 6_000).await;
+        self.world.with(|world| {
+            let is_rolling = world.store.drains.values().any(|stored| stored.view.request.mode == Mode::Rolling);
+            if is_rolling || world.observed.obstacles_are_removed || world.rng.chance(0.5) {
+                world.cluster.set_ready(&name, true);
+            } else {
+                world.trace(|| format!("the pipeline deletes {name}"));
+                world.record_node_deletion(&name);
+                world.cluster.remove_node(&name);
+            }
+        });
     }
 
     pub fn nodes_of_rolling_drains(&self, filter: fn(NodePhase) -> bool) -> Vec<(DrainId, NodeName)> {

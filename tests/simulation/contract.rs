@@ -21,4 +21,5 @@ macro_rules! on_both {
 
 mod cluster;
 mod fixtures;
+mod pods;
 mod store;

@@ -1,8 +1,8 @@
 //! The changes that other people make to the cluster while Ebbtide drains it.
 
 use ebbtide::domain::{
-    names::{Name, NodeName, Uid},
-    snapshot::{OwnerKind, PodPhase},
+    names::NodeName,
+    snapshot::{CreateFailure, OwnerKind},
 };
 
 use crate::{
@@ -22,13 +22,23 @@ pub async fn make_random_change(shared: SharedWorld) {
         } else {
             world.rng.pick(world.cluster.nodes.values())
         };
-        (node.map(|node| node.name.clone()).unwrap_or_default(), world.rng.between(0, 9))
+        (node.map(|node| node.name.clone()).unwrap_or_default(), world.rng.between(0, 14))
     });
     match choice {
         0 => replace_node(&shared, &node).await,
         1 => reboot(&shared, &node).await,
         2..=4 => shared.with(|world| world.change_node(&node)),
+        5 => shared.with(|world| world.switch_off(&node)),
+        6 => shared.with(World::uncordon_done_node),
+        7..=9 => shared.with(World::change_deployment),
         _ => shared.with(World::change_app),
+    }
+}
+
+pub async fn change_deployment_in_mid_move(shared: SharedWorld) {
+    let has_detached = |world: &World| world.cluster.pods.values().any(|pod| pod.detached().is_some()).then_some(());
+    if shared.watch_for(has_detached).await.is_some() {
+        shared.with(World::change_deployment);
     }
 }
 
@@ -47,12 +57,62 @@ async fn replace_node(shared: &SharedWorld, name: &NodeName) {
 }
 
 pub async fn reboot(shared: &SharedWorld, name: &NodeName) {
-    shared.with(|world| world.cluster.edit_node(name, |node| node.ready = false));
+    shared.with(|world| world.cluster.set_ready(name, false));
     shared.sleep_between(300, 4_000).await;
-    shared.with(|world| world.cluster.edit_node(name, |node| node.ready = true));
+    shared.with(|world| world.cluster.set_ready(name, true));
 }
 
 impl World {
+    pub fn switch_off(&mut self, name: &NodeName) {
+        self.trace(|| format!("somebody switches {name} off"));
+        self.cluster.switch_off(name);
+    }
+
+    fn uncordon_done_node(&mut self) {
+        let done: Vec<NodeName> = self.all_done_nodes().map(|(_, node)| node.name.clone()).collect();
+        if let Some(name) = self.rng.pick(done) {
+            self.trace(|| format!("somebody uncordons {name}"));
+            self.cluster.edit_node(&name, |node| node.marks.cordoned = false);
+        }
+    }
+
+    /// Prefers a Deployment that has a detached pod.
+    fn change_deployment(&mut self) {
+        let cluster = &self.cluster;
+        let has_detached = |app: &App| cluster.pods_of(&app.name).any(|pod| pod.is_live() && pod.detachment.is_some());
+        let deployments = || {
+            cluster
+                .apps
+                .values()
+                .filter(|app| app.kind == Some(OwnerKind::Deployment) && !app.is_orphaned)
+        };
+        let mid_move = self.rng.pick(deployments().filter(|app| has_detached(app)));
+        let Some(app) = mid_move.or_else(|| self.rng.pick(deployments())).cloned() else { return };
+        let (name, is_mid_move) = (&app.name, mid_move.is_some());
+        self.trace(|| format!("somebody changes the Deployment {name}"));
+        self.cluster.record_uncounted_change(name);
+        match self.rng.between(0, 5) {
+            0 if !self.cluster.is_rolling_out(&app) => {
+                self.observed.reached.extend(is_mid_move.then_some("a detached pod orphaned"));
+                self.cluster.orphan(&app);
+            }
+            1 => {
+                self.observed.reached.extend(is_mid_move.then_some("a detached pod's ReplicaSet pruned"));
+                self.cluster.prune_replica_sets(&app);
+            }
+            2 | 3 if app.refusal.is_some() => self.cluster.edit_app(name, |app| app.refusal = None),
+            2 => {
+                self.observed.failed_surges.insert(name.clone());
+                self.cluster
+                    .edit_app(name, |app| app.refusal = Some(CreateFailure::Quota("exceeded quota".into())));
+            }
+            3 => self
+                .cluster
+                .edit_app(name, |app| app.refusal = Some(CreateFailure::Refused("denied".into()))),
+            _ => self.cluster.edit_app(name, |app| app.revision += 1),
+        }
+    }
+
     fn change_node(&mut self, name: &NodeName) {
         let Some(mut node) = self.cluster.nodes.get(name).cloned() else { return };
         self.trace(|| format!("somebody edits {name}"));
@@ -67,23 +127,21 @@ impl World {
     }
 
     fn change_app(&mut self) {
-        let workloads = self.cluster.apps.values().filter(|app| app.is_workload());
+        let workloads = self.cluster.apps.values().filter(|app| app.is_workload() && !app.is_orphaned);
         let Some(app) = self.rng.pick(workloads).cloned() else { return };
-        let (name, is_deployment) = (&app.name, app.kind == Some(OwnerKind::Deployment));
+        let name = &app.name;
         let Some(pod) = self.rng.pick(self.cluster.pods_of(name)).cloned() else { return };
         self.trace(|| format!("somebody meddles with {name}"));
         self.cluster.record_uncounted_change(name);
-        match self.rng.between(0, 8) {
+        match self.rng.between(0, 6) {
             0 | 1 => self.cluster.edit_app(name, |app| app.replicas = self.rng.between(1, 5)),
-            2 if is_deployment => self.cluster.edit_app(name, |app| app.revision += 1),
-            3 if is_deployment => self.cluster.edit_app(name, |app| app.over_quota = !app.over_quota),
-            4 => self.cluster.edit_pod(&pod.id.uid, |pod| pod.ready_since = None),
-            5 => {
+            2 => self.cluster.crash_pod(&pod.id.uid),
+            3 => {
                 let Some(budget) = self.rng.pick(self.cluster.budgets.values()) else { return };
                 let (name, apps) = (budget.object.name.clone(), budget.apps.clone());
                 self.cluster.set_budget(&name, apps, scenario::limit(&mut self.rng, app.replicas), false);
             }
-            6 => {
+            4 => {
                 // This pod sets `nodeName`, so a cordon does not keep it off the node.
                 let mut late_pod = App::new(&format!("late{}", self.cluster.apps.len()), None, 1);
                 late_pod.template.node = self.rng.pick(self.cluster.nodes.keys().cloned());
@@ -91,44 +149,6 @@ impl World {
                 self.cluster.add_app(late_pod);
             }
             _ => self.cluster.terminate(&pod.id.uid, None),
-        }
-    }
-
-    /// Makes every change in the cluster that a blocker's remedy could ask for.
-    pub fn remove_obstacles(&mut self) {
-        self.trace(|| "every obstacle is removed");
-        let cluster = &mut self.cluster;
-        cluster.add_node("spare", "c", 1000);
-        for name in cluster.budgets.keys().cloned().collect::<Vec<Name>>() {
-            cluster.remove_budget(&name);
-        }
-        for name in cluster.nodes.keys().cloned().collect::<Vec<NodeName>>() {
-            cluster.edit_node(&name, |node| node.delays.clear());
-        }
-        for name in cluster.apps.keys().cloned().collect::<Vec<Name>>() {
-            cluster.edit_app(&name, |app| {
-                app.never_ready = false;
-                app.over_quota = false;
-                app.template.tolerations = Box::default();
-                app.template.finalizers = Box::default();
-                if app.kind == Some(OwnerKind::Job) {
-                    app.replicas = 0;
-                }
-            });
-        }
-        for uid in cluster.pods.keys().cloned().collect::<Vec<Uid>>() {
-            cluster.edit_pod(&uid, |pod| {
-                pod.finalizers = Box::default();
-                pod.tolerations = Box::default();
-                if pod.owner.as_ref().is_some_and(|owner| owner.kind == OwnerKind::Job) {
-                    pod.phase = PodPhase::Finished;
-                    pod.ready_since = None;
-                }
-            });
-            // A pod without a node has no kubelet that would remove it.
-            if cluster.pods[&uid].is_terminating() && cluster.pods[&uid].node.is_none() {
-                cluster.remove_pod(&uid);
-            }
         }
     }
 }

@@ -1,5 +1,7 @@
 //! The faults of a run and their probabilities, and the state of a replica's process.
 
+use std::time::Duration;
+
 use jiff::Timestamp;
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
@@ -47,6 +49,18 @@ impl Faults {
             broken_watch: rate(0.01),
             ..Self::default()
         }
+    }
+
+    /// The longest time from a change in the cluster to the effect of a call that the planner decided on before it saw
+    /// that change. Even with no fault, controllers and watches lag, and a call may wait for a second.
+    pub fn longest_lag(&self) -> Duration {
+        let delays = [
+            (self.stalled_watch, 2 * LONGEST_STALL_MILLIS),
+            (self.freeze, LONGEST_FREEZE_MILLIS),
+            (self.lost_cluster_reply, LONGEST_DELAY_MILLIS),
+        ];
+        let by_faults: u64 = delays.iter().filter(|(rate, _)| *rate > 0.0).map(|(_, millis)| millis).sum();
+        Duration::from_millis(2_000 + by_faults)
     }
 }
 

@@ -13,6 +13,7 @@ mod fault_injection;
 mod faults;
 mod logged_errors;
 mod observations;
+mod obstacles;
 mod replica;
 mod rng;
 mod rules;

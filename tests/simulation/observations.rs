@@ -1,9 +1,12 @@
 //! What the simulation records during a run, for the checks to use later.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    time::Duration,
+};
 
 use ebbtide::domain::{
-    names::{DrainId, NodeName, Uid},
+    names::{DrainId, Name, NodeName, Uid},
     snapshot::Node,
 };
 use jiff::Timestamp;
@@ -30,6 +33,11 @@ pub struct MarkOwners {
 
 #[derive(Default)]
 pub struct Observations {
+    /// See [`Faults::longest_lag`](crate::faults::Faults::longest_lag).
+    pub longest_lag: Duration,
+    pub obstacles_are_removed: bool,
+    /// The Deployments that a quota or a refused patch has kept from being replaced first.
+    pub failed_surges: BTreeSet<Name>,
     pub requests: u128,
     pub accepted: Vec<DrainId>,
     pub last_commit: Timestamp,

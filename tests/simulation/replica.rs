@@ -216,7 +216,7 @@ impl Cluster for Replica {
     }
 
     fn time(&self) -> Option<RangeInclusive<Timestamp>> {
-        let now = self.world.now();
+        let now = self.world.with(|world| world.cluster.clock());
         Some(now..=now)
     }
 

@@ -18,9 +18,32 @@ pub const SITUATIONS: &[&str] = &[
     "a drain done",
     "a drain failed",
     "a drain cancelled",
+    "an eviction judged by a majority under a budget",
+    "an eviction judged by a custom controller's majority",
+    "an eviction that costs a Job a retry",
+    "a Job on its last retry",
+    "a floor that yields for pods with no other node",
+    "a last pod that leaves a retired node",
+    "a last pod with no room",
+    "a leader evicted for its standby",
+    "a budget lifted by its operator",
+    "a successor on a drained node",
+    "a wait for a successor that counts as down",
+    "a shortened grace period",
+    "a pod that never finishes",
+    "a pod that is never seen to stop",
+    "a draining node that is not Ready",
+    "a routine wait that is overdue",
+    "the default timeout",
+    "a drain that ends unaided",
+    "a done node switched off",
+    "a release by hand",
+    "force switched off",
+    "a detached pod orphaned",
+    "a detached pod's ReplicaSet pruned",
 ];
 
-/// The nine promises of `docs/promises.md`, in order, and then the other rules.
+/// The twelve promises of `docs/promises.md`, in order, and then the other rules.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Rule {
     NeverLost,
@@ -32,6 +55,9 @@ pub enum Rule {
     OwnMarksOnly,
     SaysWhy,
     ReplayMatches,
+    DoneIsSafe,
+    NoAvoidableHarm,
+    NoSilentWait,
     KeepsServing,
     NoLeftovers,
     NoBusyLoop,

@@ -26,7 +26,7 @@ use crate::{
     logged_errors,
     rng::Rng,
     rules::Rule,
-    scenario,
+    scenario::{self, Difficulty},
     store::StoredDrain,
     supervisor::{start_engine, supervise},
     world::{SharedWorld, World},
@@ -35,7 +35,9 @@ use crate::{
 /// Longer than any backoff of the engine, and than its wait for a call with an unknown result. A drain that has not
 /// changed for this long is at rest: only somebody else can unblock it.
 const QUIET_PERIOD: Duration = Duration::from_secs(17);
-const LONGEST_PHASE_SECONDS: u32 = 400;
+const LONGEST_PHASE: Duration = Duration::from_secs(30 * 60);
+/// A timeout that is paused while its node waits for its turn can take twice its 30 minutes.
+const LONGEST_WAIT_FOR_TIMEOUTS: Duration = Duration::from_secs(65 * 60);
 
 #[derive(Default)]
 pub struct Report {
@@ -57,9 +59,10 @@ fn simulate(seed: u64, traced: bool) -> Report {
         .expect("a runtime");
     runtime.block_on(async {
         let mut rng = Rng::new(seed);
-        let cluster = scenario::cluster(&mut rng);
+        let difficulty = Difficulty::random(&mut rng);
+        let cluster = scenario::cluster(&mut rng, difficulty);
         let world = SharedWorld::new(rng, cluster, traced);
-        run_phases(&world).await;
+        run_phases(&world, difficulty).await;
         world.with(|world| Report {
             violation: world.violation.take(),
             trace: world.trace.take().unwrap_or_default(),
@@ -68,7 +71,7 @@ fn simulate(seed: u64, traced: bool) -> Report {
     })
 }
 
-async fn run_phases(world: &SharedWorld) {
+async fn run_phases(world: &SharedWorld, difficulty: Difficulty) {
     let (replicas, policy) = world.with(|world| {
         let (most_draining, most_placeholders) = (world.rng.one_of([1, 2, 50, 50]), world.rng.one_of([2, 500]));
         (world.rng.between(1, 3), Policy { most_draining, most_placeholders, ..Policy::default() })
@@ -78,21 +81,27 @@ async fn run_phases(world: &SharedWorld) {
     for replica in 0..replicas {
         tokio::spawn(supervise(callers.clone(), replica));
     }
-    if world.with(|world| world.rng.chance(0.85)) {
+    if difficulty != Difficulty::Any || world.with(|world| world.rng.chance(0.85)) {
         tokio::spawn(callers.clone().patch_nodes());
     }
+    if world.with(|world| world.rng.chance(0.25)) {
+        tokio::spawn(callers.clone().switch_off_nodes());
+    }
 
-    run_with_faults(&callers).await;
+    run_with_faults(&callers, difficulty).await;
+    come_to_rest(world).await;
+    if difficulty != Difficulty::Any {
+        wait_until(world, Rule::NoSilentWait, "a drain with no obstacle does not end", async || {
+            world.with(|world| world.is_idle())
+        })
+        .await;
+        world.with(World::check_done_unaided);
+    } else if world.with(|world| world.awaits_default_timeout() && world.rng.chance(0.02)) {
+        run_into_timeouts(world).await;
+    }
 
-    let is_quiet =
-        |world: &World| world.observed.last_commit.max(world.cluster.changed_at) + QUIET_PERIOD <= world.now();
-    wait_until(world, Rule::NoBusyLoop, "the drains or the cluster never stop changing", async || {
-        world.with(|world| world.is_idle() || is_quiet(world))
-    })
-    .await;
-    world.with(World::check_blockers);
-
-    if world.with(|world| !world.is_idle()) {
+    // The sweep evicts a pod whose ReplicaSet was pruned only once its Deployment is whole again.
+    if world.with(|world| !world.is_idle() || !world.cluster.pruned_pods.is_empty()) {
         world.with(World::remove_obstacles);
         wait_until(world, Rule::NeverLost, "a drain does not end although every obstacle was removed", async || {
             unblock_drains(&callers).await;
@@ -111,6 +120,40 @@ async fn run_phases(world: &SharedWorld) {
     world.with(World::check_end);
 }
 
+/// Waits until nothing changes any more, and until each wait that looks routine has ended or has become overdue.
+async fn come_to_rest(world: &SharedWorld) {
+    let is_at_rest = |world: &World| {
+        let is_quiet = world.observed.last_commit.max(world.cluster.changed_at) + QUIET_PERIOD <= world.now();
+        is_quiet || (world.is_idle() && world.uncordoned_done_node().is_none())
+    };
+    wait_until(world, Rule::NoBusyLoop, "the drains or the cluster never stop changing", async || {
+        world.with(|world| is_at_rest(world))
+    })
+    .await;
+    world.with(World::check_at_rest);
+    if world.with(|world| world.has_routine_wait()) {
+        wait_until(
+            world,
+            Rule::NoSilentWait,
+            "a node waits for ever, and its blockers call that routine",
+            async || world.with(|world| is_at_rest(world) && !world.has_routine_wait()),
+        )
+        .await;
+        world.with(World::check_at_rest);
+    }
+}
+
+/// Lets nobody act until the first node has run into the default timeout.
+async fn run_into_timeouts(world: &SharedWorld) {
+    let end = world.now() + LONGEST_WAIT_FOR_TIMEOUTS;
+    let goes_on = |world: &mut World| {
+        world.awaits_default_timeout() && !world.observed.reached.contains("the default timeout") && world.now() < end
+    };
+    while world.with(goes_on) {
+        sleep(Duration::from_secs(10)).await;
+    }
+}
+
 async fn release(callers: &Callers, ids: Vec<DrainId>) {
     let world = &callers.world;
     for id in ids {
@@ -125,18 +168,32 @@ async fn release(callers: &Callers, ids: Vec<DrainId>) {
 }
 
 /// Requests drains, sends commands and changes the cluster, all with the faults switched on.
-async fn run_with_faults(callers: &Callers) {
+async fn run_with_faults(callers: &Callers, difficulty: Difficulty) {
     let (world, mut tasks) = (&callers.world, JoinSet::new());
     let turns = world.with(|world| {
         let faults = Faults::random(&mut world.rng);
-        world.trace(|| format!("{faults:?}"));
+        world.trace(|| format!("{difficulty:?}, {faults:?}"));
+        world.observed.longest_lag = faults.longest_lag();
         world.faults = faults;
         world.rng.between(3, 16)
     });
+    if difficulty == Difficulty::Any && world.with(|world| world.rng.chance(0.3)) {
+        tasks.spawn(external_changes::change_deployment_in_mid_move(world.clone()));
+        tasks.spawn(callers.clone().switch_force_off());
+    }
     for turn in 0..turns {
-        match world.with(|world| if turn == 0 { 0 } else { world.rng.between(0, 11) }) {
+        let choice = world.with(|world| match difficulty {
+            _ if turn == 0 => 0,
+            Difficulty::Easy(_) => world.rng.between(10, 20),
+            Difficulty::Any => world.rng.between(0, 11),
+        });
+        match choice {
             0..=2 => {
-                tasks.spawn(callers.clone().request_drain(format!("key-{turn}")));
+                let request = world.with(|world| match difficulty {
+                    Difficulty::Easy(mode) => scenario::easy_request(&mut world.rng, &world.cluster, mode),
+                    Difficulty::Any => scenario::request(&mut world.rng, &world.cluster),
+                });
+                tasks.spawn(callers.clone().request_drain(format!("key-{turn}"), request));
             }
             3..=6 => {
                 tasks.spawn(callers.clone().send_random_command());
@@ -168,6 +225,7 @@ async fn run_with_faults(callers: &Callers) {
 async fn unblock_drains(callers: &Callers) {
     let pods = json!({
         "tolerating": "evict", "protected": "evict", "unreplicated": "evict", "job": "evict", "local_storage": "evict",
+        "local_volume": "evict",
     });
     // Remove the timeout. Otherwise a drain that hangs would time out, and so pass as ended.
     let amendment = json!({"timeout": "0s", "keep_serving": "50%", "pods": pods});
@@ -204,7 +262,7 @@ fn drains(world: &SharedWorld, filter: impl Fn(&StoredDrain) -> bool) -> Vec<Dra
 
 /// Waits until `holds` is true. If that takes too long, reports `otherwise` as a violation of `rule`.
 async fn wait_until(world: &SharedWorld, rule: Rule, otherwise: &str, holds: impl AsyncFn() -> bool) {
-    for _ in 0..LONGEST_PHASE_SECONDS {
+    for _ in 0..LONGEST_PHASE.as_secs() {
         if world.with(|world| world.violation.is_some()) || holds().await {
             return;
         }

@@ -6,7 +6,10 @@ use std::{
 };
 
 use jiff::Timestamp;
-use tokio::time::{Instant, sleep, timeout};
+use tokio::{
+    sync::Notify,
+    time::{Instant, sleep, timeout},
+};
 
 use crate::{
     cluster::{Cluster, START},
@@ -25,6 +28,8 @@ pub struct World {
     /// Every replica that was ever started.
     pub processes: Vec<Process>,
     pub observed: Observations,
+    /// Tells the callers that a node has just become done.
+    pub node_done: Arc<Notify>,
     /// The first violation only. Later violations may be mere results of the first.
     pub violation: Option<(Rule, String)>,
     pub trace: Option<Vec<String>>,
@@ -73,6 +78,7 @@ impl SharedWorld {
             faults: Faults::default(),
             processes: Vec::new(),
             observed: Observations::default(),
+            node_done: Arc::default(),
             violation: None,
             trace: traced.then(Vec::new),
         };
@@ -101,6 +107,18 @@ impl SharedWorld {
     /// Sleeps for a random time between the two bounds.
     pub async fn sleep_between(&self, least_millis: u64, most_millis: u64) {
         sleep(self.with(|world| world.rng.millis(least_millis, most_millis))).await;
+    }
+
+    /// Waits about 10 s for a short-lived state, which the random moments of a run would seldom hit.
+    pub async fn watch_for<T>(&self, find: impl Fn(&World) -> Option<T>) -> Option<T> {
+        const LOOKS: u32 = 40;
+        for _ in 0..LOOKS {
+            self.sleep_between(50, 500).await;
+            if let Some(found) = self.with(|world| find(world)) {
+                return Some(found);
+            }
+        }
+        None
     }
 
     /// Runs `pass` after each change in the cluster, and at the time that `pass` returns, each time with a random lag.

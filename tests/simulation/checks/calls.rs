@@ -55,7 +55,8 @@ impl World {
                 require!(!is_real_pod, BudgetsHold, "the pod is not a placeholder");
                 return Ok(());
             }
-            Operation::Evict { pod, .. } => (pod, |event| matches!(event, PodEvent::EvictionRequested {})),
+            Operation::Evict { pod, .. } if self.is_stranded(pod) => return Ok(()),
+            Operation::Evict { pod, .. } => (pod, is_removal),
             Operation::Delete { pod, .. } => (pod, |event| matches!(event, PodEvent::DeletionRequested { .. })),
             Operation::Reserve { pod, .. } => (pod, |event| matches!(event, PodEvent::PlaceholderRequested {})),
             Operation::Detach { pod, .. } | Operation::Offer { pod, .. } | Operation::Forget { pod, .. } => {
@@ -96,12 +97,22 @@ impl World {
         Ok(())
     }
 
+    /// Whether Ebbtide detached the pod, and no ReplicaSet is left to take it back. The sweep may evict such a pod.
+    fn is_stranded(&self, pod: &PodRef) -> bool {
+        let is_detach: fn(&PodEvent) -> bool = |event| matches!(event, PodEvent::DetachRequested { .. });
+        self.cluster.pruned_pods.contains(&pod.uid) && self.intents(pod, is_detach).next().is_some()
+    }
+
+    pub(super) fn drains_removing(&self, pod: &PodRef) -> impl Iterator<Item = &StoredDrain> {
+        self.intents(pod, is_removal).map(|(stored, _)| stored)
+    }
+
     pub(super) fn require_running_drain(&self, pod: &PodRef) -> CheckResult {
         let is_running = |(stored, node): (&StoredDrain, &NodeState)| {
             stored.view.status.state == DrainState::Running && node.phase.is_draining()
         };
         require!(
-            self.intents(pod, is_removal).any(is_running),
+            self.intents(pod, is_removal).any(is_running) || self.is_stranded(pod),
             StopMeansStop,
             "no running drain has asked to remove {pod}"
         );

@@ -2,12 +2,15 @@
 
 use ebbtide::{
     domain::{
+        blocker::Cause,
         drain::{
-            Drain, DrainState, NodePhase, NodeState, PodState,
+            Drain, DrainState, NodePhase, NodeState, Outcome, PodState,
             event::{DrainEvent, Event, NodeEvent, PodEvent, WarningCode},
         },
         names::DrainId,
         reconcile::Batch,
+        request::OnTimeout,
+        rules::PodReason,
         snapshot::Node,
     },
     wire::{Blocker, DrainStatus, NodeView, PodView},
@@ -28,26 +31,51 @@ impl World {
                 self.observed.reached.extend(situation(event));
                 state = state_after(event).unwrap_or(state);
                 self.report_if_violated(self.require_true_event(process, after, state, event));
+                self.check_timeout(before, event);
+                if matches!(event, Event::Node(_, NodeEvent::NodePhaseChanged { phase: NodePhase::Done })) {
+                    self.node_done.notify_one();
+                }
             }
             self.report_if_violated(self.require_status_replays(after.id));
+        }
+    }
+
+    fn check_timeout(&mut self, before: &Drain, event: &Event) {
+        let Event::Node(name, NodeEvent::NodeTimedOut { .. } | NodeEvent::NodeEnding { outcome: Outcome::Failed, .. }) =
+            event
+        else {
+            return;
+        };
+        let node = before.index_of(name).map(|index| before.node(index));
+        if let Some(node) = node.filter(|node| self.has_used_default_timeout(node)) {
+            self.observed.reach("the default timeout");
+            self.report_if_violated(self.require_announced_timeout(node));
         }
     }
 
     fn require_true_event(&self, process: usize, drain: &Drain, state: DrainState, event: &Event) -> CheckResult {
         let node = event.node().and_then(|name| drain.index_of(name)).map(|index| drain.node(index));
         match (event, node) {
-            (Event::Pod(_, pod, event), _) if is_removal(event) => {
+            (Event::Pod(_, pod, event), Some(node)) if is_removal(event) => {
+                let is_named = node.record(&pod.uid).is_some_and(|record| record.is_forced());
+                let may_delete = is_named || drain.request.on_timeout == OnTimeout::Force;
+                let deletes = matches!(event, PodEvent::DeletionRequested { .. });
+                require!(may_delete || !deletes, BudgetsHold, "{pod} is to be deleted, though force is switched off");
                 require!(
                     state == DrainState::Running,
                     StopMeansStop,
                     "the removal of {pod} is recorded while the drain is {state}"
                 );
             }
+            (Event::Pod(_, pod, PodEvent::PodUnconfirmed { .. }), _) => self.require_grace_is_over(pod)?,
             (Event::Pod(_, pod, PodEvent::PodGone {}), _) => {
                 require!(!self.cluster.pods.contains_key(&pod.uid), DoneMeansEmpty, "{} is not gone", pod.uid);
             }
             (Event::Node(_, NodeEvent::NodePhaseChanged { phase }), Some(node)) => match phase {
-                NodePhase::Done => self.require_read_empty(process, node)?,
+                NodePhase::Done => {
+                    self.require_read_empty(process, node)?;
+                    self.require_safe_to_switch_off(drain)?;
+                }
                 NodePhase::Gone => {
                     require!(self.find(node).is_none(), DoneMeansEmpty, "{} is not gone", node.target.uid)
                 }
@@ -55,6 +83,7 @@ impl World {
                 _ => {}
             },
             (Event::Drain(DrainEvent::Done {}), _) => {
+                self.require_safe_to_switch_off(drain)?;
                 for node in drain.indexes().map(|index| drain.node(index)) {
                     let has = |phase| node.timeline.iter().any(|start| start.phase == phase);
                     let succeeded = (has(NodePhase::Done) || has(NodePhase::Gone)) && !has(NodePhase::Failed);
@@ -66,7 +95,7 @@ impl World {
         Ok(())
     }
 
-    fn find(&self, node: &NodeState) -> Option<&Node> {
+    pub(super) fn find(&self, node: &NodeState) -> Option<&Node> {
         self.cluster.nodes.get(&node.target.name).filter(|found| found.uid == node.target.uid)
     }
 
@@ -164,6 +193,24 @@ fn situation(event: &Event) -> Option<&'static str> {
         Event::Pod(.., PodEvent::DeletionRequested { .. }) => "a forced deletion",
         Event::Pod(.., PodEvent::HandBackRequested { .. }) => "a hand-back",
         Event::Pod(.., PodEvent::PlaceholderUsed {}) => "a placeholder",
+        Event::Drain(DrainEvent::WarningRaised(warning)) => match warning.code {
+            WarningCode::SuccessorLeft => "a successor on a drained node",
+            WarningCode::PodUnconfirmed => "a pod that is never seen to stop",
+            _ => return None,
+        },
+        Event::Node(_, NodeEvent::NodeEnding { outcome: Outcome::Released, by_hand: true, .. }) => "a release by hand",
+        Event::Drain(DrainEvent::DrainBlocked(blocker)) | Event::Node(_, NodeEvent::NodeBlocked(blocker)) => {
+            match &blocker.cause {
+                Cause::SuccessorDown { .. } => "a wait for a successor that counts as down",
+                Cause::NoRoom { .. } => "a last pod with no room",
+                Cause::NodeDown { .. } => "a draining node that is not Ready",
+                Cause::PodNeverFinishes {} => "a pod that never finishes",
+                Cause::WaitingForPod { reason: PodReason::LastRetry } => "a Job on its last retry",
+                Cause::DrainsBlockEachOther { .. } => "drains that block each other",
+                cause if cause.is_routine() && !blocker.routine => "a routine wait that is overdue",
+                _ => return None,
+            }
+        }
         _ => return None,
     })
 }

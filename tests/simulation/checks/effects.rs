@@ -1,15 +1,13 @@
 //! Checks each call at the moment that the API server executes it: did the call do harm?
 
 use ebbtide::domain::{
-    amount::Percent,
     call::{CallResult, Operation},
     marks::Marks,
-    names::Name,
-    snapshot::{Node, OwnerKind, Pod},
+    snapshot::{Node, Pod},
 };
 
 use super::{Arrival, CheckResult, Rule, calls::describe, require};
-use crate::{cluster::app_of, store::StoredDrain, world::World};
+use crate::{cluster::app_of, world::World};
 
 impl World {
     pub fn execute_call(&mut self, process: usize, operation: &Operation, arrival: Arrival) -> CallResult {
@@ -35,7 +33,8 @@ impl World {
                     self.cluster.record_uncounted_change(app);
                 }
                 let wanted = if is_awaited { self.require_running_drain(&pod.id) } else { Ok(()) };
-                wanted.and_then(|()| self.check_enough_serving(&pod))
+                self.note_removal(&pod);
+                wanted.and_then(|()| self.check_eviction(&pod))
             }
             _ => Ok(()),
         };
@@ -68,49 +67,23 @@ impl World {
         Ok(())
     }
 
-    /// `pod` is the state of the pod just before its eviction.
-    fn check_enough_serving(&mut self, pod: &Pod) -> CheckResult {
-        let Some(name) = app_of(pod).filter(|app| self.cluster.apps[*app].is_workload()) else { return Ok(()) };
-        let has_uncounted_change = |app: &Name| self.is_recent(self.cluster.uncounted_changes.get(app));
-        // A pod that has just become Ready may have been evicted as an unready pod, which needs no allowance.
-        if !pod.is_serving() || self.is_recent(pod.ready_since.as_ref()) || has_uncounted_change(name) {
-            return Ok(());
+    /// `pod` is the state of the pod just before the call.
+    fn note_removal(&mut self, pod: &Pod) {
+        let now = self.cluster.pods.get(&pod.id.uid);
+        if pod.is_terminating() && now.is_some_and(|now| now.deletion_time < pod.deletion_time) {
+            self.observed.reach("a shortened grace period");
         }
-        let (app, serving, uid) = (&self.cluster.apps[name], self.cluster.serving(name), &pod.id.uid);
-        let budget = self.cluster.budgets.values().find(|budget| budget.covers(pod));
-        let situation = match (budget, pod.detached()) {
-            (Some(budget), _) if budget.apps.iter().any(has_uncounted_change) => return Ok(()),
-            (Some(budget), _) => {
-                let healthy: usize = budget.apps.iter().map(|app| self.cluster.serving(app)).sum();
-                let (_, desired) = self.cluster.expected_and_desired(budget);
-                require!(healthy >= desired, BudgetsHold, "evicting {uid} left {healthy} healthy of {desired} desired");
-                "an eviction judged by its budget"
-            }
-            (None, detached) => {
-                let floors = self
-                    .store
-                    .drains
-                    .values()
-                    .flat_map(StoredDrain::requests)
-                    .map(|request| request.share_to_keep());
-                let floor = floors.min_by_key(|floor| floor.of(100)).unwrap_or(Percent::NONE);
-                let needed = match (app.kind, detached) {
-                    _ if floor == Percent::NONE => return Ok(()),
-                    (_, Some(annotation)) => annotation.serving.min(floor.of(app.replicas)),
-                    _ if app.replicas == 1 => return Ok(()),
-                    (Some(OwnerKind::StatefulSet), _) => app.replicas - 1,
-                    _ => floor.of(app.replicas),
-                };
-                require!(serving >= needed, KeepsServing, "evicting {uid} left {serving} serving of {needed} needed");
-                if detached.is_some() {
-                    "an eviction judged by its replacement"
-                } else {
-                    "an eviction judged by keep_serving"
-                }
-            }
-        };
-        self.observed.reach(situation);
-        Ok(())
+        if self.drains_removing(&pod.id).next().is_none() {
+            self.observed.reach("a pod evicted by the sweep");
+        }
+        if self
+            .cluster
+            .budgets
+            .values()
+            .any(|budget| budget.covers(pod) && budget.operator.is_some())
+        {
+            self.observed.reach("a budget lifted by its operator");
+        }
     }
 
     /// Whether `node` has a mark that Ebbtide set. If somebody removed the annotation, people must remove the other

@@ -2,9 +2,12 @@
 //! state.
 
 mod at_rest;
+mod blockers;
 mod calls;
 mod commits;
+mod done;
 mod effects;
+mod harm;
 
 use std::time::Duration;
 
@@ -18,17 +21,7 @@ use ebbtide::{
 };
 use jiff::Timestamp;
 
-use crate::{
-    faults::{LONGEST_DELAY_MILLIS, LONGEST_FREEZE_MILLIS, LONGEST_STALL_MILLIS},
-    observations::FreshRead,
-    rules::Rule,
-    world::World,
-};
-
-/// The longest time from a change in the cluster to the effect of a call that the planner decided on before it saw that
-/// change.
-const LONGEST_LAG: Duration =
-    Duration::from_millis(2 * LONGEST_STALL_MILLIS + LONGEST_FREEZE_MILLIS + LONGEST_DELAY_MILLIS + 1_000);
+use crate::{cluster::app_of, observations::FreshRead, rules::Rule, world::World};
 
 type CheckResult = Result<(), (Rule, String)>;
 
@@ -64,7 +57,11 @@ impl World {
     }
 
     fn is_recent(&self, time: Option<&Timestamp>) -> bool {
-        time.is_some_and(|time| self.now() < *time + LONGEST_LAG)
+        time.is_some_and(|time| self.now() < *time + self.observed.longest_lag)
+    }
+
+    fn has_just_changed(&self, node: &Node) -> bool {
+        self.is_recent(self.cluster.node_changed_at.get(&node.name))
     }
 
     fn count_traffic(&mut self) {
@@ -100,6 +97,11 @@ impl World {
         if matches!(result, CallResult::Refused(_) | CallResult::Unavailable(_) | CallResult::Unknown(_)) {
             let now = self.now();
             self.observed.failures.entry((process, calls::describe(operation))).or_default().0 = now;
+        }
+        if let (Operation::Detach { pod, .. }, CallResult::Refused(_)) = (operation, result) {
+            self.observed
+                .failed_surges
+                .extend(self.cluster.pods.get(&pod.uid).and_then(app_of).cloned());
         }
         // One commit covers both a placeholder's deletion and the call that follows the deletion.
         if matches!(operation, Operation::Discard { .. }) {

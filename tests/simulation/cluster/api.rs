@@ -6,7 +6,7 @@ use ebbtide::domain::{
     call::{CallResult, Operation},
     marks::{DetachStage, Detachment, HASH_LABEL, Placeholder},
     names::{DrainId, InstallationId, PodRef, Uid},
-    snapshot::{Pod, PodPhase, Version},
+    snapshot::{NodeAffinity, Pod, PodPhase, Version},
 };
 
 use super::Cluster;
@@ -25,7 +25,9 @@ impl Cluster {
             Operation::Evict { pod, grace_seconds } => self.evict(pod, *grace_seconds),
             Operation::Delete { pod, grace_seconds } => self.delete(pod, Some(*grace_seconds)),
             Operation::Discard { placeholder } => self.delete(placeholder, Some(0)),
-            Operation::Reserve { pod, drain, installation, .. } => self.reserve(pod, *drain, *installation),
+            Operation::Reserve { pod, drain, installation, affinities } => {
+                self.reserve(pod, *drain, *installation, affinities)
+            }
             Operation::Detach { pod, version, deployment, annotation, .. } => self.patch(pod, version, |pod| {
                 pod.labels = pod.labels.without(HASH_LABEL);
                 pod.owner = Some(deployment.clone());
@@ -74,16 +76,23 @@ impl Cluster {
     }
 
     pub fn terminate(&mut self, uid: &Uid, grace_seconds: Option<i64>) {
-        let Some(pod) = self.pods.get(uid).filter(|pod| !pod.is_terminating()) else { return };
-        let grace = grace_seconds.unwrap_or(pod.grace_seconds).unsigned_abs();
+        self.count_job_failure(uid);
+        let Some(pod) = self.pods.get(uid) else { return };
+        let grace = grace_seconds.unwrap_or(pod.grace_seconds);
+        // A second request can only shorten the grace period, which still counts from the first request.
+        if pod.is_terminating() && grace_seconds.is_none_or(|grace| grace >= pod.deletion_grace_seconds) {
+            return;
+        }
         if pod.finalizers.is_empty() && (grace == 0 || pod.node.is_none() || pod.phase == PodPhase::Finished) {
             return self.remove_pod(uid);
         }
-        let deadline = self.now + Duration::from_secs(grace);
-        self.kubelet_due.remove(uid);
+        if !pod.is_terminating() {
+            self.kubelet_due.remove(uid);
+        }
+        let deadline = pod.terminating_since().unwrap_or(self.clock()) + Duration::from_secs(grace.unsigned_abs());
         self.edit_pod(uid, |pod| {
             pod.deletion_time = Some(deadline);
-            pod.deletion_grace_seconds = grace.cast_signed();
+            pod.deletion_grace_seconds = grace;
         });
     }
 
@@ -98,9 +107,15 @@ impl Cluster {
         }
     }
 
-    fn reserve(&mut self, pod: &PodRef, drain: DrainId, installation: InstallationId) -> CallResult {
+    fn reserve(
+        &mut self,
+        pod: &PodRef,
+        drain: DrainId,
+        installation: InstallationId,
+        affinities: &[NodeAffinity],
+    ) -> CallResult {
         let name = format!("placeholder-{}", pod.uid);
-        let Some(tolerations) = self.pods.get(&pod.uid).map(|pod| pod.tolerations.clone()) else {
+        let Some(Pod { tolerations, requests, affinity, .. }) = self.pods.get(&pod.uid).cloned() else {
             return CallResult::Gone;
         };
         if self.pod_named(&name).is_some() {
@@ -108,7 +123,8 @@ impl Cluster {
         }
         let id = PodRef { namespace: "ebbtide".into(), uid: self.new_uid(&name), name: name.into() };
         let placeholder = Some(Box::new(Placeholder { drain, installation: Some(installation), pod: pod.uid.clone() }));
-        self.put_pod(Pod { id, placeholder, tolerations, ..Pod::default() });
+        let affinity = affinities.iter().fold(affinity, NodeAffinity::and);
+        self.put_pod(Pod { id, placeholder, tolerations, requests, affinity, ..Pod::default() });
         CallResult::Done
     }
 }

@@ -10,7 +10,7 @@ use ebbtide::domain::{
 };
 use jiff::Timestamp;
 
-use super::{Cluster, NAMESPACE, app_of};
+use super::{Cluster, NAMESPACE, Operator, app_of};
 
 /// How long an allowed eviction counts against the budget if the pod does not start to terminate.
 const DISRUPTION_TIMEOUT: Duration = Duration::from_secs(120);
@@ -23,7 +23,8 @@ pub enum Limit {
 
 pub struct Pdb {
     pub apps: Vec<Name>,
-    limit: Limit,
+    pub(super) limit: Limit,
+    pub operator: Option<Operator>,
     pub object: Budget,
     /// As `status.disruptedPods`, with the time at which each entry expires. The key is the pod's name, so a new pod of
     /// the same name inherits the entry.
@@ -42,6 +43,7 @@ impl Cluster {
         for app in &apps {
             self.record_uncounted_change(app);
         }
+        let operator = self.budgets.get(name).and_then(|old| old.operator);
         let (status, disrupted_pods) =
             self.budgets.remove(name).map(|old| (old.object, old.disrupted_pods)).unwrap_or_default();
         let object = Budget {
@@ -55,7 +57,7 @@ impl Cluster {
             ..status
         };
         self.budgets
-            .insert(name.into(), Pdb { apps, limit, object: object.clone(), disrupted_pods });
+            .insert(name.into(), Pdb { apps, limit, operator, object: object.clone(), disrupted_pods });
         self.put_budget(object);
     }
 

@@ -3,16 +3,13 @@
 use std::cmp::Reverse;
 
 use ebbtide::domain::{
-    duration::Duration,
-    marks::{DetachStage, HASH_LABEL},
+    marks::HASH_LABEL,
     names::{Name, NodeName, PodRef},
-    snapshot::{
-        CreateFailure, Kind, NodeAffinity, Object, Owner, OwnerKind, Pod, PodPhase, Volume, VolumeClaim, Workload,
-    },
+    snapshot::{Kind, NodeAffinity, Object, Owner, OwnerKind, Pod, PodPhase, Workload},
 };
 use jiff::Timestamp;
 
-use super::{App, Cluster, NAMESPACE, uids};
+use super::{App, Binding, Cluster, NAMESPACE, Recreation, Storage, only_on, uids};
 use crate::rng::Rng;
 
 impl Cluster {
@@ -41,70 +38,33 @@ impl Cluster {
             self.reconcile_app(app);
         }
         self.apps = apps;
+        self.run_operators();
         if self.placements.is_empty() { self.kubelet_due.values().min().copied() } else { Some(self.now) }
     }
 
     fn reconcile_app(&mut self, app: &App) {
         let Some(owner) = app.controller() else { return };
-        if app.is_workload() {
+        if app.is_workload() && !app.is_orphaned {
             self.put_workload(Workload {
                 max_surge: app.max_surge,
                 min_ready: app.min_ready,
-                ..workload(&owner, app.replicas)
+                ..app.workload(&owner, app.replicas)
             });
         }
-        match owner.kind {
-            OwnerKind::Deployment => self.reconcile_deployment(app, &owner),
-            OwnerKind::StatefulSet => self.reconcile_stateful_set(app, &owner),
-            OwnerKind::DaemonSet => self.reconcile_daemon_set(app, &owner),
+        if app.needs_lease {
+            self.elect_leader(app);
+        }
+        match (owner.kind, app.recreation) {
+            (OwnerKind::Deployment, _) => self.reconcile_deployment(app, &owner),
+            (OwnerKind::DaemonSet, _) => self.reconcile_daemon_set(app, &owner),
+            (OwnerKind::Job, _) => self.reconcile_job(app, &owner),
+            (_, Recreation::AfterEnd) => self.reconcile_members(app, &owner),
+            (_, Recreation::Never) if self.is_warm() => {}
             _ => self.reconcile_replicas(app, &owner, app.replicas, None),
         }
     }
 
-    /// The newest ReplicaSet gets all replicas, and the older ones shrink as its pods become Ready.
-    fn reconcile_deployment(&mut self, app: &App, deployment: &Owner) {
-        let mut lacking = app.replicas;
-        for revision in (1..=app.revision).rev() {
-            let (name, hash) = (format!("{}-r{revision}", app.name), Name::from(format!("r{revision}")));
-            let set = Owner { kind: OwnerKind::ReplicaSet, name: name.as_str().into(), uid: name.into() };
-            let before = self.workloads.get(&set.uid).map(|set| set.replicas);
-            let replicas = if revision == app.revision { lacking } else { lacking.min(before.unwrap_or(0)) };
-            if before != Some(replicas) {
-                self.record_uncounted_change(&app.name);
-            }
-            self.adopt(app, &set, &hash);
-            self.reconcile_replicas(app, &set, replicas, Some(&hash));
-            let failure =
-                (self.live_pods(&set).count() < replicas).then(|| CreateFailure::Quota("exceeded quota".into()));
-            self.put_workload(Workload {
-                owner: Some(deployment.clone()),
-                hash: Some(hash),
-                failure,
-                ..workload(&set, replicas)
-            });
-            lacking -= self.live_pods(&set).filter(|pod| pod.is_serving()).count().min(lacking);
-        }
-    }
-
-    fn adopt(&mut self, app: &App, set: &Owner, hash: &Name) {
-        let is_orphan = |pod: &&Pod| {
-            pod.detachment
-                .as_ref()
-                .map_or(pod.owner.is_none(), |detachment| detachment.stage == DetachStage::Offered)
-                && pod.is_live()
-                && pod.labels.get(HASH_LABEL) == Some(hash)
-        };
-        for uid in uids(self.pods_of(&app.name).filter(is_orphan)) {
-            self.edit_pod(&uid, |pod| {
-                pod.owner = Some(set.clone());
-                if let Some(detachment) = &mut pod.detachment {
-                    detachment.stage = DetachStage::Adopted;
-                }
-            });
-        }
-    }
-
-    fn reconcile_replicas(&mut self, app: &App, owner: &Owner, replicas: usize, hash: Option<&Name>) {
+    pub(super) fn reconcile_replicas(&mut self, app: &App, owner: &Owner, replicas: usize, hash: Option<&Name>) {
         let mut pods: Vec<&Pod> = self.live_pods(owner).collect();
         let count = pods.len();
         if count > replicas {
@@ -114,7 +74,7 @@ impl Cluster {
                 self.terminate(&uid, None);
             }
         }
-        if app.over_quota {
+        if app.refusal.is_some() {
             return;
         }
         for _ in count..replicas {
@@ -127,33 +87,23 @@ impl Cluster {
         }
     }
 
-    /// A StatefulSet reuses a pod's name, but only after the old pod is gone.
-    fn reconcile_stateful_set(&mut self, app: &App, owner: &Owner) {
+    /// A StatefulSet reuses a pod's name, but only after the old pod is gone. So do some custom controllers.
+    fn reconcile_members(&mut self, app: &App, owner: &Owner) {
         let names: Vec<String> = (0..app.replicas).map(|ordinal| format!("{}-{ordinal}", app.name)).collect();
         for uid in uids(self.live_pods(owner).filter(|pod| !names.iter().any(|name| **name == *pod.id.name))) {
             self.record_uncounted_change(&app.name);
             self.terminate(&uid, None);
         }
-        for name in names {
+        for (ordinal, name) in names.into_iter().enumerate() {
             if self.pod_named(&name).is_none() {
-                let claims = app.has_volumes.then(|| self.provision(&name)).into_iter().collect();
+                let affinity = app.storage.map(|storage| match (storage, self.nodes.keys().cycle().nth(ordinal / 2)) {
+                    (Storage::Local, Some(node)) => only_on(node),
+                    _ => NodeAffinity::default(),
+                });
+                let claims = affinity.map(|affinity| self.provision(&name, affinity)).into_iter().collect();
                 self.create_pod(app, Some(owner), name, |pod| pod.claims = claims);
             }
         }
-    }
-
-    fn provision(&mut self, pod: &str) -> Name {
-        let (claim, volume) = (format!("claim-{pod}"), format!("volume-{pod}"));
-        let (name, bound) = (Name::from(claim.as_str()), Name::from(volume.as_str()));
-        if self.list(Kind::Claim).all(|known| **known.uid() != *claim) {
-            let volume =
-                Volume { name: bound.clone(), uid: volume.into(), host_path: false, affinity: NodeAffinity::default() };
-            self.put_object(Kind::Volume, Object::Volume(Box::new(volume)));
-            let (namespace, uid) = (NAMESPACE.into(), claim.into());
-            let claim = VolumeClaim { namespace, name: name.clone(), uid, volume: Some(bound), exclusive: true };
-            self.put_object(Kind::Claim, Object::Claim(Box::new(claim)));
-        }
-        name
     }
 
     fn reconcile_daemon_set(&mut self, app: &App, owner: &Owner) {
@@ -164,20 +114,35 @@ impl Cluster {
         }
     }
 
-    fn live_pods<'a>(&'a self, owner: &'a Owner) -> impl Iterator<Item = &'a Pod> {
+    pub(super) fn live_pods<'a>(&'a self, owner: &'a Owner) -> impl Iterator<Item = &'a Pod> {
         self.pods
             .values()
             .filter(|pod| pod.owner.as_ref().is_some_and(|found| found.uid == owner.uid) && pod.is_live())
     }
 
     fn create_pod(&mut self, app: &App, owner: Option<&Owner>, name: String, finish: impl FnOnce(&mut Pod)) {
+        // The garbage collector would delete such a pod, and its controller would create it again without end.
+        if app.template.node.as_ref().is_some_and(|node| !self.nodes.contains_key(node)) {
+            return;
+        }
         let id = PodRef { namespace: NAMESPACE.into(), uid: self.new_uid(&name), name: name.into() };
-        let mut pod = Pod { id, owner: owner.cloned(), ..app.template.clone() };
+        let mut pod = Pod {
+            id,
+            owner: owner.cloned(),
+            started_at: self.clock(),
+            skipped_scheduler: app.template.node.is_some(),
+            is_one_off: app.kind == Some(OwnerKind::Job),
+            ..app.template.clone()
+        };
         finish(&mut pod);
+        if pod.node.is_some() {
+            self.bindings
+                .insert(pod.id.uid.clone(), Binding { time: self.now, was_unschedulable: false });
+        }
         self.put_pod(pod);
     }
 
-    fn put_workload(&mut self, workload: Workload) {
+    pub(super) fn put_workload(&mut self, workload: Workload) {
         if self.workloads.get(&workload.id.uid) != Some(&workload) {
             let kind = match workload.id.kind {
                 OwnerKind::Deployment => Kind::Deployment,
@@ -188,20 +153,5 @@ impl Cluster {
             self.put_object(kind, Object::Workload(Box::new(workload.clone())));
             self.workloads.insert(workload.id.uid.clone(), workload);
         }
-    }
-}
-
-fn workload(id: &Owner, replicas: usize) -> Workload {
-    Workload {
-        id: id.clone(),
-        namespace: NAMESPACE.into(),
-        owner: None,
-        replicas,
-        node: None,
-        protects_pods: false,
-        max_surge: 0,
-        min_ready: Duration::ZERO,
-        hash: None,
-        failure: None,
     }
 }

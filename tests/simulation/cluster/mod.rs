@@ -4,17 +4,29 @@ mod api;
 mod app;
 mod budgets;
 mod controllers;
-mod nodes;
+mod deployments;
+mod jobs;
+mod kubelets;
+mod leases;
+mod operators;
+mod scheduler;
+mod volumes;
 
-use std::{collections::BTreeMap, sync::Arc, time::Duration};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+    time::Duration,
+};
 
-pub use app::{App, app_of};
+pub use app::{App, Recreation, Storage, app_of, only_on};
 pub use budgets::{Limit, Pdb};
 use ebbtide::domain::{
     names::{Name, NodeName, Uid},
-    snapshot::{Change, HOSTNAME_LABEL, Kind, Node, Object, Pod, Resources, Workload},
+    snapshot::{Change, HOSTNAME_LABEL, Kind, Node, Object, Pod, Resources, Volume, Workload},
 };
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
+pub use operators::Operator;
+pub use scheduler::Binding;
 use tokio::sync::Notify;
 
 use crate::rng::Rng;
@@ -32,12 +44,26 @@ pub struct WatchLog {
 
 #[derive(Default)]
 pub struct Cluster {
+    /// The time of the servers and of the store.
     pub now: Timestamp,
+    /// How far that time is ahead of the cluster's clock, which gives the objects their timestamps.
+    pub clock_lead: SignedDuration,
     pub nodes: BTreeMap<NodeName, Node>,
     pub pods: BTreeMap<Uid, Pod>,
     pub apps: BTreeMap<Name, App>,
     pub budgets: BTreeMap<Name, Pdb>,
     pub workloads: BTreeMap<Uid, Workload>,
+    /// By the name of their claim.
+    pub volumes: BTreeMap<Name, Volume>,
+    /// The holder of each app's Lease.
+    leaders: BTreeMap<Name, Uid>,
+    job_failures: BTreeMap<Name, u32>,
+    pub bindings: BTreeMap<Uid, Binding>,
+    /// The pods for which a placeholder has been bound.
+    pub given_room: BTreeSet<Uid>,
+    /// The pods whose ReplicaSet has been pruned.
+    pub pruned_pods: BTreeSet<Uid>,
+    pub node_changed_at: BTreeMap<NodeName, Timestamp>,
     /// The latest version of every object, as a list request returns it.
     objects: BTreeMap<Kind, BTreeMap<Uid, Object>>,
     pub logs: BTreeMap<Kind, WatchLog>,
@@ -58,25 +84,44 @@ pub struct Cluster {
 impl Cluster {
     /// Runs the controllers until all apps are up. The pods' timestamps end up long before the start of the run.
     pub fn warm_up(&mut self, rng: &mut Rng) {
+        self.now = START - Duration::from_secs(3_600);
         while self.reconcile(rng).is_some() || self.changed_at == self.now {
-            self.now += Duration::from_secs(60);
+            self.now += Duration::from_millis(500);
         }
         self.update_budget_statuses();
         self.logs.clear();
         self.now = START;
     }
 
+    fn is_warm(&self) -> bool {
+        self.now >= START
+    }
+
+    pub fn clock(&self) -> Timestamp {
+        self.now - self.clock_lead
+    }
+
+    /// The time of the servers at which the cluster's clock shows `time`.
+    pub fn true_time(&self, time: Timestamp) -> Timestamp {
+        time + self.clock_lead
+    }
+
+    pub fn host_of(&self, pod: &Pod) -> Option<&Node> {
+        self.nodes.get(pod.node.as_ref()?)
+    }
+
     pub fn list(&self, kind: Kind) -> impl Iterator<Item = &Object> {
         self.objects.get(&kind).into_iter().flat_map(BTreeMap::values)
     }
 
+    /// `room` is a number of pods. The node has half a core for each.
     pub fn add_node(&mut self, name: &str, zone: &str, room: u64) {
         let node = Node {
             name: name.into(),
             uid: self.new_uid(name),
             labels: [(HOSTNAME_LABEL, name), ("zone", zone)].into_iter().collect(),
             ready: true,
-            allocatable: Resources { pods: room, ..Resources::default() },
+            allocatable: Resources { millicores: room * 500, memory_bytes: 0, pods: room },
             ..Node::default()
         };
         self.put_node(node);
@@ -93,6 +138,7 @@ impl Cluster {
 
     pub fn remove_node(&mut self, name: &str) {
         if let Some(node) = self.nodes.remove(name) {
+            self.node_changed_at.insert(node.name, self.now);
             self.remove_object(Kind::Node, &node.uid);
         }
     }
@@ -108,10 +154,6 @@ impl Cluster {
 
     pub fn pods_of<'a>(&'a self, app: &'a Name) -> impl Iterator<Item = &'a Pod> {
         self.pods.values().filter(move |pod| app_of(pod) == Some(app))
-    }
-
-    pub fn serving(&self, app: &Name) -> usize {
-        self.pods_of(app).filter(|pod| pod.is_serving()).count()
     }
 
     pub fn record_uncounted_change(&mut self, app: &Name) {
@@ -140,6 +182,7 @@ impl Cluster {
 
     fn put_node(&mut self, mut node: Node) {
         node.version = self.next_serial();
+        self.node_changed_at.insert(node.name.clone(), self.now);
         self.put_object(Kind::Node, Object::Node(Box::new(node.clone())));
         self.nodes.insert(node.name.clone(), node);
     }
@@ -151,6 +194,10 @@ impl Cluster {
     }
 
     pub fn remove_pod(&mut self, uid: &Uid) {
+        // From now on, only the Job's status shows the retry that the pod has used.
+        if self.pods.get(uid).is_some_and(|pod| pod.is_one_off) {
+            self.record_uncounted_loss(uid);
+        }
         self.pods.remove(uid);
         self.kubelet_due.remove(uid);
         self.placements.remove(uid);
@@ -163,6 +210,12 @@ impl Cluster {
         }
         self.objects.entry(kind).or_default().insert(object.uid().clone(), object.clone());
         self.log(kind, Change::Put(kind, object));
+    }
+
+    fn put_if_changed(&mut self, kind: Kind, object: Object) {
+        if self.objects.get(&kind).and_then(|objects| objects.get(object.uid())) != Some(&object) {
+            self.put_object(kind, object);
+        }
     }
 
     fn remove_object(&mut self, kind: Kind, uid: &Uid) {
@@ -221,6 +274,8 @@ fn describe(object: &Object) -> String {
                 workload.id.uid, workload.id.kind, workload.replicas, workload.max_surge, workload.failure
             )
         }
+        Object::Job(job) => format!("{} has retries {:?}", job.uid, job.retries),
+        Object::Lease(lease) => format!("{} is held by {:?}", lease.uid, lease.holder),
         other => other.uid().to_string(),
     }
 }

@@ -28,7 +28,7 @@ on_both! { Memory, RealCluster:
     any_read_tells_the_clusters_time,
 }
 
-const DRAIN: DrainId = DrainId(Uuid::from_u128(1));
+pub(super) const DRAIN: DrainId = DrainId(Uuid::from_u128(1));
 
 async fn marks_are_written_only_over_the_version_that_was_seen(fixture: &impl ClusterFixture) {
     let seen = Box::new(fixture.node().await.unwrap());
@@ -213,7 +213,7 @@ async fn a_watch_lists_everything_and_then_follows_changes(fixture: &impl Cluste
     assert!(was_terminating);
 }
 
-async fn evict(fixture: &impl ClusterFixture, pod: &Pod) -> CallResult {
+pub(super) async fn evict(fixture: &impl ClusterFixture, pod: &Pod) -> CallResult {
     fixture
         .cluster()
         .perform(&Operation::Evict { pod: pod.id.clone(), grace_seconds: None })
@@ -221,7 +221,7 @@ async fn evict(fixture: &impl ClusterFixture, pod: &Pod) -> CallResult {
 }
 
 /// The real node controller also writes to the node, so the first try may fail with `Outdated`.
-async fn mark(fixture: &impl ClusterFixture, marks: Marks) {
+pub(super) async fn mark(fixture: &impl ClusterFixture, marks: Marks) {
     eventually(async || {
         let operation = Operation::Mark { node: Box::new(fixture.node().await?), marks: marks.clone() };
         (fixture.cluster().perform(&operation).await == CallResult::Done).then_some(())
@@ -229,7 +229,7 @@ async fn mark(fixture: &impl ClusterFixture, marks: Marks) {
     .await;
 }
 
-async fn wait_for_replacement(fixture: &impl ClusterFixture, old: &Pod) -> Pod {
+pub(super) async fn wait_for_replacement(fixture: &impl ClusterFixture, old: &Pod) -> Pod {
     fixture
         .wait_for_pods(|pods| matches!(pods, [only] if only.id != old.id && only.is_serving()))
         .await

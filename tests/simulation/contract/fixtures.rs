@@ -8,7 +8,7 @@ use std::{
 use ebbtide::{
     domain::{
         names::NodeName,
-        snapshot::{Kind, Node, Object, OwnerKind, Pod, PodPhase},
+        snapshot::{Kind, Node, Object, OwnerKind, Pod, PodPhase, Toleration},
     },
     engine::ports::{Cluster, Store},
     kubernetes::{Access, Kubernetes, PlaceholderSettings},
@@ -36,6 +36,9 @@ pub enum AppKind {
     DaemonSet,
     NeverReady,
     WithFinalizer,
+    Tolerating,
+    /// The pod takes all of its ten minutes of grace to stop.
+    SlowToStop,
 }
 
 /// A cluster with one node and at most one app, which is named `app`.
@@ -137,11 +140,16 @@ impl ClusterFixture for Memory {
             AppKind::Deployment(replicas) => App::new("app", Some(OwnerKind::Deployment), replicas),
             AppKind::StatefulSet => App::new("app", Some(OwnerKind::StatefulSet), 1),
             AppKind::DaemonSet => App::new("app", Some(OwnerKind::DaemonSet), 1),
-            AppKind::NeverReady | AppKind::WithFinalizer => App::new("app", Some(OwnerKind::ReplicaSet), 1),
+            _ => App::new("app", Some(OwnerKind::ReplicaSet), 1),
         };
         app.never_ready = matches!(kind, AppKind::NeverReady);
         app.template.finalizers =
             matches!(kind, AppKind::WithFinalizer).then(|| FINALIZER.into()).into_iter().collect();
+        app.template.tolerations = matches!(kind, AppKind::Tolerating).then(Toleration::default).into_iter().collect();
+        if matches!(kind, AppKind::SlowToStop) {
+            app.template.grace_seconds = 600;
+            app.stops_in = Duration::from_secs(3_600);
+        }
         self.0.world.with(|world| world.cluster.add_app(app));
     }
 
@@ -209,6 +217,12 @@ impl ClusterFixture for RealCluster {
             AppKind::StatefulSet => sandbox::App::stateful_set("app", 1),
             AppKind::DaemonSet => sandbox::App::daemon_set("app"),
             AppKind::NeverReady => sandbox::App::replica_set("app", 1).never_ready(),
+            AppKind::Tolerating => {
+                sandbox::App::replica_set("app", 1).pod_spec(json!({"tolerations": [{"operator": "Exists"}]}))
+            }
+            AppKind::SlowToStop => sandbox::App::replica_set("app", 1)
+                .pod_spec(json!({"terminationGracePeriodSeconds": 600}))
+                .stops_in("3600s"),
             AppKind::WithFinalizer => {
                 sandbox::App::replica_set("app", 1).pod_metadata(json!({"finalizers": [FINALIZER]}))
             }
