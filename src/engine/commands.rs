@@ -1,6 +1,6 @@
 //! Creates and plans drains. Any replica can do both, without the lease.
 
-use std::{net::IpAddr, sync::Arc};
+use std::sync::Arc;
 
 use futures::try_join;
 use serde_json::json;
@@ -24,7 +24,6 @@ use crate::{
         rules::{
             Rules,
             empty_cluster::Workers,
-            own_database,
             validation::{Refusal, check_choice, check_installation, chosen_nodes, depends_on_controllers, validate},
         },
         snapshot::{Kind, Node, Snapshot},
@@ -94,13 +93,7 @@ impl Engine {
         self.check_nodes(&request, &nodes, &snapshot)?;
         let guard = worker_guard(&request, &nodes, &snapshot, since);
         cluster.list_pods_on(&names, &mut snapshot).await?;
-        if let Some(address) = self.store.address().await?
-            && own_database::pod_at(address, &chosen_nodes(&request, &snapshot)?, &snapshot).is_some()
-        {
-            // Its standbys and the room for its successor are on other nodes.
-            cluster.list_fresh(&[&[Kind::Pod], Kind::CONTROLLERS].concat(), &mut snapshot).await?;
-            self.check_own_database(&request, &snapshot, address)?;
-        }
+        self.protect_own_database(&cluster, &request, &mut snapshot).await?;
         let now = (self.clock)();
         let judge = |snapshot: &Snapshot| {
             validate(&Rules { request: &request, scratch_volumes: &self.policy.scratch_volumes, snapshot, now })
@@ -168,7 +161,7 @@ impl Engine {
     ) -> Result<Vec<(NodeName, DrainId)>, CreateError> {
         self.check_nodes(request, nodes, snapshot)?;
         if let Some(address) = self.store.address().await? {
-            self.check_own_database(request, snapshot, address)?;
+            self.check_own_database(request, nodes, snapshot, address).map_err(Refusal::from)?;
         }
         if request.on_conflict != OnConflict::TakeOver {
             let targets =
@@ -192,11 +185,6 @@ impl Engine {
     fn check_nodes(&self, request: &DrainRequest, nodes: &[&Node], snapshot: &Snapshot) -> Result<(), Refusal> {
         check_installation(request, self.policy.installation, nodes)?;
         check_choice(request, snapshot, nodes)
-    }
-
-    fn check_own_database(&self, request: &DrainRequest, snapshot: &Snapshot, address: IpAddr) -> Result<(), Refusal> {
-        let rules = Rules { request, scratch_volumes: &self.policy.scratch_volumes, snapshot, now: (self.clock)() };
-        Ok(own_database::check(&rules, &chosen_nodes(request, snapshot)?, address)?)
     }
 
     async fn drain_to_attach_to(

@@ -18,6 +18,7 @@ mod clock_lead;
 mod cluster;
 mod commands;
 mod lease;
+mod own_database;
 pub mod ports;
 mod replica;
 mod worker;

@@ -47,7 +47,7 @@ pub struct CheckFailure {
     pub code: Open<CheckCode>,
     pub message: String,
     pub remedy: String,
-    /// With `pods_on_node`, the first 20 of those pods.
+    /// With `pods_on_node` and `joined_pool`, the first 20 of those pods.
     pub pods: Vec<PodRef>,
     /// How many such pods there are in all.
     pub pod_count: usize,
@@ -64,6 +64,7 @@ pub enum CheckCode {
     Uncordoned,
     RegisteredAgain,
     PodsOnNode,
+    JoinedPool,
 }
 
 impl CheckFailure {
@@ -75,6 +76,7 @@ impl CheckFailure {
             Hazard::Uncordoned => (CheckCode::Uncordoned, &[][..]),
             Hazard::RegisteredAgain => (CheckCode::RegisteredAgain, &[][..]),
             Hazard::PodsOnNode(pods) => (CheckCode::PodsOnNode, &pods[..]),
+            Hazard::JoinedPool(pods) => (CheckCode::JoinedPool, &pods[..]),
         };
         Self {
             node: node.clone(),

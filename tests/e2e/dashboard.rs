@@ -126,7 +126,7 @@ fn a_replacement_with_no_room_is_clear_at_a_glance() {
     let stage = Stage::on_own_cluster([App::deployment("web", 1).cpu("20")]);
     stage.run([App::pod("hog").cpu("20").on(&stage.spare)]);
     stage.drain().is_blocked_by("replacement_pending", &["Insufficient cpu"]);
-    assert_clear_at_a_glance(&stage, "Blocked", &["web", "Insufficient cpu", "Add capacity"]);
+    assert_clear_at_a_glance(&stage, "Blocked", &["web", "Insufficient cpu", "add capacity"]);
 }
 
 #[test]

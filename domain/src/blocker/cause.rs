@@ -5,7 +5,7 @@ use std::fmt;
 use crate::{
     names::{DrainId, Name, NodeName, PodRef, some_of},
     rules::PodReason,
-    snapshot::{Budget, OwnerKind, Pod, Workload},
+    snapshot::{Budget, OwnerKind, Pod, Snapshot, Workload},
 };
 
 /// Every pod of a Job has this finalizer, until the Job has counted its end.
@@ -279,9 +279,13 @@ impl fmt::Display for BudgetCounts {
 
 impl Unready {
     /// One of `pods` to show. A pod with a message that says why it is not Ready is preferred.
-    pub fn among<'a>(pods: impl Iterator<Item = &'a Pod>) -> Option<Self> {
+    pub fn among<'a>(snapshot: &Snapshot, pods: impl Iterator<Item = &'a Pod>) -> Option<Self> {
         const LOOKED_AT: usize = 16;
-        let pod = pods.take(LOOKED_AT).min_by_key(|pod| pod.not_running_reason.is_none())?;
-        Some(Self { name: pod.id.name.clone(), message: pod.not_running_reason.clone() })
+        let unready = |pod: &Pod| {
+            let down = pod.node.as_ref().and_then(|name| snapshot.node_named(name)).filter(|node| !node.ready);
+            let of_node = down.map(|node| format!("its node {} is not Ready", node.name).into());
+            Self { name: pod.id.name.clone(), message: of_node.or_else(|| pod.not_running_reason.clone()) }
+        };
+        pods.take(LOOKED_AT).map(unready).min_by_key(|pod| pod.message.is_none())
     }
 }

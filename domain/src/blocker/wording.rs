@@ -3,7 +3,8 @@
 use super::cause::{BudgetCounts, Cause, Unready, WorkloadRef};
 use crate::names::{PodRef, some_of};
 
-const ACCEPT_OUTAGE: &str = "To accept an outage, set keep_serving to 0%, or drain again in the mode rolling.";
+const ACCEPT_OUTAGE: &str = "To accept an outage, set keep_serving to 0%. Or, if only room is lacking and this node is \
+                             to return, cancel and drain it in the mode rolling.";
 
 /// As [`describe`], for a routine wait that has outlasted what could be expected of it.
 pub fn describe_overdue(cause: &Cause, pods: &[PodRef]) -> (String, String) {
@@ -146,7 +147,7 @@ pub fn describe(cause: &Cause, pods: &[PodRef]) -> (String, String) {
             "The drain continues when those nodes end. An admin can raise EBBTIDE_MAX_DRAINING_NODES.".into(),
         ),
         Cause::AwaitingRelease {} => {
-            ("The node is empty, and waits to be released".into(), "Do its maintenance, then release it.".into())
+            ("The node is drained, and waits to be released".into(), "Do its maintenance, then release it.".into())
         }
         Cause::FailedNodeOut {} => (
             "The node has failed, and counts against max_parallel while it is cordoned".into(),
@@ -190,7 +191,10 @@ pub fn describe(cause: &Cause, pods: &[PodRef]) -> (String, String) {
         ),
         Cause::NodeDown { node } => (
             format!("The node {node} is not Ready, so nothing can confirm that its pods have stopped"),
-            format!("{}. Otherwise they are reported as unconfirmed after stuck_timeout.", out_of_service_advice(node)),
+            format!(
+                "{}. Otherwise each evicted pod is reported as unconfirmed after stuck_timeout.",
+                out_of_service_advice(node)
+            ),
         ),
         Cause::PodNeverFinishes {} => (
             format!("{pods} asks not to be disrupted and will never finish, because its workload's template says so"),
@@ -216,8 +220,8 @@ pub fn describe(cause: &Cause, pods: &[PodRef]) -> (String, String) {
                 format!("Do the maintenance of {node}, then release it.")
             } else {
                 format!(
-                    "Switch {node} off and run kubectl delete node {node}, so that the pod starts elsewhere. Or let the \
-                     scheduler choose again: kubectl -n {} delete pod {}",
+                    "Switch {node} off and run kubectl delete node {node}, so that the pod starts elsewhere. Or delete \
+                     the pod, though the scheduler may choose this node again: kubectl -n {} delete pod {}",
                     successor.namespace, successor.name
                 )
             },
@@ -247,7 +251,7 @@ fn unready_suffix(unready: &Option<Unready>) -> String {
 fn remedy_for(unready: &Option<Unready>, otherwise: &str) -> String {
     match unready {
         Some(Unready { name, message: Some(_) }) => {
-            format!("Add capacity for {name}, or fix what stops it from starting.")
+            format!("Fix what stops {name} from starting. If it lacks room, add capacity.")
         }
         _ => otherwise.into(),
     }

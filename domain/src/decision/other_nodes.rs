@@ -36,9 +36,8 @@ impl<'a> OtherNodes<'a> {
             workload.is_some_and(|workload| workload.id.kind != OwnerKind::StatefulSet && workload.replicas > 2);
         let is_lone = workload.is_some_and(|workload| workload.replicas <= 1);
         !self.snapshot.nodes_besides(node).any(|other| match self.state_of(other) {
-            _ if !self.snapshot.admits(other, pod) => false,
+            _ if !self.snapshot.admits(other, pod) || self.snapshot.repels(other, pod) => false,
             _ if other.takes_pods() => waits_for_room || self.snapshot.has_room(other, pod),
-            _ if other.allocatable.minus(pod.requests).is_none() => false,
             Some(state) => self.returns_first(state, node, pod),
             // Another drain may bring it back. A lone replica does not wait on that chance.
             None => other.marks.annotation.is_some() && !is_lone,

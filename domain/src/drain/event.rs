@@ -249,9 +249,9 @@ pub enum WarningCode {
     LateMatch,
     TimedOut,
     CleanupIncomplete,
-    /// This and the next two are in plans only.
-    QueuedNodesCordoned,
     LeaseHolder,
+    /// This and the next are in plans only.
+    QueuedNodesCordoned,
     RuleSwitchedOff,
     /// A code that a later release stored.
     Unknown(Name),

@@ -8,7 +8,7 @@ use std::{
 use crate::{
     dry_run::report::{Fit, PlannedPod},
     names::{NodeName, Uid},
-    snapshot::{Node, Pod, Resources, Snapshot},
+    snapshot::{Node, Pod, Room, Snapshot},
 };
 
 /// The node that the estimate has chosen for each pod's replacement.
@@ -17,7 +17,7 @@ pub type Placements = HashMap<Uid, NodeName>;
 pub fn estimate(snapshot: &Snapshot, drained: &[&Node], pods: &[PlannedPod]) -> (Fit, Placements) {
     let drained: HashSet<&NodeName> = drained.iter().map(|node| &node.name).collect();
     let remaining = snapshot.nodes().filter(|node| node.takes_pods() && !drained.contains(&node.name));
-    let mut room: Vec<(&Node, Resources)> = remaining.map(|node| (node, snapshot.free_on(node))).collect();
+    let mut rooms: Vec<Room<'_>> = remaining.map(|node| Room::on(snapshot, node)).collect();
     let moving = pods
         .iter()
         .filter(|planned| planned.must_move() && drained.contains(&planned.node))
@@ -30,20 +30,14 @@ pub fn estimate(snapshot: &Snapshot, drained: &[&Node], pods: &[PlannedPod]) -> 
     let mut last = 0;
     for pod in moving {
         // Starting at the last node that had room saves a walk over the full ones.
-        let place = (last..room.len()).chain(0..last).find_map(|place| {
-            let (node, free) = &room[place];
-            let left = free.minus(pod.requests)?;
-            snapshot.admits(node, pod).then_some((place, left))
-        });
-        match place {
-            Some((place, left)) => {
+        match (last..rooms.len()).chain(0..last).find(|place| rooms[*place].take(pod)) {
+            Some(place) => {
                 last = place;
-                room[place].1 = left;
-                placements.insert(pod.id.uid.clone(), room[place].0.name.clone());
+                placements.insert(pod.id.uid.clone(), rooms[place].node.name.clone());
             }
             None => homeless.push(pod.id.clone()),
         }
     }
     homeless.sort();
-    (Fit { fits: homeless.is_empty(), remaining_nodes: room.len(), homeless }, placements)
+    (Fit { fits: homeless.is_empty(), remaining_nodes: rooms.len(), homeless }, placements)
 }

@@ -13,7 +13,7 @@ use crate::{
     marks::{DetachStage, Detachment, HASH_LABEL},
     names::{DrainId, Name, NodeName, PodRef, Uid},
     reconcile::Planner,
-    snapshot::{Budget, Change, Kind, Node, Object, Pod, PodPhase},
+    snapshot::{Budget, Change, Kind, Lease, Node, Object, Pod, PodPhase},
 };
 
 /// The dry run's drain.
@@ -47,6 +47,39 @@ impl IdealCluster {
         edit(&mut node);
         node.version = self.new_version();
         self.planner.observe(Change::Put(Kind::Node, Object::Node(Box::new(node))));
+    }
+
+    /// Takes the node out of the cluster, while its pods go on serving.
+    pub fn set_aside(&mut self, name: &NodeName, uid: &Uid) {
+        for pod in self
+            .planner
+            .snapshot()
+            .pods_on(name)
+            .filter(|pod| pod.is_serving())
+            .cloned()
+            .collect::<Vec<Pod>>()
+        {
+            self.put(Pod { node: None, ..pod });
+        }
+        self.planner.observe(Change::Removed(uid.clone()));
+    }
+
+    /// Does what Kubernetes does within a minute of a node's deletion.
+    pub fn collect_pods_of_deleted_nodes(&mut self) {
+        for pod in self.planner.snapshot().pods_of_deleted_nodes().cloned().collect::<Vec<Pod>>() {
+            self.remove(&pod);
+        }
+    }
+
+    /// The leaders on `node` go on renewing their Leases, however long the dry run takes.
+    pub fn renew_leases(&mut self, node: &NodeName, now: Timestamp) {
+        let snapshot = self.planner.snapshot();
+        let leases: Vec<Lease> =
+            snapshot.pods_on(node).filter_map(|pod| snapshot.lease_of(pod, now)).cloned().collect();
+        for lease in leases {
+            self.planner
+                .observe(Change::Put(Kind::Lease, Object::Lease(Box::new(Lease { expires_at: None, ..lease }))));
+        }
     }
 
     /// The node is back from its maintenance, and the pods that waited for it start.

@@ -40,7 +40,7 @@ pub fn plan(request: &DrainRequest, policy: &Policy, snapshot: Snapshot, now: Ti
     // A pod that lands on a queued node would move again, and a plan counts each pod once.
     let drained: HashSet<&NodeName> = nodes.iter().map(|node| &node.name).collect();
     placements.retain(|_, host| !drained.contains(host));
-    let warnings = warnings::of_plan(request, &snapshot, &nodes, &pods);
+    let warnings = warnings::of_plan(&rules, &nodes, &pods);
     let budgets = budgets::affected(&snapshot, &pods);
 
     let outcome = DryRun::new(request, policy, snapshot, targets.clone(), placements, now).run();

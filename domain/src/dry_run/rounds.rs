@@ -83,8 +83,10 @@ impl DryRun {
         for budget in budgets.into_values() {
             cluster.recount(budget);
         }
-        // The rest of a plan says what would happen once no other drain has the nodes.
+        cluster.collect_pods_of_deleted_nodes();
         for node in &nodes {
+            cluster.renew_leases(&node.name, now);
+            // The rest of a plan says what would happen once no other drain has the nodes.
             cluster.edit_node(&node.name, |node| node.marks.annotation = None);
         }
         let requested = Requested {
@@ -262,7 +264,7 @@ impl DryRun {
             // The plan lists a node that is down by itself, and that wait does end.
             let blockers = node.blockers.iter().filter(|blocker| !matches!(blocker.cause, Cause::NodeDown { .. }));
             self.outcome.stuck.extend(blockers.map(as_final));
-            self.cluster.planner.observe(Change::Removed(node.target.uid.clone()));
+            self.cluster.set_aside(&node.target.name, &node.target.uid);
         }
     }
 }

@@ -1,15 +1,19 @@
 //! What a plan says that is neither a wait nor a certain downtime.
 
+use jiff::Timestamp;
+
 use crate::{
     drain::event::{Warning, WarningCode},
     dry_run::report::PlannedPod,
     names::some_of,
     request::{DrainRequest, Mode},
+    rules::Rules,
     snapshot::{Kind, Node, OwnerKind, Pod, Snapshot},
 };
 
 /// `nodes` are in the order in which they would start.
-pub fn of_plan(request: &DrainRequest, snapshot: &Snapshot, nodes: &[&Node], pods: &[PlannedPod]) -> Vec<Warning> {
+pub fn of_plan(rules: &Rules<'_>, nodes: &[&Node], pods: &[PlannedPod]) -> Vec<Warning> {
+    let Rules { request, snapshot, now, .. } = *rules;
     let moving = || {
         pods.iter()
             .filter(|planned| planned.must_move())
@@ -17,7 +21,7 @@ pub fn of_plan(request: &DrainRequest, snapshot: &Snapshot, nodes: &[&Node], pod
     };
     [
         queued_nodes(request, snapshot, nodes),
-        lease_holders(snapshot, moving()),
+        lease_holders(snapshot, moving(), now),
         unread_jobs(snapshot, moving()),
         unread_leases(snapshot),
     ]
@@ -55,9 +59,13 @@ fn queued_nodes(request: &DrainRequest, snapshot: &Snapshot, nodes: &[&Node]) ->
     Some(warning(WarningCode::QueuedNodesCordoned, message))
 }
 
-fn lease_holders<'a>(snapshot: &Snapshot, moving: impl Iterator<Item = &'a Pod>) -> Option<Warning> {
+fn lease_holders<'a>(snapshot: &Snapshot, moving: impl Iterator<Item = &'a Pod>, now: Timestamp) -> Option<Warning> {
     let is_sole = |pod: &Pod| pod.owner.as_ref().is_some_and(|owner| snapshot.group(&owner.uid).ready.len() == 1);
-    let holders = some_of(moving.filter(|pod| snapshot.lease_of(pod).is_some() && is_sole(pod)).map(|pod| &pod.id));
+    let holders = some_of(
+        moving
+            .filter(|pod| snapshot.lease_of(pod, now).is_some() && is_sole(pod))
+            .map(|pod| &pod.id),
+    );
     let message = format!(
         "{holders} holds a leader-election Lease. If its successor can be Ready only as the leader, the workload has no \
          Ready pod while the Lease changes hands"

@@ -7,7 +7,7 @@ use crate::{
     call::Verb,
     decision::{NodeContext, Timeout, Until, Wait},
     duration::Duration,
-    ledger::{Rank, groups_of},
+    ledger::{Host, Rank, groups_of},
     snapshot::{CreateFailure, Pod, Workload},
 };
 
@@ -53,11 +53,12 @@ fn successor_down(ctx: &NodeContext<'_>, pod: &Pod) -> Option<Cause> {
     let groups = groups_of(ctx.snapshot, pod);
     let (node, successor) = groups
         .iter()
-        .find_map(|group| ctx.ledger.successors.besides(&ctx.state.target.name, group).next())?;
+        .flat_map(|group| ctx.ledger.successors.besides(&ctx.state.target.name, group))
+        .find(|(_, successor)| successor.host != Host::Deleted)?;
     Some(Cause::SuccessorDown {
         successor: successor.pod.clone(),
         node: node.clone(),
-        is_rolling: successor.is_rolling,
+        is_rolling: successor.host == Host::Returns,
     })
 }
 
@@ -99,5 +100,5 @@ pub fn unready_of(ctx: &NodeContext<'_>, workload: &Workload) -> Option<Unready>
         }
     }
     let unready = ctx.snapshot.groups_of(workload).flat_map(|group| &group.unready);
-    Unready::among(unready.filter_map(|uid| ctx.snapshot.pod(uid)))
+    Unready::among(ctx.snapshot, unready.filter_map(|uid| ctx.snapshot.pod(uid)))
 }

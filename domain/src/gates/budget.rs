@@ -99,7 +99,7 @@ fn operator(budget: &Budget, pod: &Pod) -> Option<Name> {
 
 fn exhausted(ctx: &NodeContext<'_>, budget: &Budget, pod: &Pod, until: Until) -> Wait {
     let unready = || ctx.snapshot.group(&budget.uid).unready.iter().filter_map(|uid| ctx.snapshot.pod(uid));
-    let cause = Cause::BudgetExhausted { budget: budget.into(), unready: Unready::among(unready()) };
+    let cause = Cause::BudgetExhausted { budget: budget.into(), unready: Unready::among(ctx.snapshot, unready()) };
     allowance::wait(ctx, pod, cause, until, unready()).with_refusal(allowance::last_refusal(ctx, pod))
 }
 

@@ -69,7 +69,7 @@ fn of_custom_controller(ctx: &NodeContext<'_>, node: &Node, pod: &Pod, controlle
         name: controller.name.clone(),
         replicas,
     };
-    Err(floor.wait(ctx, pod, workload, Unready::among(ctx.snapshot.unready_peers(pod))))
+    Err(floor.wait(ctx, pod, workload, Unready::among(ctx.snapshot, ctx.snapshot.unready_peers(pod))))
 }
 
 impl Floor {
@@ -77,7 +77,7 @@ impl Floor {
     fn holds(&self, ctx: &NodeContext<'_>, node: &Node, pod: &Pod) -> bool {
         let Some(lacking) = self.needed.checked_sub(self.remaining + 1) else { return true };
         let needs_node = |peer: &&Pod| peer.is_unschedulable() && ctx.other_nodes().none_can_take(node, peer);
-        ctx.snapshot.unready_peers(pod).filter(needs_node).nth(lacking).is_some()
+        ctx.snapshot.unready_peers(pod).filter(needs_node).nth(lacking).is_some() && budget_lets_all_go(ctx, node, pod)
     }
 
     fn wait(&self, ctx: &NodeContext<'_>, pod: &Pod, workload: WorkloadRef, unready: Option<Unready>) -> Wait {
@@ -85,6 +85,18 @@ impl Floor {
         allowance::wait(ctx, pod, cause, Until::MorePodsReady, ctx.snapshot.unready_peers(pod))
             .with_refusal(allowance::last_refusal(ctx, pod))
     }
+}
+
+/// Giving up the floor gains nothing if a budget then holds the node's other replicas.
+fn budget_lets_all_go(ctx: &NodeContext<'_>, node: &Node, pod: &Pod) -> bool {
+    let here = ctx
+        .snapshot
+        .pods_on(&node.name)
+        .filter(|peer| peer.is_serving() && peer.owner == pod.owner)
+        .count();
+    ctx.snapshot
+        .budgets_of(pod)
+        .all(|budget| ctx.snapshot.group(&budget.uid).ready.len() >= budget.desired + here)
 }
 
 fn has_budget(ctx: &NodeContext<'_>, pod: &Pod) -> bool {

@@ -16,7 +16,7 @@ const PATIENCE: Duration = Duration::seconds(15);
 
 /// When `pod` may hand its Lease over to a standby that is not Ready. None if it has no Lease or no such standby.
 pub fn hand_over_time(ctx: &NodeContext<'_>, node: &Node, pod: &Pod) -> Option<Timestamp> {
-    ctx.snapshot.lease_of(pod)?;
+    ctx.snapshot.lease_of(pod, ctx.now)?;
     // Another Ready pod shows that this workload's readiness does not depend on the Lease.
     if !ctx.counts().is_last(pod) {
         return None;

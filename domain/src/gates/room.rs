@@ -8,12 +8,14 @@ use crate::{
     gates::replacement,
     names::PodRef,
     request::{Mode, PodAction},
-    snapshot::{Node, OwnerKind, Pod},
+    snapshot::{Node, OwnerKind, Pod, Room},
 };
 
 pub fn exists_for_last_pod(ctx: &NodeContext<'_>, node: &Node, pod: &Pod) -> Result<(), Wait> {
     let placeholder = ctx.snapshot.placeholder_for(&pod.id.uid);
-    if !is_needed(ctx, node, pod) || placeholder.is_some_and(|placeholder| placeholder.node.is_some()) {
+    // A placeholder has neither the pod's labels nor its host ports, so it may be bound where the pod cannot go.
+    let reserved = || ctx.snapshot.node_named(placeholder?.node.as_ref()?);
+    if !is_needed(ctx, node, pod) || reserved().is_some_and(|host| !ctx.snapshot.repels(host, pod)) {
         return Ok(());
     }
     let mut hosts = ctx.other_nodes().open(node).filter(|host| ctx.snapshot.has_room(host, pod)).peekable();
@@ -74,20 +76,14 @@ fn turn<'a>(ctx: &NodeContext<'_>, pod: &'a Pod) -> (bool, bool, &'a PodRef) {
 }
 
 fn fits_after<'a>(
-    ctx: &NodeContext<'_>,
+    ctx: &NodeContext<'a>,
     pod: &Pod,
-    mut rivals: Vec<&Pod>,
+    mut rivals: Vec<&'a Pod>,
     mut hosts: impl Iterator<Item = &'a Node>,
 ) -> bool {
     hosts.any(|host| {
-        let mut free = ctx.snapshot.free_on(host);
-        rivals.retain(|rival| match free.minus(rival.requests) {
-            Some(left) if ctx.snapshot.admits(host, rival) => {
-                free = left;
-                false
-            }
-            _ => true,
-        });
-        free.minus(pod.requests).is_some()
+        let mut room = Room::on(ctx.snapshot, host);
+        rivals.retain(|rival| !room.take(rival));
+        room.fits(pod)
     })
 }

@@ -10,7 +10,7 @@ mod vacancies;
 
 pub use counts::{Counts, ReplacementStatus};
 pub use debits::{Ledger, Rank, groups_of};
-pub use successors::Successor;
+pub use successors::{Host, Successor};
 pub use vacancies::SMALLEST_QUORUM;
 
 #[cfg(test)]

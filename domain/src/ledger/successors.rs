@@ -1,5 +1,6 @@
 //! The pods that have come back to a drained node. They are Ready now, but stop when that node is switched off. So
-//! they count as down for the pods of their workload and budget on other nodes.
+//! they count as down for the pods of their workload and budget on other nodes. So do the pods of a deleted node, which
+//! look Ready until Kubernetes collects them a minute later.
 
 use std::collections::BTreeMap;
 
@@ -10,8 +11,15 @@ pub struct Successor {
     pub pod: PodRef,
     /// The budgets and the workload that it counts for.
     pub groups: Vec<Uid>,
-    /// Whether its node's drain is a rolling one.
-    pub is_rolling: bool,
+    pub host: Host,
+}
+
+/// What is to become of a successor's node.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Host {
+    Retired,
+    Returns,
+    Deleted,
 }
 
 #[derive(Debug, Default)]

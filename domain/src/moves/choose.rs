@@ -3,7 +3,8 @@
 use crate::{
     blocker::Cause,
     decision::{Decision, NodeContext, Until, Wait},
-    gates::{self, Disruption, leader, replacement, terminating},
+    drain::event::WarningCode,
+    gates::{self, Disruption, Permit, leader, replacement, terminating},
     moves::{evict, force, placeholder, replace_first, shorten},
     request::Mode,
     snapshot::{Node, Pod},
@@ -23,21 +24,36 @@ pub fn next(ctx: &NodeContext<'_>, node: &Node, pod: &Pod) -> Decision {
         Ok(permit) => return evict::request(ctx, &permit),
         Err(wait) => wait,
     };
-    let hand_over_time = leader::hand_over_time(ctx, node, pod);
-    if hand_over_time.is_some_and(|time| time <= ctx.now)
-        && let Ok(permit) = gates::disrupt_pod(ctx, node, pod, Disruption::EvictLeader)
-    {
-        return evict::request(ctx, &permit);
+    if leader::hand_over_time(ctx, node, pod).is_some_and(|time| time <= ctx.now) {
+        match gates::disrupt_pod(ctx, node, pod, Disruption::EvictLeader) {
+            Ok(permit) => return evict_leader(ctx, &permit),
+            // Its replacement is no longer what a detached leader waits for.
+            Err(held) if pod.detachment.is_some() => {
+                return Decision::from(held).wait(Wait::unreported(Until::NextPoll));
+            }
+            Err(_) => {}
+        }
     }
-    // These depend on other nodes, whose changes do not requeue this one.
-    let depends_on_nodes =
-        hand_over_time.is_some() || (ctx.request.mode == Mode::Rolling && wait.until == Until::MorePodsReady);
+    // Neither a Lease's renewal nor a change of another node requeues this one.
+    let has_to_poll = ctx.snapshot.leases_naming(pod).next().is_some()
+        || (ctx.request.mode == Mode::Rolling && wait.until == Until::MorePodsReady);
     let decision = match wait.cause() {
         Some(Cause::NoRoom { .. }) => placeholder::ask_for_room(ctx, node, pod, wait),
         _ if wait.until == Until::MorePodsReady => make_room(ctx, node, pod, wait),
         _ => wait.into(),
     };
-    decision.wait(depends_on_nodes.then(|| Wait::unreported(Until::NextPoll)))
+    decision.wait(has_to_poll.then(|| Wait::unreported(Until::NextPoll)))
+}
+
+/// The history has to say why a workload's only Ready pod went.
+fn evict_leader(ctx: &NodeContext<'_>, permit: &Permit<'_>) -> Decision {
+    let (pod, decision) = (permit.pod(), evict::request(ctx, permit));
+    let is_first = decision.makes_call() && ctx.record(pod).is_some_and(|record| record.asked_at.is_none());
+    let message = format!(
+        "Pod {} is evicted with no other pod Ready, because it holds the Lease that its standby seems to wait for",
+        pod.id
+    );
+    decision.record(is_first.then(|| ctx.warning(WarningCode::LeaseHolder, message)))
 }
 
 /// The pod's workload cannot spare it. A replacement may change that, or the workload's operator.

@@ -35,10 +35,19 @@ pub enum Stranding {
     NowhereToGo,
 }
 
-/// The pod on `nodes` that has `address`, with its node. A finished pod still shows an address that it no longer has.
-pub fn pod_at<'a>(address: IpAddr, nodes: &[&'a Node], snapshot: &'a Snapshot) -> Option<(&'a Pod, &'a Node)> {
-    let mut pods = nodes.iter().flat_map(|node| snapshot.pods_on(&node.name).map(move |pod| (pod, *node)));
-    pods.find(|(pod, _)| pod.ip == Some(address) && pod.is_live())
+/// `nodes`, and those of other drains, whose Postgres may be counting on one of `nodes` as its way out.
+pub fn nodes_at_risk<'a>(nodes: &[&Node], snapshot: &'a Snapshot) -> impl Iterator<Item = &'a Node> + use<'a> {
+    let chosen: HashSet<NodeName> = nodes.iter().map(|node| node.name.clone()).collect();
+    snapshot
+        .nodes()
+        .filter(move |node| chosen.contains(&node.name) || node.marks.marked_by().is_some())
+}
+
+/// The pod at risk that has `address`, with its node. A finished pod still shows an address that it no longer has.
+pub fn pod_at<'a>(address: IpAddr, nodes: &[&Node], snapshot: &'a Snapshot) -> Option<(&'a Pod, &'a Node)> {
+    nodes_at_risk(nodes, snapshot)
+        .flat_map(|node| snapshot.pods_on(&node.name).map(move |pod| (pod, node)))
+        .find(|(pod, _)| pod.ip == Some(address) && pod.is_live())
 }
 
 /// `address` is the one that Postgres reports. If [`pod_at`] finds it, the snapshot needs the pods of all nodes.
@@ -57,7 +66,9 @@ pub fn check(rules: &Rules<'_>, nodes: &[&Node], address: IpAddr) -> Result<(), 
 
 fn stranding(rules: &Rules<'_>, nodes: &[&Node], pod: &Pod, home: &Node) -> Option<Stranding> {
     let snapshot = rules.snapshot;
-    let Some(owner) = pod.replica_of() else { return Some(Stranding::NoController) };
+    let drained: HashSet<&NodeName> = nodes.iter().map(|node| &node.name).collect();
+    let has_home = drained.contains(&home.name);
+    let Some(owner) = pod.replica_of() else { return has_home.then_some(Stranding::NoController) };
     // The cordon does not keep its successor away.
     if pod.tolerates_cordon() || pod.skipped_scheduler {
         return None;
@@ -69,12 +80,12 @@ fn stranding(rules: &Rules<'_>, nodes: &[&Node], pod: &Pod, home: &Node) -> Opti
             && ((node.ready && with_standby.contains(&node.name))
                 || (node.takes_pods() && snapshot.has_room(node, pod)))
     };
-    let drained: HashSet<&NodeName> = nodes.iter().map(|node| &node.name).collect();
     let (inside, outside): (Vec<&Node>, Vec<&Node>) =
         snapshot.nodes().filter(can_serve).partition(|node| drained.contains(&node.name));
     // A node with another drain's mark is about to lose its pods too.
     let has_node_outside = outside.iter().any(|node| node.marks.marked_by().is_none());
     // Any of the drain's nodes may be out together with the pod's own.
-    let has_node_inside = inside.len() >= out_at_once(rules.request, nodes.len());
-    (!has_node_outside && !has_node_inside).then_some(Stranding::NowhereToGo)
+    let has_node_inside = inside.len() + usize::from(has_home) > out_at_once(rules.request, nodes.len());
+    let makes_a_difference = has_home || !inside.is_empty();
+    (makes_a_difference && !has_node_outside && !has_node_inside).then_some(Stranding::NowhereToGo)
 }

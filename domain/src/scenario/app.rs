@@ -8,8 +8,10 @@ use super::{Hold, NAMESPACE, label_in};
 use crate::{
     duration::Duration,
     names::{Name, NodeName},
-    snapshot::{NodeAffinity, Owner, OwnerKind, Pod, Retries, Toleration, Workload},
+    snapshot::{AntiAffinity, HostPort, Needs, NodeAffinity, Owner, OwnerKind, Pod, Retries, Toleration, Workload},
 };
+
+pub(super) const GPU: &str = "example.com/gpu";
 
 /// A controller and its pods, which have the label `app=NAME`.
 ///
@@ -156,6 +158,26 @@ impl App {
     /// A node has 32 cores.
     pub fn cores(self, cores: u64) -> Self {
         self.pods(|pod| pod.requests.millicores = cores * 1000)
+    }
+
+    /// A node has no GPU until `give_gpus`.
+    pub fn gpus(self, count: u64) -> Self {
+        self.needs(Needs { resources: [(GPU.into(), count)].into(), ..Needs::default() })
+    }
+
+    pub fn host_port(self, number: i32) -> Self {
+        self.needs(Needs { host_ports: [HostPort { number, protocol: "TCP".into() }].into(), ..Needs::default() })
+    }
+
+    /// The pods have a required anti-affinity to those of `app`.
+    pub fn away_from(self, app: &str, topology_key: &str) -> Self {
+        let term =
+            AntiAffinity { topology_key: topology_key.into(), selector: label_in("app", &[app]), namespaces: None };
+        self.needs(Needs { anti_affinity: [term].into(), ..Needs::default() })
+    }
+
+    fn needs(self, needs: Needs) -> Self {
+        self.pods(|pod| pod.needs = Some(needs.into()))
     }
 
     pub fn disk(self, disk: Disk) -> Self {

@@ -1,6 +1,8 @@
 //! What other people and controllers do to the cluster. The planner sees each change at once, and reacts.
 
-use super::{App, Hold, NAMESPACE, Pdb, Scenario, cluster::Cluster};
+use jiff::Timestamp;
+
+use super::{App, Hold, NAMESPACE, Pdb, Scenario, app::GPU, cluster::Cluster};
 use crate::{
     names::DrainId,
     selector::Selector,
@@ -26,6 +28,10 @@ impl Scenario {
         self.edit_node(name, |node| node.labels = node.labels.with(key, value.into()));
     }
 
+    pub fn give_gpus(&mut self, node: &str, count: u64) {
+        self.edit_node(node, |node| node.other_allocatable = [(GPU.into(), count)].into());
+    }
+
     pub fn cordon(&mut self, node: &str) {
         self.edit_node(node, |node| node.marks.cordoned = true);
     }
@@ -45,6 +51,11 @@ impl Scenario {
             cluster.nodes.remove(name).expect("the cluster has no such node");
             cluster.pods.retain(|entry| entry.pod.node.as_deref() != Some(name));
         });
+    }
+
+    /// Deletes the node alone. Its pods look as they did, until Kubernetes collects them.
+    pub fn delete_node_object(&mut self, name: &str) {
+        self.change(|cluster| assert!(cluster.nodes.remove(name).is_some()));
     }
 
     /// Adds the app with all its pods running, even on a cordoned node.
@@ -121,12 +132,14 @@ impl Scenario {
         self.change(|cluster| assert!(cluster.budgets.remove(name).is_some()));
     }
 
-    pub fn give_lease(&mut self, holder: &str) {
+    /// With no `expires_at`, the holder keeps renewing the Lease.
+    pub fn give_lease(&mut self, holder: &str, expires_at: Option<Timestamp>) {
         let lease = Lease {
             uid: "Lease".into(),
             namespace: NAMESPACE.into(),
             name: "leader".into(),
             holder: Some(holder.into()),
+            expires_at,
         };
         self.change(|cluster| cluster.put(Kind::Lease, Object::Lease(lease.into())));
     }

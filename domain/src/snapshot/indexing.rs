@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::{Budget, Kind, Object, OwnerKind, Pod, PodPhase, Resources, Snapshot, group::set_member};
+use super::{Budget, Kind, Object, OwnerKind, Pod, PodPhase, Preemption, Resources, Snapshot, group::set_member};
 use crate::names::{Name, NodeName, Uid};
 
 impl Snapshot {
@@ -24,6 +24,8 @@ impl Snapshot {
                 old.labels != new.labels || old.placeholder != new.placeholder
             }
             (Some(Object::Budget(old)), Object::Budget(new)) => old.selector != new.selector,
+            // A leader renews its Lease every few seconds.
+            (Some(Object::Lease(old)), Object::Lease(new)) => old.holder != new.holder,
             _ => true,
         };
         if old.as_ref() != Some(&object) {
@@ -91,7 +93,7 @@ impl Snapshot {
                 self.touched.groups.insert(uid.clone());
             }
             Object::Lease(lease) => {
-                if let Some(holder) = &lease.holder {
+                if let Some(holder) = lease.holder.as_ref().filter(|_| rematch) {
                     self.leases.set(holder, uid, present);
                     self.touched.affects_all_nodes = true;
                 }
@@ -112,6 +114,7 @@ impl Snapshot {
             .set(&(), uid, present && pod.node.is_none() && pod.phase == PodPhase::Pending);
         if let Some(node) = &pod.node {
             self.on_node.set(node, uid, present);
+            self.with_anti_affinity.set(node, uid, present && !pod.anti_affinity().is_empty());
             self.touched.nodes.insert(node.clone());
             self.count_requests(node, pod, present);
         }
@@ -151,13 +154,15 @@ impl Snapshot {
     }
 
     fn count_requests(&mut self, node: &NodeName, pod: &Pod, present: bool) {
-        if pod.phase == PodPhase::Finished {
+        if !pod.holds_resources() {
             return;
         }
-        let total = self.requested.entry(node.clone()).or_default();
+        let totals =
+            if pod.preemption == Preemption::Yields { &mut self.requested_by_yielding } else { &mut self.requested };
+        let total = totals.entry(node.clone()).or_default();
         *total = if present { total.with(pod.requests) } else { total.without(pod.requests) };
         if *total == Resources::default() {
-            self.requested.remove(node);
+            totals.remove(node);
         }
     }
 

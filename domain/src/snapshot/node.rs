@@ -29,6 +29,7 @@ pub struct Node {
     /// When its Ready condition last changed, by the cluster's clock.
     pub ready_changed_at: Timestamp,
     pub allocatable: Resources,
+    pub other_allocatable: OtherResources,
 }
 
 impl Node {
@@ -79,6 +80,13 @@ impl Resources {
             pods: self.pods.checked_sub(other.pods)?,
         })
     }
+}
+
+/// Amounts of resources other than those of [`Resources`], such as GPUs, huge pages and disk.
+pub type OtherResources = Box<[(Name, u64)]>;
+
+pub(super) fn amount_of(resources: &[(Name, u64)], wanted: &Name) -> u64 {
+    resources.iter().find(|(name, _)| name == wanted).map_or(0, |(_, amount)| *amount)
 }
 
 /// The nodes that match any one of the terms. With no term, all nodes.

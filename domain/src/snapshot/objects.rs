@@ -1,5 +1,7 @@
 //! The kinds that are watched, and the objects other than nodes and pods.
 
+use jiff::Timestamp;
+
 use super::{Node, NodeAffinity, Owner, Pod};
 use crate::{
     duration::Duration,
@@ -135,7 +137,7 @@ pub struct Workload {
 pub enum CreateFailure {
     /// Evicting one of the ReplicaSet's pods frees the quota for its replacement.
     Quota(Name),
-    /// Admission denies the pod, or a webhook is down. An evicted pod would get no replacement either.
+    /// Admission denies the pod, a webhook is down, or a quota is overdrawn. An evicted pod would get no replacement either.
     Refused(Name),
 }
 
@@ -166,6 +168,8 @@ pub struct Lease {
     pub name: Name,
     /// The name of the pod that holds it, as far as its `holderIdentity` shows one.
     pub holder: Option<Name>,
+    /// By the cluster's clock, unless it is renewed.
+    pub expires_at: Option<Timestamp>,
 }
 
 /// A PersistentVolumeClaim.

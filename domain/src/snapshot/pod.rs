@@ -1,10 +1,11 @@
 //! A pod, with only the fields that Ebbtide decides on.
 
 use core::net::IpAddr;
+use std::sync::Arc;
 
 use jiff::Timestamp;
 
-use super::{NodeAffinity, Resources};
+use super::{AntiAffinity, HostPort, Needs, NodeAffinity, Preemption, Resources};
 use crate::{
     duration::Duration,
     marks::{DetachAnnotation, DetachStage, Detachment, Placeholder},
@@ -63,6 +64,8 @@ pub struct Pod {
     /// Its node selector and its required node affinity, in one.
     pub affinity: NodeAffinity,
     pub requests: Resources,
+    pub needs: Option<Arc<Needs>>,
+    pub preemption: Preemption,
     /// It has `ebbtide/replace-first: "false"`.
     pub opted_out: bool,
     /// While it runs, its spread constraints or its anti-affinity would keep a replacement out of its zone.
@@ -152,6 +155,7 @@ impl Pod {
         share(&mut self.labels, &other.labels);
         share(&mut self.owner, &other.owner);
         share(&mut self.affinity, &other.affinity);
+        share(&mut self.needs, &other.needs);
         share(&mut self.tolerations, &other.tolerations);
     }
 
@@ -184,8 +188,34 @@ impl Pod {
         !self.is_terminating() && self.phase != PodPhase::Finished
     }
 
+    pub(super) fn holds_resources(&self) -> bool {
+        self.phase != PodPhase::Finished
+    }
+
     pub fn is_serving(&self) -> bool {
         self.is_live() && self.ready_since.is_some()
+    }
+
+    pub fn other_requests(&self) -> &[(Name, u64)] {
+        self.needs.as_ref().map_or(&[], |needs| &needs.resources)
+    }
+
+    pub fn anti_affinity(&self) -> &[AntiAffinity] {
+        self.needs.as_ref().map_or(&[], |needs| &needs.anti_affinity)
+    }
+
+    fn host_ports(&self) -> &[HostPort] {
+        self.needs.as_ref().map_or(&[], |needs| &needs.host_ports)
+    }
+
+    /// Whether a host port or an anti-affinity keeps the two pods from sharing a node.
+    pub fn conflicts_with(&self, other: &Self) -> bool {
+        let repels = |one: &Self, other: &Self| {
+            one.anti_affinity().iter().any(|term| term.selects(&other.id.namespace, &other.labels))
+        };
+        repels(self, other)
+            || repels(other, self)
+            || self.host_ports().iter().any(|port| other.host_ports().contains(port))
     }
 
     pub fn tolerates(&self, key: &str, value: &str, effect: TaintEffect) -> bool {

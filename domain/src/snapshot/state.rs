@@ -52,8 +52,10 @@ pub struct Snapshot {
     /// Claims by namespace and name; volumes by name alone.
     pub(super) storage: BTreeMap<(Name, Name), Uid>,
     pub(super) on_node: Index<NodeName>,
-    /// What the pods on each node request together.
+    pub(super) with_anti_affinity: Index<NodeName>,
+    /// What the pods on each node request together, except those that yield to other pods.
     pub(super) requested: HashMap<NodeName, Resources>,
+    pub(super) requested_by_yielding: HashMap<NodeName, Resources>,
     /// The Pending pods that have no node.
     pub(super) unbound: Index<()>,
     pub(super) pods_in: Index<Name>,
@@ -182,6 +184,13 @@ impl Snapshot {
         self.on_node.get(node).filter_map(|uid| self.pod(uid))
     }
 
+    pub fn pods_of_deleted_nodes(&self) -> impl Iterator<Item = &Pod> {
+        self.on_node
+            .keys()
+            .filter(|name| self.node_named(name).is_none())
+            .flat_map(|name| self.pods_on(name))
+    }
+
     pub fn budgets_of(&self, pod: &Pod) -> impl Iterator<Item = &Budget> + use<'_> {
         self.budgets_of.get(&pod.id.uid).filter_map(|uid| self.budget(uid))
     }
@@ -229,10 +238,17 @@ impl Snapshot {
         self.workload(self.by_hash.get(&(pod.id.namespace.clone(), hash))?)
     }
 
-    /// A leader-election Lease that `pod` holds. Controllers keep theirs in their own namespace, or in `kube-system`.
-    pub fn lease_of(&self, pod: &Pod) -> Option<&Lease> {
-        let mut leases = self.leases.get(&pod.id.name).filter_map(|uid| self.lease(uid));
-        leases.find(|lease| lease.namespace == pod.id.namespace || &*lease.namespace == "kube-system")
+    /// The Leases that name `pod` as their holder. Controllers keep theirs in their own namespace, or in `kube-system`.
+    pub fn leases_naming<'a>(&'a self, pod: &Pod) -> impl Iterator<Item = &'a Lease> + use<'a> {
+        let namespace = pod.id.namespace.clone();
+        let leases = self.leases.get(&pod.id.name).filter_map(|uid| self.lease(uid));
+        leases.filter(move |lease| lease.namespace == namespace || &*lease.namespace == "kube-system")
+    }
+
+    /// A Lease that `pod` holds, and that has not expired.
+    pub fn lease_of(&self, pod: &Pod, now: Timestamp) -> Option<&Lease> {
+        self.leases_naming(pod)
+            .find(|lease| lease.expires_at.is_none_or(|time| now < self.local_time(time)))
     }
 
     /// The pods that have Ebbtide's annotation: detached, or on their way back.

@@ -42,6 +42,8 @@ pub enum Hazard {
     /// The drained node was deleted, and another node has its name.
     RegisteredAgain,
     PodsOnNode(Vec<PodRef>),
+    /// The node has joined the retired pool since the request, and has these pods to move.
+    JoinedPool(Vec<PodRef>),
 }
 
 /// Whether the cluster has to be read for `node`. A rolling drain is meant to put its nodes back into service.
@@ -68,10 +70,25 @@ pub fn check(rules: &Rules<'_>, scope: Scope, drained: &DrainedNode) -> Result<(
     if !node.marks.cordoned {
         return Err(Hazard::Uncordoned);
     }
-    let at_risk = rules.snapshot.pods_on(&node.name).filter(|pod| !may_stay(rules, drained, node, pod));
-    let mut pods: Vec<PodRef> = at_risk.map(|pod| pod.id.clone()).collect();
+    let pods = rules.snapshot.pods_on(&node.name);
+    let at_risk = pods.filter(|pod| !drained.named_pods.contains(&pod.id.uid) && !is_left(rules, node, pod));
+    sorted(at_risk).map_or(Ok(()), |pods| Err(Hazard::PodsOnNode(pods)))
+}
+
+/// For a node that matches the selector of a retired pool, and that the drain does not have.
+pub fn check_late_node(rules: &Rules<'_>, node: &Node) -> Result<(), Hazard> {
+    let pods = rules
+        .snapshot
+        .pods_on(&node.name)
+        .filter(|pod| pod.is_live() && !is_left(rules, node, pod));
+    sorted(pods).map_or(Ok(()), |pods| Err(Hazard::JoinedPool(pods)))
+}
+
+/// None if there is no pod.
+fn sorted<'a>(pods: impl Iterator<Item = &'a Pod>) -> Option<Vec<PodRef>> {
+    let mut pods: Vec<PodRef> = pods.map(|pod| pod.id.clone()).collect();
     pods.sort();
-    if pods.is_empty() { Ok(()) } else { Err(Hazard::PodsOnNode(pods)) }
+    (!pods.is_empty()).then_some(pods)
 }
 
 fn check_history(drained: &DrainedNode) -> Result<(), Hazard> {
@@ -84,10 +101,8 @@ fn check_history(drained: &DrainedNode) -> Result<(), Hazard> {
     }
 }
 
-fn may_stay(rules: &Rules<'_>, drained: &DrainedNode, node: &Node, pod: &Pod) -> bool {
-    drained.named_pods.contains(&pod.id.uid)
-        || pod.placeholder.is_some()
-        || rules.judge(pod, node).action == PodAction::Leave
+fn is_left(rules: &Rules<'_>, node: &Node, pod: &Pod) -> bool {
+    pod.placeholder.is_some() || rules.judge(pod, node).action == PodAction::Leave
 }
 
 impl Hazard {
@@ -98,6 +113,7 @@ impl Hazard {
             Self::Uncordoned => format!("{node} is not cordoned, so pods can start on it"),
             Self::RegisteredAgain => format!("{node} was deleted, and a new node has registered under its name"),
             Self::PodsOnNode(pods) => format!("{node} has pods that the drain has not moved: {}", some_of(pods)),
+            Self::JoinedPool(pods) => format!("{node} joined the pool after the request, and runs {}", some_of(pods)),
         }
     }
 
@@ -109,6 +125,11 @@ impl Hazard {
                 "Move these pods off the node, or wait until they end. Or run `ebbtide release {drain} {node}`, and \
                  drain the node again later."
             ),
+            (Self::JoinedPool(_), _) => {
+                "Cap the pool's size and drain it again, or name the nodes to drain. If you give \
+                                         an idempotency key, use a new key."
+                    .into()
+            }
             (Self::NotDrained(_), Some(drain)) => {
                 format!("Run `ebbtide release {drain} {node}`, and drain the node again.")
             }

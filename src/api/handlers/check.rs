@@ -1,3 +1,5 @@
+use std::collections::HashSet;
+
 use actix_web::{
     HttpResponse, get,
     http::header::{CacheControl, CacheDirective},
@@ -18,14 +20,15 @@ use crate::{
     },
     engine::CreateError,
     store::NodeRecord,
-    wire::{Check, CheckFailure, CheckQuery, DrainId, ProblemCode, UnknownFields},
+    wire::{Check, CheckFailure, CheckQuery, DrainId, NodeName, ProblemCode, UnknownFields},
 };
 
 /// Check that a drain's nodes can be switched off
 ///
 /// Reads the cluster afresh, and changes nothing. A node passes if it is deleted, or if it is done, still cordoned, and
 /// has only pods that the drain leaves or names as unconfirmed. Without `node`, the nodes that a rolling drain has
-/// released pass too. The status is 200 either way: look at `passed`.
+/// released pass too, and a node that has joined a retired pool fails if it has pods to move. The status is 200 either
+/// way: look at `passed`.
 #[utoipa::path(tag = "drains", operation_id = "check_drain", params(("id" = DrainId, Path), CheckQuery),
     responses((status = 200, description = "The result of the check.", body = Check)))]
 #[get("/drains/{id}/check")]
@@ -54,9 +57,14 @@ pub async fn get(api: Data<Api>, id: Path<DrainId>, query: Query<CheckQuery>) ->
     let hazards = api.engine.check(cluster, request, scope, &nodes).await.map_err(CreateError::from)?;
 
     let is_active = !drain.status.state.has_ended();
+    let handed_over: HashSet<&NodeName> = nodes
+        .iter()
+        .filter(|node| node.facts.handed_over_to.is_some())
+        .map(|node| &node.facts.name)
+        .collect();
     let failures = hazards.iter().map(|(node, hazard)| {
-        let is_held = is_active && node.facts.handed_over_to.is_none();
-        CheckFailure::of(&node.facts.name, hazard, is_held.then_some(id))
+        let is_held = is_active && !handed_over.contains(node);
+        CheckFailure::of(node, hazard, is_held.then_some(id))
     });
     let check = Check {
         passed: hazards.is_empty(),

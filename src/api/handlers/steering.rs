@@ -153,5 +153,12 @@ pub async fn force(
 #[patch("/drains/{id}")]
 pub async fn amend(api: Data<Api>, caller: ReqData<Caller>, id: Path<DrainId>, body: Body<Amendment>) -> Reply {
     let reason = body.0.reason.clone();
+    // The command itself reports a drain that is missing or has ended, and a change that is invalid.
+    if let Some(drain) = api.store.drain(*id).await?.filter(|drain| !drain.status.state.has_ended())
+        && let Some(before) = drain.request.exact()
+        && let Ok(after) = body.0.applied_to(before)
+    {
+        api.engine.check_change(*id, &drain.status.cluster, before, &after).await?;
+    }
     append_command(&api, &caller, *id, Command::Amend(Box::new(body.0), caller.identity.role), reason).await
 }

@@ -6,6 +6,7 @@ mod go_duration;
 mod job;
 mod lease;
 mod managed_fields;
+mod needs;
 mod node;
 mod pod;
 mod pod_fields;

@@ -44,6 +44,7 @@ pub fn node(Resource { metadata: ref meta, spec, status }: Resource<Spec, Status
     };
     let keys = meta.annotations.iter().flatten().map(|(key, _)| key.as_str());
     let ready = status.conditions.iter().flatten().find(|condition| &*condition.kind == "Ready");
+    let allocatable = quantity::amounts(status.allocatable.as_ref());
     Node {
         name: (*meta.name).into(),
         uid: meta.uid.clone(),
@@ -52,7 +53,8 @@ pub fn node(Resource { metadata: ref meta, spec, status }: Resource<Spec, Status
         marks,
         taints,
         delays: keys.filter(|key| key.starts_with(DELAY_PREFIX)).map(Into::into).collect(),
-        allocatable: quantity::resources(&quantity::amounts(status.allocatable.as_ref())),
+        allocatable: quantity::resources(&allocatable),
+        other_allocatable: quantity::other_resources(&allocatable),
         ready: ready.is_some_and(|ready| &*ready.status == "True"),
         ready_changed_at: ready.and_then(Condition::since).unwrap_or_default(),
     }

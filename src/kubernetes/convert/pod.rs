@@ -6,6 +6,7 @@ use k8s_openapi::api::core::v1 as core;
 use super::{
     go_duration,
     managed_fields::ManagedFields,
+    needs::{needs, preemption, required_anti_affinity},
     pod_fields::{DeviceClaim, PodResource, PodSpec, PodStatus},
     quantity,
     resource::{Meta, annotation, condition, controller, labels, message, owner},
@@ -58,6 +59,7 @@ pub fn pod(PodResource { metadata: ref meta, spec, status }: PodResource) -> Pod
         controller => controller,
     };
     let started_at = status.start_time.as_ref().or(meta.creation_timestamp.as_ref()).map(|time| time.0);
+    let requests = quantity::effective_requests(&spec);
     let opts_out = |value: &str| value == "false";
     Pod {
         id: PodRef { namespace: meta.namespace.clone(), name: meta.name.clone(), uid: meta.uid.clone() },
@@ -102,7 +104,9 @@ pub fn pod(PodResource { metadata: ref meta, spec, status }: PodResource) -> Pod
         shares_device_claim: spec.resource_claims.iter().flatten().any(DeviceClaim::is_shared),
         not_running_reason: not_running_reason(&status),
         affinity: required_nodes(&spec).and(&by_node_selector(&spec)),
-        requests: Resources { pods: 1, ..quantity::resources(&quantity::effective_requests(&spec)) },
+        requests: Resources { pods: 1, ..quantity::resources(&requests) },
+        needs: needs(meta, &spec, &requests),
+        preemption: preemption(&spec),
         opted_out: annotation(meta, OPT_OUT_KEY).is_some_and(opts_out)
             || labels.get(OPT_OUT_KEY).is_some_and(|value| opts_out(value)),
         crowds_replacement: crowds_replacement(meta, &spec),
@@ -161,13 +165,8 @@ pub fn repels_itself_beyond_node(term: &core::PodAffinityTerm, meta: &Meta) -> b
 
 fn crowds_replacement(meta: &Meta, spec: &PodSpec) -> bool {
     let mut spreads = spec.topology_spread_constraints.iter().flatten();
-    let away = spec.affinity.as_ref().and_then(|affinity| affinity.pod_anti_affinity.as_ref());
-    let mut anti_affinities = away
-        .into_iter()
-        .flat_map(|rules| &rules.required_during_scheduling_ignored_during_execution)
-        .flatten();
     spreads.any(|spread| counts_itself(spread, meta))
-        || anti_affinities.any(|term| repels_itself_beyond_node(term, meta))
+        || required_anti_affinity(spec).any(|term| repels_itself_beyond_node(term, meta))
 }
 
 /// Where no container is listed, the last change of the Ready condition stands in.

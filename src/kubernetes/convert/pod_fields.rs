@@ -25,6 +25,7 @@ pub struct PodSpec {
     pub topology_spread_constraints: Option<Vec<core::TopologySpreadConstraint>>,
     pub priority: Option<i32>,
     pub priority_class_name: Option<Name>,
+    pub preemption_policy: Option<Name>,
     pub termination_grace_period_seconds: Option<i64>,
     pub volumes: Option<Vec<PodVolume>>,
     pub resource_claims: Option<Vec<DeviceClaim>>,
@@ -64,6 +65,14 @@ impl DeviceClaim {
 pub struct Container {
     pub restart_policy: Option<Name>,
     pub resources: Option<Requirements>,
+    pub ports: Option<Vec<Port>>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Port {
+    pub host_port: Option<i32>,
+    pub protocol: Option<Name>,
 }
 
 #[derive(Deserialize)]

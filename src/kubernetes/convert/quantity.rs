@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use k8s_openapi::apimachinery::pkg::api::resource::Quantity;
 
 use super::pod_fields::{PodSpec, Requirements};
-use crate::domain::snapshot::Resources;
+use crate::domain::snapshot::{OtherResources, Resources};
 
 /// Thousandths of each resource's unit.
 pub type Millis<'a> = BTreeMap<&'a str, u128>;
@@ -72,6 +72,32 @@ pub fn resources(amounts: &Millis<'_>) -> Resources {
     Resources { millicores: of("cpu", 1), memory_bytes: of("memory", 1000), pods: of("pods", 1000) }
 }
 
+/// All that [`resources`] leaves out, in whole units.
+pub fn other_resources(amounts: &Millis<'_>) -> OtherResources {
+    let others = amounts
+        .iter()
+        .filter(|(name, amount)| !["cpu", "memory", "pods"].contains(name) && **amount > 0);
+    others
+        .map(|(name, amount)| ((*name).into(), amount.div_ceil(1000).try_into().unwrap_or(u64::MAX)))
+        .collect()
+}
+
+/// Whether a pod fits the quota that has refused it with `error`, once a pod of the same size has gone. That is so unless
+/// more is in use than the quota allows. The error ends in `used: cpu=2,pods=5, limited: cpu=1,pods=5`.
+pub fn is_freed_by_eviction(error: &str) -> bool {
+    fn listed(text: &str) -> Millis<'_> {
+        let amounts = text.split(',').filter_map(|entry| entry.trim().split_once('='));
+        amounts.filter_map(|(name, amount)| Some((name, millis(amount)?))).collect()
+    }
+    let lists = error.split_once(", used: ").and_then(|(_, lists)| lists.split_once(", limited: "));
+    lists.is_some_and(|(used, limited)| {
+        let limits = listed(limited);
+        listed(used)
+            .iter()
+            .all(|(name, used)| limits.get(name).is_some_and(|limit| used <= limit))
+    })
+}
+
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
@@ -98,6 +124,16 @@ mod tests {
             effective_requests(&serde_json::from_value(spec).unwrap())["cpu"]
         };
         assert_eq!((cpu("1"), cpu("4")), (3510, 5010));
+    }
+
+    #[test]
+    fn an_eviction_frees_a_quota_unless_more_is_in_use_than_it_allows() {
+        let is_freed = |(used, limited)| {
+            is_freed_by_eviction(&format!("exceeded quota: q, requested: cpu=1, used: {used}, limited: {limited}"))
+        };
+        let quotas =
+            [("cpu=4", "cpu=4"), ("cpu=3500m", "cpu=4"), ("cpu=5", "cpu=4"), ("cpu=4,memory=2Gi", "cpu=4,memory=1Gi")];
+        assert_eq!(quotas.map(is_freed), [true, true, false, false]);
     }
 
     proptest! {

@@ -8,6 +8,7 @@ use serde::{Deserialize, de::IgnoredAny};
 
 use super::{
     pod::is_protected_for_good,
+    quantity::is_freed_by_eviction,
     resource::{Condition, Meta, Resource, condition, controller, message},
     scheduling::selector,
 };
@@ -111,7 +112,11 @@ pub fn replica_set(Resource { metadata, spec, status }: Resource<Spec<LabelSelec
 /// The condition has the same reason for every error, so only its message tells a full quota from the others.
 fn create_failure(error: &str) -> CreateFailure {
     let text = message(error).into();
-    if error.contains("exceeded quota") { CreateFailure::Quota(text) } else { CreateFailure::Refused(text) }
+    if error.contains("exceeded quota") && is_freed_by_eviction(error) {
+        CreateFailure::Quota(text)
+    } else {
+        CreateFailure::Refused(text)
+    }
 }
 
 pub fn stateful_set(Resource { metadata, spec, .. }: Resource<Spec>) -> Workload {

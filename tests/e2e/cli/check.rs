@@ -36,6 +36,19 @@ fn a_repeated_key_fails_once_the_node_is_uncordoned_and_succeeds_once_it_is_dele
 }
 
 #[test]
+fn a_retired_pool_fails_the_check_once_a_node_that_joined_it_has_a_pod_to_move() {
+    let stage = Stage::with([]);
+    stage.node.set_label("pool", stage.name());
+    let line = format!("drain --selector=pool={} --idempotency-key=job", stage.name());
+    ebbtide(&stage, &line, 0, &[]);
+    let late = stage.add_node("late");
+    late.set_label("pool", stage.name());
+    ebbtide(&stage, &line, 0, &[]);
+    stage.run([movable("arrival").on(&late)]);
+    ebbtide(&stage, &line, 1, &[late.name(), "joined the pool", "/arrival", "Cap the pool"]);
+}
+
+#[test]
 fn a_release_counts_before_the_worker_has_carried_it_out() {
     let stage = Stage::with([]);
     let drain = stage.drain();

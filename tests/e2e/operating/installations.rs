@@ -4,7 +4,7 @@ use ebbtide::store::Postgres;
 use ebbtide_sandbox::{Database, shared, wait};
 use serde_json::json;
 
-use crate::support::{OWNER, Stage, assert_mentions, db, refusal_of_both, spread};
+use crate::support::{DELAY, OWNER, Stage, amend, assert_mentions, db, problem, refusal_of_both, spread};
 
 #[tokio::test]
 async fn an_installation_is_its_database_wherever_that_is_restored() {
@@ -52,6 +52,26 @@ fn a_drain_that_would_strand_its_own_postgres_is_refused_until_there_is_room() {
     stage.spare.set_label("storage", stage.name());
     assert_eq!(stage.plan(json!({}))["accepted"], true);
     stage.drain().ends("done");
+}
+
+#[test]
+fn neither_a_change_nor_a_second_drain_may_strand_its_own_postgres() {
+    let stage = Stage::with([]);
+    let only_here = json!({"nodeSelector": {"storage": stage.name()}});
+    stage.node.set_label("storage", stage.name());
+    stage.run([db(1).pod_spec(only_here).annotation("karpenter.sh/do-not-disrupt", "true")]);
+    let status = json!({"status": {"podIP": stage.database.address.ip()}});
+    stage.api().patch(&stage.path("pods/db-0/status"), &status).ok();
+    stage.node.annotate(DELAY, "");
+    let drain = stage.drain();
+    drain.is_blocked_by("delay_annotation", &[]);
+    let evicting = json!({"pods": {"protected": "evict"}});
+    problem(amend(&stage, &drain, evicting.clone()).send(), 422, "would_strand_database");
+
+    stage.spare.set_label("storage", stage.name());
+    amend(&stage, &drain, evicting).ok();
+    let second = json!({"nodes": [stage.spare.name()], "allow_empty_cluster": true, "pods": {"protected": "evict"}});
+    refusal_of_both(&stage, second, 422, "would_strand_database");
 }
 
 #[test]

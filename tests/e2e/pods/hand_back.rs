@@ -125,6 +125,17 @@ fn a_full_quota_hands_the_pod_back_and_the_ordinary_rules_apply() {
 }
 
 #[test]
+fn the_last_pod_keeps_serving_under_a_quota_that_its_eviction_would_not_free() {
+    let stage = Stage::with([web(1)]);
+    stage.limit_pods(0);
+    let drain = stage.drain();
+    drain.is_blocked_by("replacement_pending", &["exceeded quota"]);
+    stage.api().delete(&stage.path("resourcequotas/pods")).ok();
+    drain.ends("done");
+    assert_eq!(stage.fewest_serving("web"), 1);
+}
+
+#[test]
 fn the_last_pod_stays_detached_and_serving_while_pod_security_refuses_its_replacement() {
     let stage = Stage::with([web(1)]);
     let enforce = |level| {

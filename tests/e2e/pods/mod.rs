@@ -7,5 +7,6 @@ mod hand_back;
 mod jobs;
 mod keep_serving;
 mod replace_first;
+mod room;
 mod rules;
 mod waits;

@@ -15,6 +15,7 @@ impl Cluster {
             namespace: NAMESPACE.into(),
             name: app.name.clone(),
             holder: leader.as_ref().map(|pod| pod.name.clone()),
+            expires_at: None,
         };
         self.put_if_changed(Kind::Lease, Object::Lease(Box::new(lease)));
         match leader {

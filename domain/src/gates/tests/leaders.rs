@@ -4,7 +4,7 @@ use crate::scenario::*;
 
 fn leader(app: App) -> Scenario {
     let mut scene = Scenario::with([app.starts_in(4)]);
-    scene.give_lease("plugin-0");
+    scene.give_lease("plugin-0", None);
     scene
 }
 
@@ -19,6 +19,7 @@ fn a_leader_goes_once_its_successor_has_run_unready_15_seconds_longer_than_the_l
     scene.drain(json!({}));
     scene.run_until(DrainState::Done);
     assert_eq!(scene.calls(Evict), [("plugin-0", 4.0 + 4.0 + 15.0)]);
+    assert_eq!(scene.warnings(), [WarningCode::LeaseHolder]);
 }
 
 #[test]
@@ -70,4 +71,25 @@ fn a_leader_hands_over_to_a_standby_on_a_node_that_is_queued_behind_its_own() {
     scene.edit_pod("plugin-1", |pod| pod.ready_since = None);
     scene.drain(json!({"nodes": ["a", "b"], "max_parallel": 1}));
     assert!(scene.run_until_phase("a", NodePhase::Done) < 5.0);
+}
+
+#[test]
+fn a_lease_counts_until_it_expires_and_a_plan_expects_it_to_be_renewed() {
+    let mut scene = leader(plugin());
+    scene.give_lease("plugin-0", Some(at(15)));
+    assert!(scene.plan(json!({})).can_finish);
+    scene.drain(json!({}));
+    scene.wait(60);
+    assert_eq!(scene.calls(Evict), []);
+    scene.give_lease("plugin-0", Some(at(75)));
+    scene.run_until(DrainState::Done);
+}
+
+#[test]
+fn a_leader_that_only_its_budget_holds_names_that_budget() {
+    let mut scene = leader(plugin());
+    scene.set_budget(Pdb::min_available("plugin", 1));
+    scene.drain(json!({}));
+    scene.wait(60);
+    assert_eq!(scene.pods_blocked_by(BlockerCode::BudgetExhausted), ["plugin-0"]);
 }

@@ -6,6 +6,7 @@ mod finishing;
 mod jobs;
 mod keep_serving;
 mod leaders;
+mod lost_nodes;
 mod operated;
 mod other_nodes;
 mod parallelism;

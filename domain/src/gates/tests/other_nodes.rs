@@ -83,3 +83,27 @@ fn two_drains_that_each_have_the_node_that_the_other_needs_say_so() {
     assert!(!scene.blockers().contains(&BlockerCode::DrainsBlockEachOther));
     scene.run_until(DrainState::Done);
 }
+
+#[test]
+fn a_rolling_drain_does_not_wait_for_a_replacement_that_every_other_node_repels_or_lacks_a_gpu_for() {
+    let one_on_each = App::deployment("web", 3).on(&["a", "b", "spare"]).away_from("web", HOSTNAME_LABEL);
+    for app in [one_on_each, App::deployment("web", 3).gpus(1)] {
+        let mut scene = Scenario::with([app]);
+        scene.give_gpus("a", 3);
+        scene.drain(json!({"mode": "rolling"}));
+        scene.run_until_phase("a", NodePhase::Done);
+        assert_eq!(scene.calls(Detach), []);
+    }
+}
+
+#[test]
+fn a_majority_is_not_given_up_while_a_budget_would_hold_the_last_member() {
+    let mut scene = dedicated(App::stateful_set("db", 3), &["a"]);
+    scene.set_budget(Pdb::min_available("db", 1));
+    assert!(!scene.plan(json!({"mode": "rolling"})).can_finish);
+    scene.drain(json!({"mode": "rolling"}));
+    scene.wait(60);
+    assert_eq!(scene.fewest_serving("db"), 2);
+    scene.remove_budget("db");
+    scene.run_until_phase("a", NodePhase::Done);
+}

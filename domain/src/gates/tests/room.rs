@@ -103,3 +103,13 @@ fn a_detached_last_pod_goes_once_the_outage_is_accepted() {
     scene.amend(json!({"keep_serving": "0%"}));
     scene.run_until(DrainState::Done);
 }
+
+#[test]
+fn a_placeholder_that_is_bound_where_the_pod_cannot_go_is_no_room() {
+    let mut scene = Scenario::with([lone("db", 1).host_port(80), lone("proxy", 1).host_port(80).on(&["spare"])]);
+    scene.drain(json!({}));
+    scene.wait(60);
+    assert_eq!((scene.calls(Evict), scene.pods_blocked_by(BlockerCode::NoRoom)), (vec![], vec!["db-0"]));
+    scene.add_node("new");
+    scene.run_until(DrainState::Done);
+}

@@ -14,9 +14,9 @@ use crate::{
         apply::{Effects, Scope},
         loaded::LoadedDrain,
     },
-    request::PodAction,
     rules::Rules,
     snapshot::{Node, Snapshot},
+    switch_off::check_late_node,
 };
 
 pub fn warn_of_late_matches<'a>(
@@ -49,10 +49,7 @@ pub(super) fn failure(ctx: &DrainContext<'_>) -> Option<String> {
     let pool = drain.request.retired_pool()?;
     let rules = Rules { request: &drain.request, scratch_volumes: &ctx.policy.scratch_volumes, snapshot, now };
     let is_late = |node: &&Node| pool.matches(&node.labels) && drain.find_node(&node.name, &node.uid).is_none();
-    let has_pods_to_move = |node: &&Node| {
-        let mut pods = snapshot.pods_on(&node.name).filter(|pod| pod.is_live() && pod.placeholder.is_none());
-        pods.any(|pod| rules.judge(pod, node).action != PodAction::Leave)
-    };
+    let has_pods_to_move = |node: &&Node| check_late_node(&rules, node).is_err();
     let mut names: Vec<_> = snapshot.nodes().filter(is_late).filter(has_pods_to_move).map(|node| &node.name).collect();
     names.sort();
     (!names.is_empty()).then(|| {

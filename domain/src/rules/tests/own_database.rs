@@ -96,3 +96,15 @@ fn a_rolling_drains_other_nodes_count_unless_they_can_all_be_out_at_once() {
     let alone = with_postgres(App::stateful_set("db", 1));
     assert_eq!([1, 2].map(|at_once| stranding(&alone, rolling(["a", "spare"], at_once))), [None, Some(NowhereToGo)]);
 }
+
+#[test]
+fn a_second_drain_may_not_take_the_node_that_the_first_counts_on() {
+    let mut scene = with_postgres(App::stateful_set("db", 1).cores(20));
+    scene.add_app(App::stateful_set("large", 1).cores(20).on(&["full"]));
+    scene.drain(json!({"settle": "1m"}));
+    scene.wait(1);
+    assert_eq!(stranding(&scene, json!({"nodes": ["spare"], "mode": "rolling"})), Some(NowhereToGo));
+    assert_eq!(stranding(&scene, json!({"nodes": ["full"]})), None);
+    scene.add_node("new");
+    assert_eq!(stranding(&scene, json!({"nodes": ["spare"]})), None);
+}
