@@ -4,7 +4,7 @@
 //! same code as normal running. Only the nodes that a change concerns are reconciled, so the cost of a step does not
 //! grow with the cluster.
 //!
-//! `planner.rs` runs the work queue. `drain/` and `node/` ask the gates and the moves for decisions, and `apply.rs` is
+//! `planner/` runs the work queue. `drain/` and `node/` ask the gates and the moves for decisions, and `apply.rs` is
 //! the only code that acts on one.
 
 mod apply;

@@ -1,5 +1,8 @@
 //! The planner of one cluster. It takes in what has happened, and reconciles the drains and nodes that this concerns.
 
+mod full_pass;
+mod reconciling;
+
 use std::{
     collections::{BTreeMap, BTreeSet},
     mem,
@@ -13,29 +16,23 @@ use crate::{
     decision::Policy,
     drain::{
         Drain, ImpossibleHistory, NodeSet,
-        event::{Event, Recorded, Target},
+        event::{Event, Recorded},
     },
-    duration::Duration,
-    gates::cluster_cap,
     names::{DrainId, NodeName},
     reconcile::{
         apply::Effects,
         deadlock,
-        drain::{DrainReconciler, Neighbours, warn_of_late_matches},
+        drain::warn_of_late_matches,
         loaded::{DrainScratch, LoadedDrain},
-        node::{NodeReconciler, OtherDrains},
         pending::PendingChanges,
-        step::{Fault, Step},
+        step::Step,
         successors,
         sweep::Sweep,
         waits::POLL,
-        work_queue::{NodeKey, WorkQueue},
+        work_queue::WorkQueue,
     },
     snapshot::{Change, Snapshot},
 };
-
-/// The full pass sets no wake-up of its own, because the engine steps the planner every second anyway.
-const FULL_PASS_INTERVAL: Duration = Duration::seconds(10);
 
 /// Its caller commits a [`Step`]'s events before it makes the step's calls, or else undoes the step.
 #[derive(Default)]
@@ -178,10 +175,7 @@ impl Planner {
         self.enqueue_changes(now);
         self.check_for_deadlocks(now);
         self.reconcile_queue(now);
-        if *self.full_pass_at.get_or_insert(now + FULL_PASS_INTERVAL) <= now {
-            self.full_pass_at = None;
-            self.full_pass(now);
-        }
+        self.full_pass_if_due(now);
         let Self { snapshot, drains, unknown_drains, policy, .. } = self;
         let sweep = Sweep { snapshot, drains, unknown_drains, installation: policy.installation };
         self.next_sweep = sweep.run(&mut self.effects, now);
@@ -291,94 +285,6 @@ impl Planner {
             self.effects.ledger.inherit(&self.snapshot, loaded.drain(), now);
         }
     }
-
-    fn reconcile_queue(&mut self, now: Timestamp) {
-        self.reconcile_drains(now);
-        while !self.queue.is_empty() {
-            let mut due = self.queue.take();
-            // The node that is reconciled first gets the allowance, and that should be the one that started first.
-            due.sort_by_key(|(id, index)| {
-                self.drain(*id).map(|drain| drain.node(*index).started_at.unwrap_or(Timestamp::MAX))
-            });
-            for key in due {
-                self.reconcile_node(key, now);
-            }
-            self.reconcile_drains(now);
-        }
-    }
-
-    /// Reconciles the nodes that nothing has requeued, so that a forgotten wake-up costs seconds and not a timeout.
-    /// Any work that this finds is a bug.
-    fn full_pass(&mut self, now: Timestamp) {
-        let drains = self.drains.values().map(LoadedDrain::drain);
-        let keys = drains.flat_map(|drain| drain.indexes().map(|index| (drain.id, index)));
-        // These are about to be reconciled anyway, and may well have work by now.
-        let expected = self
-            .queue
-            .expected_by(now + FULL_PASS_INTERVAL, self.effects.ledger.groups_with_calls_in_flight());
-        let idle: Vec<NodeKey> = keys.filter(|key| !expected.contains(key) && !self.has_call_in_flight(*key)).collect();
-        for key @ (id, index) in idle {
-            let version = self.drain(id).map(|drain| drain.version);
-            let calls = self.effects.calls.len();
-            self.reconcile_node(key, now);
-            let Some(loaded) = self.drains.get(&id) else { continue };
-            let event = loaded.changes.events().iter().find(|recorded| Some(recorded.seq) > version);
-            let call = self.effects.calls.get(calls).map(|call| call.id.verb.to_string());
-            if let Some(work) = event.map(|recorded| format!("{:?}", recorded.event)).or(call) {
-                let node = loaded.drain().node(index).target.name.clone();
-                self.effects.faults.push(Fault::MissedWakeUp { drain: id, node, work });
-            }
-        }
-        self.reconcile_queue(now);
-    }
-
-    fn has_call_in_flight(&self, (id, index): NodeKey) -> bool {
-        let scratch = self.drains.get(&id).and_then(|loaded| loaded.nodes.get(&index));
-        scratch.is_some_and(|scratch| scratch.attempts.any_in_flight())
-    }
-
-    /// The oldest drain comes first, so that it gets whatever room the cluster's cap leaves.
-    fn reconcile_drains(&mut self, now: Timestamp) {
-        let mut draining: usize = self.active_drains().map(cluster_cap::used_by).sum();
-        for id in self.active.clone() {
-            let Some(loaded) = self.drains.get_mut(&id) else { continue };
-            let draining_elsewhere = draining - cluster_cap::used_by(loaded.drain());
-            let (snapshot, policy) = (&self.snapshot, &self.policy);
-            let neighbours =
-                Neighbours { draining: draining_elsewhere, deadlocked_with: self.deadlocks.get(&id).copied() };
-            DrainReconciler::new(snapshot, policy, &mut self.effects, loaded, neighbours, now)
-                .reconcile(&mut self.queue);
-            draining = draining_elsewhere + cluster_cap::used_by(loaded.drain());
-            self.update_active(id);
-        }
-    }
-
-    fn reconcile_node(&mut self, key @ (id, index): NodeKey, now: Timestamp) {
-        let Some(drain) = self.drain(id) else { return };
-        let (was_held, name) = (drain.node(index).is_held(), drain.node(index).target.name.clone());
-        let others = OtherDrains {
-            next_owner: drain.next_owner(index, self.active_drains()),
-            is_left_by_other: self.is_left_by_other(id, &drain.node(index).target),
-            placeholders: self.active_drains().filter(|other| other.id != id).map(|other| other.placeholders).sum(),
-        };
-        let Some(loaded) = self.drains.get_mut(&id) else { return };
-        let reconciler =
-            NodeReconciler::new(&self.snapshot, &self.policy, &mut self.effects, loaded, index, others, now);
-        self.queue.requeue(key, reconciler.reconcile());
-        self.count_successors(&name);
-        // Another drain may have been yielding the node to this one.
-        if self.drain(id).is_some_and(|drain| drain.node(index).is_held() != was_held) {
-            enqueue_in_all_drains(&mut self.queue, &self.drains, &name);
-        }
-    }
-
-    fn is_left_by_other(&self, id: DrainId, target: &Target) -> bool {
-        let marked_by = self.snapshot.node(&target.uid).and_then(|node| node.marks.marked_by());
-        let Some(other) = marked_by.filter(|other| *other != id) else { return false };
-        // A drain that is not loaded yet has ended. If it does not want the node back, it removes the marks itself.
-        let state = self.drain(other).and_then(|other| other.find_node(&target.name, &target.uid));
-        state.is_none_or(|state| state.phase.awaits_release() && state.is_at_rest())
-    }
 }
 
 fn enqueue_in_all_drains(queue: &mut WorkQueue, drains: &BTreeMap<DrainId, LoadedDrain>, node: &NodeName) {
@@ -386,34 +292,5 @@ fn enqueue_in_all_drains(queue: &mut WorkQueue, drains: &BTreeMap<DrainId, Loade
         if let Some(index) = loaded.drain().index_of(node) {
             queue.add((*id, index));
         }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::{
-        scenario::*,
-        snapshot::{Kind, Object},
-    };
-
-    #[test]
-    fn the_full_pass_makes_up_for_a_forgotten_wake_up_and_reports_it() {
-        let mut scene = Scenario::with([App::stateful_set("db", 1)]);
-        scene.set_delays("a", &["backup"]);
-        scene.drain(json!({}));
-        scene.wait(2);
-        let mut node = scene.snapshot().node_named("a").unwrap().clone();
-        node.delays.clear();
-        let mut planner = scene.into_planner();
-        planner.observe(Change::Put(Kind::Node, Object::Node(node.into())));
-        // The planner loses the news that the node has changed.
-        planner.snapshot.take_touched();
-
-        assert!(planner.step(at(9)).is_empty());
-        let step = planner.step(at(10));
-        let calls: Vec<_> = step.calls.iter().map(|call| CallKind::of(&call.action)).collect();
-        assert_eq!(calls, [(Evict, "db-0")]);
-        assert!(matches!(&step.faults[..], [Fault::MissedWakeUp { node, .. }] if &**node == "a"));
     }
 }
