@@ -90,7 +90,6 @@ impl World {
         let Some(app) = mid_move.or_else(|| self.rng.pick(deployments())).cloned() else { return };
         let (name, is_mid_move) = (&app.name, mid_move.is_some());
         self.trace(|| format!("somebody changes the Deployment {name}"));
-        self.cluster.record_uncounted_change(name);
         match self.rng.between(0, 5) {
             0 if !self.cluster.is_rolling_out(&app) => {
                 self.observed.reached.extend(is_mid_move.then_some("a detached pod orphaned"));

@@ -96,7 +96,7 @@ async fn run_phases(world: &SharedWorld, difficulty: Difficulty) {
         })
         .await;
         world.with(World::check_done_unaided);
-    } else if world.with(|world| world.awaits_default_timeout() && world.rng.chance(0.02)) {
+    } else if world.with(|world| world.awaits_default_timeout() && world.rng.chance(0.05)) {
         run_into_timeouts(world).await;
     }
 

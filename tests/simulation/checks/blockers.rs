@@ -119,6 +119,11 @@ impl World {
                     || reliable <= pdb.object.desired
                     || pdb.apps.iter().any(|app| self.has_detached(app))
             }),
+            Cause::KeepServing { .. } | Cause::ReplacementPending { .. }
+                if pods.iter().any(|pod| self.could_hand_over(pod)) =>
+            {
+                false
+            }
             Cause::KeepServing { needed, .. } => {
                 apps().all(|app| self.reliable(&app.name) <= *needed || self.has_detached(&app.name))
             }
@@ -146,6 +151,21 @@ impl World {
         let longest = stored.replayed.request.grace_seconds().map(Duration::seconds);
         let is_too_long = longest.is_some_and(|longest| longest < Duration::seconds(pod.deletion_grace_seconds));
         pod.is_terminating() && !(is_too_long && pod.running_since.is_some() && !pod.critical)
+    }
+
+    /// Whether `pod` is a leader with no budget, whose standby has had all the time that it could need to be Ready.
+    fn could_hand_over(&self, pod: &Pod) -> bool {
+        let cluster = &self.cluster;
+        let patience = pod.start_duration().plus(Duration::seconds(30));
+        let has_waited = |standby: &Pod| {
+            standby.is_live()
+                && !(standby.is_serving() || standby.has_restarted)
+                && cluster.host_of(standby).is_some_and(Node::takes_pods)
+                && standby.running_since.is_some_and(|time| time + patience < cluster.clock())
+        };
+        cluster.is_leader(pod)
+            && !cluster.budgets.values().any(|budget| budget.covers(pod))
+            && app_of(pod).is_some_and(|app| cluster.pods_of(app).any(has_waited))
     }
 
     fn is_past_a_cordon(&self, pod: &Pod) -> bool {

@@ -70,6 +70,7 @@ impl Cluster {
 
     /// Starts a rollout, and deletes every older ReplicaSet with its pods.
     pub fn prune_replica_sets(&mut self, app: &App) {
+        self.record_uncounted_change(&app.name);
         self.pruned_pods.extend(uids(self.pods_of(&app.name)));
         for revision in app.oldest_revision..=app.revision {
             let (set, _) = replica_set(app, revision);
