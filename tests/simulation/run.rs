@@ -37,8 +37,6 @@ use crate::{
 const QUIET_PERIOD: Duration = Duration::from_secs(17);
 /// Longer than any wait is expected to take, and too short for the notice that precedes the default timeout.
 const LONGEST_PHASE: Duration = Duration::from_secs(24 * 60);
-/// The sweep repeats an eviction that a budget has refused only once a minute.
-const LONGEST_CLEANUP: Duration = Duration::from_secs(65);
 /// A timeout that is paused while its node waits for its turn can take twice its 30 minutes.
 const LONGEST_WAIT_FOR_TIMEOUTS: Duration = Duration::from_secs(65 * 60);
 
@@ -163,7 +161,7 @@ async fn release(callers: &Callers, ids: Vec<DrainId>) {
         callers.append_command(id, Command::Release).await;
     }
     wait_until(world, Rule::OwnMarksOnly, "a release does not end", async || world.with(|world| world.is_idle())).await;
-    for _ in 0..LONGEST_CLEANUP.as_secs() {
+    for _ in 0..QUIET_PERIOD.as_secs() {
         if world.with(|world| world.leftover().is_some()) {
             sleep(Duration::from_secs(1)).await;
         }

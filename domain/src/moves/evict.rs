@@ -12,7 +12,7 @@
 use crate::{
     blocker::Cause,
     call::{CallResult, Operation, Verb},
-    decision::{Decision, NO_VERSIONS, NewCall, NodeContext, SeenVersions, Until, Wait},
+    decision::{Decision, NO_VERSIONS, NewCall, NodeContext, SeenVersions, Until, Wait, version_of},
     drain::event::PodEvent,
     gates::Permit,
     moves::placeholder,
@@ -33,8 +33,12 @@ pub fn request(ctx: &NodeContext<'_>, permit: &Permit<'_>) -> Decision {
     decision.wait(wait)
 }
 
-/// An eviction that is expected to be refused, or that only shortens a grace period. It depends on no object's version,
-/// so only time repeats it.
+/// An eviction that only shortens a grace period. A budget's refusal from before the pod was terminating does not delay it.
+pub fn shorten(ctx: &NodeContext<'_>, permit: &Permit<'_>) -> Decision {
+    send_when_due(ctx, permit, version_of(&permit.pod().version))
+}
+
+/// An eviction that is expected to be refused. It depends on no object's version, so only time repeats it.
 pub fn repeat_slowly(ctx: &NodeContext<'_>, permit: &Permit<'_>) -> Decision {
     send_when_due(ctx, permit, NO_VERSIONS)
 }

@@ -27,7 +27,7 @@ pub fn next(ctx: &NodeContext<'_>, node: &Node, pod: &Pod) -> Decision {
             .filter(is_shorter)
             .map(|grace| force::send_when_due(ctx, &permit, grace)),
         // No budget protects a terminating pod, so an eviction does this with no right to delete pods.
-        None => by_request.filter(is_shorter).map(|_| evict::repeat_slowly(ctx, &permit)),
+        None => by_request.filter(is_shorter).map(|_| evict::shorten(ctx, &permit)),
     };
     decision.unwrap_or_default().wait(terminating::wait(ctx, node, pod))
 }

@@ -97,7 +97,9 @@ impl Sweep<'_> {
             DetachStage::Offered if is_stranded && pod.owner.is_none() => patch(Operation::forget(self.snapshot, pod)),
             DetachStage::Offered => (is_stranded && self.is_surplus(pod)).then(|| {
                 let operation = Operation::Evict { pod: pod.id.clone(), grace_seconds: None };
-                NewCall::change(&pod.id.uid, Verb::Evict, NO_VERSIONS, operation)
+                // A change of the budget makes a refused eviction due again.
+                let budget = self.snapshot.budgets_of(pod).next().map(|budget| budget.version.clone());
+                NewCall::change(&pod.id.uid, Verb::Evict, [None, budget], operation)
             }),
         }
     }

@@ -83,6 +83,11 @@ impl Scenario {
         });
     }
 
+    /// Takes the `nodeName` out of the app's template.
+    pub fn unpin(&mut self, app: &str) {
+        self.change(|cluster| cluster.workloads_of(app).for_each(|workload| workload.node = None));
+    }
+
     /// Gives a Deployment a new template.
     pub fn roll_out(&mut self, app: &str) {
         self.change(|cluster| {

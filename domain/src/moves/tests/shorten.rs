@@ -60,3 +60,13 @@ fn a_forced_node_leaves_a_terminating_pod_30_seconds_and_any_other_its_own_grace
     scene.wait(60);
     assert_eq!((grace(&scene), scene.pod("guarded").deletion_grace_seconds), (30, 24 * 3600));
 }
+
+#[test]
+fn a_budgets_earlier_refusal_does_not_delay_the_shortening() {
+    let mut scene = Scenario::with([App::stateful_set("a", 1).slow_to_stop()]);
+    scene.set_budget(Pdb::max_unavailable("a", 0));
+    scene.drain(json!({"grace_period": "20s"}));
+    scene.wait(5);
+    scene.delete_pod("a-0");
+    assert_eq!(scene.pod("a-0").deletion_grace_seconds, 20);
+}

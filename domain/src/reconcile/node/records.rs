@@ -31,10 +31,12 @@ pub fn judge(ctx: &NodeContext<'_>, node: &Node, pod: &Pod) -> Decision {
     let expiry = expiry.filter(|until| ctx.now < *until && *until < Timestamp::MAX);
     // A Job's pod also depends on its Job, and on the Job's pods on other nodes.
     let is_job = pod.is_live() && pod.controller_is(OwnerKind::Job);
+    // A pod that skipped the scheduler depends on the `nodeName` in its controller's template.
+    let is_placed = pod.is_live() && pod.skipped_scheduler && ctx.snapshot.workload_of(pod).is_some();
     Decision::nothing()
         .record(event.map(|event| ctx.pod_event(&pod.id, event)))
         .wait(expiry.map(|time| Wait::unreported(Until::Time(time))))
-        .wait(is_job.then(|| Wait::unreported(Until::NextPoll)))
+        .wait((is_job || is_placed).then(|| Wait::unreported(Until::NextPoll)))
 }
 
 fn first_verdict(ctx: &NodeContext<'_>, node: &Node, pod: &Pod) -> Verdict {

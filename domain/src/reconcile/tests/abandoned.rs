@@ -115,3 +115,19 @@ fn a_budget_does_not_count_on_both_an_orphaned_pod_and_its_replacement() {
     scene.wait(5);
     assert_eq!(scene.calls(Evict), []);
 }
+
+#[test]
+fn the_sweep_repeats_a_refused_eviction_as_soon_as_the_budget_is_gone() {
+    let mut scene = mid_replacement();
+    scene.kill_server();
+    scene.roll_out("web");
+    scene.prune_replica_set("web");
+    scene.set_budget(Pdb::min_available("web", 2));
+    scene.cancel();
+    scene.start_server();
+    scene.lift(Hold::Start, "web");
+    scene.wait(10);
+    scene.remove_budget("web");
+    scene.wait(2);
+    assert!(!scene.pods_on("a").contains(&"web-0"));
+}

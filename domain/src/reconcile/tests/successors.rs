@@ -55,3 +55,14 @@ fn a_successor_that_has_finished_gets_no_warning() {
     finish(&mut scene);
     assert_eq!(scene.warnings(), []);
 }
+
+#[test]
+fn a_pod_that_was_left_is_moved_once_its_template_stops_naming_the_node() {
+    let agent = App::stateful_set("agent", 1).controller(|set| set.node = Some("a".into()));
+    let mut scene = Scenario::with([agent.pods(|pod| pod.skipped_scheduler = true), App::job("busy").slow_to_stop()]);
+    scene.drain(json!({}));
+    scene.wait(3);
+    scene.unpin("agent");
+    scene.wait(1);
+    assert_eq!(scene.calls(Evict).len(), 2);
+}
