@@ -28,6 +28,11 @@ impl Snapshot {
             (Some(Object::Lease(old)), Object::Lease(new)) => old.holder != new.holder,
             _ => true,
         };
+        if let (Some(Object::Node(old)), Object::Node(new)) = (&old, &object)
+            && old.ready != new.ready
+        {
+            self.touch_groups_on(&new.name);
+        }
         if old.as_ref() != Some(&object) {
             if let Some(old) = &old {
                 self.index(old, false, rematch);
@@ -101,6 +106,17 @@ impl Snapshot {
             Object::Claim(claim) => self.index_storage((claim.namespace.clone(), claim.name.clone()), uid, present),
             Object::Volume(volume) => self.index_storage((Name::default(), volume.name.clone()), uid, present),
         }
+    }
+
+    /// A blocker on another node may say that one of these pods cannot start because `node` is not Ready.
+    fn touch_groups_on(&mut self, node: &NodeName) {
+        let mut groups = Vec::new();
+        for pod in self.pods_on(node) {
+            groups.extend(self.budgets_of.get(&pod.id.uid).cloned());
+            let controller = self.workload_of(pod).map(|workload| &workload.id).or(pod.replica_of());
+            groups.extend(controller.map(|controller| controller.uid.clone()));
+        }
+        self.touched.groups.extend(groups);
     }
 
     fn index_storage(&mut self, key: (Name, Name), uid: &Uid, present: bool) {

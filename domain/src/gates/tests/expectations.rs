@@ -146,3 +146,14 @@ fn no_wait_is_routine_in_the_last_five_minutes_before_the_timeout() {
     scene.wait(61);
     assert!(!scene.blocker(BlockerCode::Terminating).routine);
 }
+
+#[test]
+fn a_blocker_follows_the_readiness_of_the_node_that_its_unready_pod_is_on() {
+    let mut scene = Scenario::with([App::stateful_set("db", 2).on(&["a", "spare"]).never_ready_again()]);
+    scene.edit_pod("db-1", |pod| pod.ready_since = None);
+    scene.drain(json!({}));
+    scene.wait(4);
+    scene.edit_node("spare", |node| node.ready = false);
+    scene.wait(1);
+    assert_mentions(&scene.blocker(BlockerCode::KeepServing).message, &["its node spare is not Ready"]);
+}
