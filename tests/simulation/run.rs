@@ -229,7 +229,8 @@ async fn unblock_drains(callers: &Callers) {
         "local_volume": "evict",
     });
     // Remove the timeout. Otherwise a drain that hangs would time out, and so pass as ended.
-    let amendment = json!({"timeout": "0s", "keep_serving": "50%", "pods": pods});
+    // Placeholders avoid a retired pool. If that includes the spare node, each node sits out `capacity_timeout`.
+    let amendment = json!({"timeout": "0s", "capacity_timeout": "1m", "keep_serving": "50%", "pods": pods});
     let has_timeout = |stored: &StoredDrain| stored.open && stored.view.request.timeout.as_seconds() > 0;
     let waits =
         |stored: &StoredDrain| stored.open && stored.view.status.blockers.iter().any(|blocker| !blocker.routine);

@@ -17,8 +17,14 @@ const PATIENCE: Duration = Duration::seconds(15);
 /// When `pod` may hand its Lease over to a standby that is not Ready. None if it has no Lease or no such standby.
 pub fn hand_over_time(ctx: &NodeContext<'_>, node: &Node, pod: &Pod) -> Option<Timestamp> {
     ctx.snapshot.lease_of(pod, ctx.now)?;
+    // A detached pod has no controller once its Deployment is deleted with `--cascade=orphan`.
+    let orphaned_set = ctx.snapshot.former_replica_set(pod).filter(|_| ctx.snapshot.workload_of(pod).is_none());
+    let is_last = match orphaned_set {
+        Some(set) => ctx.counts().others_serving_under(&set.id.uid, pod) == 0,
+        None => ctx.counts().is_last(pod),
+    };
     // Another Ready pod shows that this workload's readiness does not depend on the Lease.
-    if !ctx.counts().is_last(pod) {
+    if !is_last {
         return None;
     }
     // A standby on a queued node will have to move too, so a replacement is the better heir.
@@ -35,9 +41,11 @@ pub fn hand_over_time(ctx: &NodeContext<'_>, node: &Node, pod: &Pod) -> Option<T
             !is_drained || standby.tolerates_cordon() || (is_queued(host) && !gets_replacement)
         })
     };
+    let in_orphaned_set = orphaned_set.into_iter().flat_map(|set| &ctx.snapshot.group(&set.id.uid).unready);
     let standbys = ctx
         .snapshot
         .unready_peers(pod)
+        .chain(in_orphaned_set.filter_map(|uid| ctx.snapshot.pod(uid)))
         .filter(|standby| !standby.has_restarted && !ctx.ledger.is_removing(&standby.id.uid) && stays(standby));
     let earliest = standbys.filter_map(|standby| standby.running_since).min()?;
     Some(ctx.snapshot.local_time(earliest) + pod.start_duration() + PATIENCE)

@@ -97,7 +97,14 @@ pub struct Ledger {
 pub fn groups_of(snapshot: &Snapshot, pod: &Pod) -> Vec<Uid> {
     let budgets = snapshot.budgets_of(pod).map(|budget| budget.uid.clone());
     let controller = snapshot.workload_of(pod).map(|workload| &workload.id).or(pod.custom_controller());
-    budgets.chain(controller.map(|controller| controller.uid.clone())).collect()
+    // A ReplicaSet becomes the workload if its Deployment is deleted with `--cascade=orphan`.
+    let set = pod
+        .owner
+        .as_ref()
+        .filter(|owner| owner.kind == OwnerKind::ReplicaSet && Some(*owner) != controller);
+    budgets
+        .chain(controller.into_iter().chain(set).map(|controller| controller.uid.clone()))
+        .collect()
 }
 
 impl Ledger {

@@ -37,9 +37,10 @@ pub fn drop_needless(ctx: &NodeContext<'_>, node: &Node) -> Decision {
         })
     };
     let needless = ctx.state.open_reservations().filter(|pod| !is_needed(pod));
+    let has_to_recheck = ctx.is_running() || ctx.state.open_reservations().next().is_some();
     Decision::nothing()
         .record_all(needless.map(|pod| dropped(ctx, pod, "the pod needs no room any more".into())))
-        .wait(ctx.is_running().then(|| Wait::unreported(Until::Time(ctx.now + RECHECK))))
+        .wait(has_to_recheck.then(|| Wait::unreported(Until::Time(ctx.now + RECHECK))))
 }
 
 /// For a last pod that is held by `wait`, because there is no room for it.

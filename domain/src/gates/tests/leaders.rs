@@ -93,3 +93,12 @@ fn a_leader_that_only_its_budget_holds_names_that_budget() {
     scene.wait(60);
     assert_eq!(scene.pods_blocked_by(BlockerCode::BudgetExhausted), ["plugin-0"]);
 }
+
+#[test]
+fn a_detached_leader_still_hands_over_after_its_deployment_was_orphaned() {
+    let mut scene = leader(plugin());
+    scene.drain(json!({}));
+    scene.wait(2);
+    scene.orphan("plugin");
+    scene.run_until(DrainState::Done);
+}

@@ -113,3 +113,15 @@ fn a_placeholder_that_is_bound_where_the_pod_cannot_go_is_no_room() {
     scene.add_node("new");
     scene.run_until(DrainState::Done);
 }
+
+#[test]
+fn a_paused_drain_gives_up_the_room_of_a_pod_that_is_no_longer_the_last() {
+    let mut scene = tight([lone("db", 12)]);
+    scene.drain(json!({}));
+    scene.wait(5);
+    scene.pause();
+    scene.add_node("new");
+    scene.scale("db", 2);
+    scene.wait(30);
+    assert!(scene.placeholders().is_empty());
+}

@@ -131,3 +131,14 @@ fn the_sweep_repeats_a_refused_eviction_as_soon_as_the_budget_is_gone() {
     scene.wait(2);
     assert!(!scene.pods_on("a").contains(&"web-0"));
 }
+
+#[test]
+fn an_eviction_in_flight_still_counts_once_the_deployment_is_orphaned() {
+    let mut scene = Scenario::with([App::deployment("web", 2).slow_to_start()]);
+    scene.reply(Evict, Reply::Stall);
+    scene.drain(json!({"replace_first": "never"}));
+    scene.wait(2);
+    scene.orphan("web");
+    scene.wait(2);
+    assert_eq!(scene.calls(Evict).len(), 1);
+}
