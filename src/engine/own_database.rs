@@ -68,11 +68,12 @@ impl Engine {
         snapshot: &mut Snapshot,
     ) -> Result<Option<IpAddr>, CreateError> {
         let Some(address) = self.store.address().await? else { return Ok(None) };
-        let of_drains: Vec<NodeName> =
-            own_database::nodes_at_risk(&[], snapshot).map(|node| node.name.clone()).collect();
+        let of_drains: Vec<NodeName> = own_database::nodes_at_risk(self.policy.installation, &[], snapshot)
+            .map(|node| node.name.clone())
+            .collect();
         cluster.list_pods_on(&of_drains, snapshot).await?;
         let nodes: Vec<&Node> = chosen.iter().filter_map(|name| snapshot.node_named(name)).collect();
-        if own_database::pod_at(address, &nodes, snapshot).is_none() {
+        if own_database::pod_at(address, self.policy.installation, &nodes, snapshot).is_none() {
             return Ok(None);
         }
         // Its standbys and the room for its successor are on other nodes.
@@ -88,6 +89,6 @@ impl Engine {
         address: IpAddr,
     ) -> Result<(), StrandedDatabase> {
         let rules = Rules { request, scratch_volumes: &self.policy.scratch_volumes, snapshot, now: (self.clock)() };
-        own_database::check(&rules, nodes, address)
+        own_database::check(&rules, self.policy.installation, nodes, address)
     }
 }

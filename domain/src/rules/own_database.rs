@@ -4,7 +4,7 @@ use core::net::IpAddr;
 use std::collections::HashSet;
 
 use crate::{
-    names::{NodeName, PodRef},
+    names::{InstallationId, NodeName, PodRef},
     request::{OnTimeout, PodAction},
     rules::{classes::Rules, empty_cluster::out_at_once},
     snapshot::{Node, Pod, Snapshot},
@@ -35,24 +35,33 @@ pub enum Stranding {
     NowhereToGo,
 }
 
-/// `nodes`, and those of other drains, whose Postgres may be counting on one of `nodes` as its way out.
-pub fn nodes_at_risk<'a>(nodes: &[&Node], snapshot: &'a Snapshot) -> impl Iterator<Item = &'a Node> + use<'a> {
+/// `nodes`, and those of this installation's other drains, which may count on one of `nodes` to take Postgres.
+pub fn nodes_at_risk<'a>(
+    own: InstallationId,
+    nodes: &[&Node],
+    snapshot: &'a Snapshot,
+) -> impl Iterator<Item = &'a Node> + use<'a> {
     let chosen: HashSet<NodeName> = nodes.iter().map(|node| node.name.clone()).collect();
-    snapshot
-        .nodes()
-        .filter(move |node| chosen.contains(&node.name) || node.marks.marked_by().is_some())
+    snapshot.nodes().filter(move |node| {
+        chosen.contains(&node.name) || (node.marks.marked_by().is_some() && node.marks.foreign_drain(own).is_none())
+    })
 }
 
 /// The pod at risk that has `address`, with its node. A finished pod still shows an address that it no longer has.
-pub fn pod_at<'a>(address: IpAddr, nodes: &[&Node], snapshot: &'a Snapshot) -> Option<(&'a Pod, &'a Node)> {
-    nodes_at_risk(nodes, snapshot)
+pub fn pod_at<'a>(
+    address: IpAddr,
+    own: InstallationId,
+    nodes: &[&Node],
+    snapshot: &'a Snapshot,
+) -> Option<(&'a Pod, &'a Node)> {
+    nodes_at_risk(own, nodes, snapshot)
         .flat_map(|node| snapshot.pods_on(&node.name).map(move |pod| (pod, node)))
         .find(|(pod, _)| pod.ip == Some(address) && pod.is_live())
 }
 
 /// `address` is the one that Postgres reports. If [`pod_at`] finds it, the snapshot needs the pods of all nodes.
-pub fn check(rules: &Rules<'_>, nodes: &[&Node], address: IpAddr) -> Result<(), StrandedDatabase> {
-    let Some((pod, node)) = pod_at(address, nodes, rules.snapshot) else { return Ok(()) };
+pub fn check(rules: &Rules<'_>, own: InstallationId, nodes: &[&Node], address: IpAddr) -> Result<(), StrandedDatabase> {
+    let Some((pod, node)) = pod_at(address, own, nodes, rules.snapshot) else { return Ok(()) };
     let is_moved = match rules.judge(pod, node).action {
         PodAction::Evict => true,
         PodAction::Wait => rules.request.on_timeout == OnTimeout::Force,

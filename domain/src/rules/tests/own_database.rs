@@ -5,6 +5,7 @@ use core::net::{IpAddr, Ipv4Addr};
 use serde_json::Value;
 
 use crate::{
+    reconcile::Policy,
     rules::{
         own_database::{Stranding, Stranding::*, check},
         validation::chosen_nodes,
@@ -30,7 +31,7 @@ fn on_local_disk(replicas: usize) -> App {
 fn stranding(scene: &Scenario, options: Value) -> Option<Stranding> {
     let (request, snapshot) = (request(options), scene.snapshot());
     let nodes = chosen_nodes(&request, &snapshot).unwrap();
-    check(&scene.rules(&request, &snapshot), &nodes, ADDRESS)
+    check(&scene.rules(&request, &snapshot), Policy::default().installation, &nodes, ADDRESS)
         .err()
         .map(|stranded| stranded.cause)
 }
@@ -107,4 +108,15 @@ fn a_second_drain_may_not_take_the_node_that_the_first_counts_on() {
     assert_eq!(stranding(&scene, json!({"nodes": ["full"]})), None);
     scene.add_node("new");
     assert_eq!(stranding(&scene, json!({"nodes": ["spare"]})), None);
+}
+
+#[test]
+fn the_nodes_of_another_installations_drain_are_not_looked_at() {
+    let mut scene = with_postgres(App::stateful_set("db", 1));
+    scene.kill_server();
+    scene.switch_installation();
+    scene.start_server();
+    scene.drain(json!({"settle": "1m"}));
+    scene.wait(1);
+    assert_eq!(stranding(&scene, json!({"nodes": ["spare"], "mode": "rolling"})), None);
 }
